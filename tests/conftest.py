@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -19,9 +20,10 @@ def data(tmp_path):
 
 @pytest.fixture
 def shared():
-    if not slowfs.SHARED.is_dir():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not folder.is_dir():
         pytest.skip("needs ../shared, which holds files made by the real tools")
-    return slowfs.SHARED
+    return folder
 
 
 @pytest.fixture

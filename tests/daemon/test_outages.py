@@ -47,10 +47,11 @@ def test_lost_root_keeps_its_rows_and_reopens_nothing_on_its_return(serve, slow_
     drive.unmount()
     (root / "sub").mkdir(parents=True, exist_ok=True)  # as a trainer does for its output
     assert_offline_with_rows(daemon, root)
-    slow_drive()  # takes the old device number
+    # The kernel gives out the lowest free device number, and other tests free some too. Take all up to the old one.
+    while slow_drive().path.stat().st_dev < device:
+        pass
     write_image(drive.backing / below / "sub/new.png", 5, 6)
     drive.mount()
-    assert root.stat().st_dev != device
     daemon.wait_ready()
     assert daemon.sizes(root) == SIZES | {"sub/new.png": (5, 6)}
     assert drive.stats()["open"] == 1

@@ -1,28 +1,42 @@
-"""slowfs from the shared folder: a FUSE mirror that delays and counts each operation."""
+"""slowfs: a FUSE mirror of a folder that delays and counts each operation.
 
+Each stat, open, read request, write, and page of 128 names waits once. There are no seeks and no bandwidth.
+The kernel keeps names and attributes for 1 s, and drops a file's contents at each open.
+"""
+
+import hashlib
 import json
 import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
 from .daemon import wait_for
 
-SHARED = Path(__file__).resolve().parents[3] / "shared"
-PROGRAM = SHARED / "slowfs" / "slowfs"
+SOURCE = Path(__file__).with_suffix(".c")
+# (milliseconds of waiting, operations at once)
 PROFILES = {"nas": (2, 32), "hdd": (4, 1), "count": (0, 1)}
 
 
 def why_unavailable():
-    if not PROGRAM.exists():
-        return "needs slowfs in ../shared"
     has_tools = all(map(shutil.which, ["fusermount3", "pkg-config", "gcc"])) and os.access("/dev/fuse", os.W_OK)
     if not has_tools or subprocess.run(["pkg-config", "--exists", "fuse3"]).returncode:
         return "slowfs needs /dev/fuse, fuse3, libfuse3-dev, pkg-config and gcc"
     return None
+
+
+def program():
+    """Built once for each version of the source."""
+    built = Path(tempfile.gettempdir(), f"slowfs-{os.getuid()}-{hashlib.sha256(SOURCE.read_bytes()).hexdigest()[:12]}")
+    if not built.exists():
+        flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "fuse3"], text=True).split()
+        subprocess.run(["gcc", "-O2", SOURCE, *flags, "-o", f"{built}.{os.getpid()}"], check=True)
+        os.replace(f"{built}.{os.getpid()}", built)
+    return built
 
 
 class SlowDrive:
@@ -36,7 +50,7 @@ class SlowDrive:
 
     def mount(self):
         self.path.mkdir(parents=True, exist_ok=True)
-        self.process = subprocess.Popen(["bash", PROGRAM, self.backing, self.path, *map(str, PROFILES[self.profile])])
+        self.process = subprocess.Popen([program(), self.backing, self.path, *map(str, PROFILES[self.profile])])
         wait_for((self.path / ".slowfs-stats").exists)
 
     def unmount(self):

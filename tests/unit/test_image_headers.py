@@ -3,7 +3,7 @@ import struct
 import zlib
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 
@@ -83,6 +83,10 @@ def test_drive_error_is_not_blamed_on_the_file():
         read_header(Failing(saved("BMP")))
 
 
+JPEG_FRAME_AT = image_bytes(30, 20, "JPEG", 6).index(b"\xff\xc0")
+SIZE_BYTES = {"JPEG": range(JPEG_FRAME_AT + 5, JPEG_FRAME_AT + 9), "WEBP": range(24, 30)}
+
+
 @given(st.sampled_from(["JPEG", "PNG", "WEBP", "TIFF", "GIF"]), st.integers(0, 700), st.integers(0, 255), st.booleans())
 def test_damaged_header_gives_pillows_size_or_a_bad_file(format, position, byte, cut):
     content = bytearray(image_bytes(30, 20, format, 6))
@@ -95,7 +99,9 @@ def test_damaged_header_gives_pillows_size_or_a_bad_file(format, position, byte,
             Image.open(io.BytesIO(content)).load()
         return
     try:
-        size = Image.open(io.BytesIO(content)).size
+        expected = Image.open(io.BytesIO(content)).size
     except Exception:
-        size = header[:2]  # a size doesn't prove that a file decodes
-    assert header[:2] == size
+        # A size doesn't prove that a file decodes. But it is the sound file's, unless the damage lies in its own bytes.
+        assume(position not in SIZE_BYTES.get(format, ()))
+        expected = (30, 20)
+    assert (header.width, header.height) == expected

@@ -1,8 +1,11 @@
 import os
 
 import pytest
+from typer.testing import CliRunner
 
 from dsindex import settings
+from dsindex.cli import logs
+from dsindex.cli.main import app
 from dsindex.model import StartupError
 from support.files import write
 
@@ -13,7 +16,29 @@ def no_variables(monkeypatch):
         monkeypatch.delenv(name)
 
 
-# setting -> (as a variable or flag, in TOML, as loaded)
+@pytest.fixture
+def from_flags(monkeypatch):
+    """The settings that `dsindex serve ARGUMENTS` would start the daemon with."""
+    started = []
+    monkeypatch.setattr("dsindex.daemon.run", lambda loaded, _: started.append(loaded))
+    monkeypatch.setattr(logs, "configure", lambda *_: None)
+
+    def serve(*arguments):
+        result = CliRunner().invoke(app, ["serve", *arguments], catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+        return started.pop()
+
+    return serve
+
+
+# Where a flag is not `--name` and then the variable's text.
+FLAGS = {
+    "ignore": ["/data", "--ignore", "raw/", "--ignore", "*_mask.png"],
+    "no_auth": ["/data", "--no-auth"],
+    "log_json": ["/data", "--log-json"],
+    "roots": ["/a", "/b c"],
+}
+# setting -> (as a variable, in TOML, as loaded)
 VALUES = {
     "host": ("localhost", '"localhost"', "localhost"),
     "port": ("81", "81", 81),
@@ -34,10 +59,11 @@ VALUES = {
 
 
 @pytest.mark.parametrize("name", settings.Settings.model_fields)
-def test_every_setting_works_as_flag_variable_and_toml_key(name, tmp_path, monkeypatch):
+def test_every_setting_works_as_flag_variable_and_toml_key(name, tmp_path, monkeypatch, from_flags):
     text, toml, expected = VALUES[name]
     base = {} if name == "roots" else {"roots": ["/data"]}
-    loaded = [settings.load(base | {name: text}), settings.load(base, write(tmp_path / "s.toml", f"{name} = {toml}"))]
+    flags = FLAGS.get(name, ["/data", f"--{name.replace('_', '-')}", text])
+    loaded = [from_flags(*flags), settings.load(base, write(tmp_path / "s.toml", f"{name} = {toml}"))]
     monkeypatch.setenv(f"DSINDEX_{name.upper()}", text)
     assert [getattr(each, name) for each in (*loaded, settings.load(base))] == [expected] * 3
 
