@@ -7,13 +7,6 @@ from collections.abc import Iterable
 
 from .database import Database
 
-SCHEMA = """
-CREATE TABLE memos (
-    topic TEXT, folder_id INTEGER, version INTEGER NOT NULL, value TEXT NOT NULL, PRIMARY KEY (folder_id, topic)
-) WITHOUT ROWID;
-CREATE TRIGGER memos_purged AFTER DELETE ON folders BEGIN DELETE FROM memos WHERE folder_id = old.id; END;
-"""
-
 
 async def load(db: Database, topic: str) -> dict[int, tuple[int, str]]:
     """Folder id -> (the folder's version when the memo was made, its value)."""

@@ -18,20 +18,6 @@ import aiosqlite
 from .database import Database, Rows, fetch
 from .names import decode, encode
 
-SCHEMA = """
-CREATE TABLE shards (
-    id INTEGER PRIMARY KEY AUTOINCREMENT, folder_id INTEGER NOT NULL,
-    stage INTEGER NOT NULL DEFAULT 0,  -- 0 draft, 1 finished, 2 published
-    name BLOB, source TEXT, size_bytes INTEGER, state TEXT, reason TEXT,
-    located INTEGER, layout TEXT, good_bytes INTEGER, content BLOB, sizes BLOB
-);
-CREATE INDEX shards_by_folder ON shards (folder_id);
-CREATE TABLE shard_pages (shard_id INTEGER, first INTEGER, samples BLOB, PRIMARY KEY (shard_id, first));
-CREATE TRIGGER shard_removed AFTER DELETE ON shards BEGIN
-    DELETE FROM shard_pages WHERE shard_id = old.id;
-END;
-CREATE TRIGGER shards_purged AFTER DELETE ON folders BEGIN DELETE FROM shards WHERE folder_id = old.id; END;
-"""
 _FINISHED, _PUBLISHED = 1, 2
 _SAMPLE = struct.Struct("<QQII")
 _SIZE = struct.Struct("<IIQ")
