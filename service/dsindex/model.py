@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypedDict
 
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
+Severity = Literal["error", "warning"]
+ShardState = Literal["ok", "empty", "truncated", "corrupt", "missing", "unreadable"]
 MAX_SIDE = 2**31 - 1
 
 
@@ -75,12 +77,42 @@ class Link(IntEnum):
     HARD = 2
 
 
-class File(NamedTuple):
-    """One name in a folder.
+class Size(NamedTuple):
+    width: int
+    height: int
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}"
+
+    @property
+    def area(self) -> int:
+        return self.width * self.height
+
+    def turned(self, orientation: int | None = 6) -> "Size":
+        """As it shows under an EXIF orientation. By default, on its side."""
+        return Size(self.height, self.width) if (orientation or 1) > 4 else self
+
+
+NO_SIZE = Size(0, 0)
+
+
+class Facts(NamedTuple):
+    """What reading a file adds to its row. `extended` marks a WebP with a VP8X header.
 
     `content` is a caption's bytes, or a cache's values as JSON; `keys` is a cache's key names as JSON.
-    `target` is where a symbolic link resolves. `extended` marks a WebP with a VP8X header.
     """
+
+    width: int | None = None
+    height: int | None = None
+    orientation: int | None = None
+    format: str | None = None
+    extended: int = 0
+    content: bytes | None = None
+    keys: str | None = None
+
+
+class File(NamedTuple):
+    """One name in a folder, with its Facts. `target` is where a symbolic link resolves."""
 
     name: str
     kind: int
@@ -94,17 +126,54 @@ class File(NamedTuple):
     height: int | None = None
     orientation: int | None = None
     format: str | None = None
-    extended: bool = False
+    extended: int = 0
     content: bytes | None = None
     keys: str | None = None
     target: str | None = None
     error: str | None = None
 
     @property
-    def pixel_size(self) -> tuple[int, int] | None:
+    def pixel_size(self) -> Size | None:
         if self.state > State.NAMED or self.width is None or self.height is None:
             return None
-        return self.width, self.height
+        return Size(self.width, self.height)
+
+
+class Shard(NamedTuple):
+    """What was read from one file of a shard format. `source` sums up all that the facts came from.
+
+    `located` is how many samples have a byte range. `content` is JSON that only the format understands.
+    """
+
+    id: int
+    name: str
+    source: str
+    size_bytes: int
+    state: ShardState = "ok"
+    reason: str | None = None
+    located: int = 0
+    layout: str | None = None
+    good_bytes: int | None = None
+    content: bytes | None = None
+
+
+class Sample(NamedTuple):
+    """A byte range in a shard. `pixel_size` is NO_SIZE where it has no image that we can read."""
+
+    offset: int
+    length: int
+    pixel_size: Size = NO_SIZE
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """Something that would stop a run (an error) or spoil it (a warning)."""
+
+    path: str
+    kind: str
+    severity: Severity
+    message: str
+    remedy: str
 
 
 class Stamp(NamedTuple):
@@ -150,6 +219,14 @@ class Folder:
         return self.count((Kind.IMAGE,), (State.READ, State.NAMED))
 
 
+class Caveats(TypedDict):
+    """What every answer about a dataset says of itself."""
+
+    unverified: int
+    offline: bool
+    unreadable_folders: int
+
+
 @dataclass(frozen=True)
 class Scope:
     """The folders that a question is about, by path, once the facts that it needs are in the store."""
@@ -162,11 +239,7 @@ class Scope:
     has_changed: Callable[[], bool]
 
     @property
-    def unverified(self) -> int:
-        return sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
-
-    @property
-    def caveats(self) -> dict[str, int | bool]:
-        """What every answer about images says of itself."""
+    def caveats(self) -> Caveats:
+        unverified = sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
         unreadable = sum(folder.error is not None for folder in self.folders)
-        return {"unverified": self.unverified, "offline": self.offline, "unreadable_folders": unreadable}
+        return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)

@@ -5,7 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from dsindex.formats import example, tfrecord
+from dsindex.formats.shards.tfrecord import example
+from dsindex.formats.shards.tfrecord import records as tfrecord
 from support.daemon import Daemon
 from support.files import image_bytes, write
 

@@ -10,7 +10,9 @@ import pytest
 import zstandard
 from PIL import Image
 
-from dsindex.formats import example, litdata_index, tfrecord
+from dsindex.formats.shards.litdata import index as litdata_index
+from dsindex.formats.shards.tfrecord import example
+from dsindex.formats.shards.tfrecord import records as tfrecord
 
 REFERENCE = Path(__file__).parents[3] / "shared" / "reference"
 needs_reference = pytest.mark.skipif(not REFERENCE.is_dir(), reason="../shared/reference is absent")

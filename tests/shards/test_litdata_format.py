@@ -8,8 +8,9 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsindex.formats import litdata, litdata_index
-from dsindex.formats.samples import Damaged
+from dsindex.formats.shards.base import Damaged
+from dsindex.formats.shards.litdata import chunks
+from dsindex.formats.shards.litdata import index as litdata_index
 from dsindex.model import BadFile
 from shards.builders import LAYOUTS, chunk, chunk_set, item, picture, sizes
 
@@ -20,11 +21,11 @@ seeded = settings(derandomize=True, deadline=None, max_examples=400, database=No
 def read(files, change=bytes):
     index = litdata_index.parse(files["index.json"])
     (entry,) = index.chunks
-    reader = litdata.ChunkReader(index.config, entry, entry.filename)
+    reader = chunks.ChunkReader(index.config, entry, entry.filename)
     data, samples = change(files[entry.filename]), []
     try:
         for sample in reader.read(io.BufferedReader(io.BytesIO(data)), len(data)):
-            samples.append(sample)
+            samples.append((sample.offset, sample.length, *sample.pixel_size))
     except Damaged as fault:
         return fault.state, reader.layout, samples
     return "ok", reader.layout, samples

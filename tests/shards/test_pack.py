@@ -10,10 +10,10 @@ import pytest
 from filelock import FileLock
 from PIL import Image
 
+from dsindex.formats.shards.litdata import FIELDS
 from dsindex.jobs import JobError
 from dsindex.jobs.pack import Options, pack
-from dsindex.jobs.pack_formats import FIELDS
-from dsindex.jobs.pack_plan import parse_bytes
+from dsindex.jobs.pack.plan import parse_bytes
 from shards.builders import picture, write
 
 FORMATS = pytest.mark.parametrize("format", ["tfrecord", "litdata"])

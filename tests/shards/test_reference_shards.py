@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from dsindex.formats import litdata
+from dsindex.formats.shards.litdata import chunks
 from shards.builders import REFERENCE, needs_reference
 from support.daemon import Daemon
 
@@ -78,7 +78,7 @@ def test_every_litdata_folder_has_litdatas_samples(client):
         for shard in one["shards"]:
             is_missing = shard["name"] in true["missing_chunks"]
             assert (shard["state"], shard["layout"]) == (("missing", None) if is_missing else ("ok", true["layout"]))
-        is_opaque = true["layout"] in litdata.OPAQUE
+        is_opaque = true["layout"] in chunks.OPAQUE
         assert bool(one["notes"]) == (is_opaque or name == "unmerged_two_rank")
         samples = client.samples(one["dir"])["samples"]
         assert pick(samples, "index", "shard") == pick(true["samples"], "index", "chunk")

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from dsindex.formats import tfrecord
+from dsindex.formats.shards.tfrecord import records as tfrecord
 from shards.builders import chunk_set, picture, records, write
 from support.daemon import wait_for
 
@@ -55,7 +55,7 @@ def test_shards_are_remembered_while_their_drive_is_away(slow_drive, serve):
 
 HOLD_THE_SHARD = """
 import os, time
-from dsindex.formats import tfrecord
+from dsindex.formats.shards.tfrecord import records as tfrecord
 read = tfrecord.Scanner.read
 def held(*arguments):
     for sample in read(*arguments):

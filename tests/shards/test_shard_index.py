@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from dsindex.formats import tfrecord
+from dsindex.formats.shards.tfrecord import records as tfrecord
 from dsindex_client import BadRequest, NotFound
 from shards.builders import LAYOUTS, chunk_set, picture, records, sizes, write
 

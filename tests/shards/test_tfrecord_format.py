@@ -8,9 +8,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dsindex.formats import example, series, tfrecord
-from dsindex.formats.samples import Damaged
-from dsindex.formats.shard_names import is_shard
+from dsindex.formats.shards import is_shard, sets_in
+from dsindex.formats.shards.base import Damaged
+from dsindex.formats.shards.tfrecord import example
+from dsindex.formats.shards.tfrecord import records as tfrecord
+from dsindex.model import Shard
 from shards.builders import picture, records, sizes
 
 RECORDS = records(6)
@@ -24,7 +26,7 @@ def scan(data, scanner=None):
     samples = []
     try:
         for sample in (scanner or tfrecord.Scanner()).read(io.BytesIO(data), len(data)):
-            samples.append(sample)
+            samples.append((sample.offset, sample.length, *sample.pixel_size))
     except Damaged as fault:
         return fault.state, samples
     return "ok", samples
@@ -40,7 +42,7 @@ def test_each_record_gets_its_range_and_size_whatever_the_compression(compressio
     scanner = tfrecord.Scanner()
     expected = [(end - len(data), len(data), *size) for end, data, size in zip(ENDS, RECORDS, sizes(6), strict=True)]
     assert scan(WRAPPED[compression], scanner) == ("ok", expected)
-    assert (scanner.compression, scanner.fields) == (compression, ["image"])
+    assert (scanner.layout, scanner.content) == (compression or "plain", b'["image"]')
 
 
 def test_gzip_files_joined_end_to_end_are_one_shard():
@@ -156,10 +158,8 @@ def test_a_record_too_big_to_parse_is_checked_and_counted():
     ],
 )
 def test_names_form_series_with_their_gaps(names, expected):
-    found = {
-        one.name: (one.next_number, [member.number for member in one.members if not member.is_present])
-        for one in series.group(names.split())
-    }
+    rows = {name: Shard(1, name, "", 0) for name in names.split()}
+    found = {one.name: (one.next_number, one.redo) for one in sets_in("/set", rows)}
     assert found == expected
 
 

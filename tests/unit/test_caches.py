@@ -3,8 +3,8 @@ import io
 import numpy as np
 import pytest
 
-from dsindex.formats.cache_names import sizes_from_names
 from dsindex.formats.caches import read_cache
+from dsindex.formats.caches.names import sizes_from_names
 from dsindex.model import BadFile, TooLarge
 from support.files import write_npz, write_safetensors
 

@@ -7,7 +7,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 
-from dsindex.formats.image import read_header
+from dsindex.formats.images import read_header
 from dsindex.model import BadFile
 from support.files import image_bytes
 

@@ -14,7 +14,7 @@ from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer
 from dsindex.indexer.passes import Patience
 from dsindex.model import Exif, Kind, Scope, Sync
-from dsindex.queries.encoding import dumps
+from dsindex.queries.answers import dumps
 from dsindex.store.database import Database
 
 from .route import Route
@@ -96,6 +96,7 @@ def new_router(tag: str) -> APIRouter:
 
 def answer(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """Ready bytes: FastAPI's own encoding of a big answer would hold up the event loop."""
+    value = value.model_dump(exclude_unset=True) if isinstance(value, BaseModel) else value
     return Response(dumps(value), status, headers, "application/json")
 
 

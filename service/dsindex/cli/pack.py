@@ -36,7 +36,7 @@ def pack(
 ) -> None:
     """Write images, captions and labels as a few big shards. Run it again to finish an interrupted run."""
     from dsindex.jobs import pack as job
-    from dsindex.jobs.pack_plan import parse_bytes
+    from dsindex.jobs.pack.plan import parse_bytes
 
     if shard_size is not None and shard_samples:
         raise JobError("Give --shard-size or --shard-samples, not both.")

@@ -1,1 +1,1 @@
-"""A name or bytes in, facts out. One file for each format; none of them opens a path."""
+"""A name or bytes in, facts out. Nothing here opens a path."""

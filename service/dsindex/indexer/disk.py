@@ -14,9 +14,9 @@ from enum import Enum
 from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import Any, BinaryIO
 
-from dsindex.formats.cache_names import sizes_from_names
 from dsindex.formats.caches import read_cache
-from dsindex.formats.image import read_header
+from dsindex.formats.caches.names import sizes_from_names
+from dsindex.formats.images import read_header
 from dsindex.model import BadFile, File, Kind, Link, Stamp, State, TooLarge
 
 from . import system

@@ -21,7 +21,7 @@ from .cluster import Cluster
 from .disk import Inspector, Verdict
 from .goal import INSPECTED, Goal, Step
 from .ledger import Ledger
-from .shards import ShardReader
+from .shards import ShardIndexer
 from .tree import NEVER, Node, Root, Sweep
 
 _NAMES_PER_STEP = 1000
@@ -34,7 +34,7 @@ class Reconciler:
 
     def __init__(self, ledger: Ledger, cluster: Cluster | None) -> None:
         self._ledger, self._db, self._cluster = ledger, ledger.db, cluster
-        self._shard_readers: dict[Root, ShardReader] = {}
+        self._shard_readers: dict[Root, ShardIndexer] = {}
         self.hard_linked_at = 0.0
         self._started_ns = time.time_ns()
         self._steps: dict[Step, Callable[[Node, Goal], Awaitable[None]]] = {
@@ -191,7 +191,7 @@ class Reconciler:
             return
         changes = node.shard_changes
         if node.root not in self._shard_readers:
-            self._shard_readers[node.root] = ShardReader(self._db)
+            self._shard_readers[node.root] = ShardIndexer(self._db)
         reader = self._shard_readers[node.root]
         try:
             if not node.why_offline:

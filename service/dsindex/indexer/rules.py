@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pathspec import GitIgnoreSpec
 
-from dsindex.formats import caches, image
-from dsindex.formats.shard_names import is_shard
+from dsindex.formats import caches, images
+from dsindex.formats.shards import is_shard
 from dsindex.model import Kind, StartupError
 from dsindex.store.names import composed
 
@@ -24,7 +24,7 @@ class Rules:
         self._kinds = {
             **dict.fromkeys(sorted(captions), Kind.CAPTION.value),
             **dict.fromkeys(caches.READERS, Kind.CACHE.value),
-            **dict.fromkeys(sorted(image.EXTENSIONS), Kind.IMAGE.value),
+            **dict.fromkeys(sorted(images.EXTENSIONS), Kind.IMAGE.value),
         }
         self._prefix_length = len(os.path.join(root, ""))
         try:

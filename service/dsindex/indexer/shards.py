@@ -1,14 +1,12 @@
 """Bring one folder's shard facts into line with its file rows.
 
-A shard can take minutes to read, so this has a thread of its own, works in short turns, and rests between
+A shard can take minutes to read, so this keeps to the drive's slow lane, works in short turns, and rests between
 them while images are waiting. A file is opened only if its row, or its entry in an index, has changed.
 """
 
 import asyncio
 import errno
-import hashlib
 import io
-import json
 import os
 import time
 from collections import Counter, OrderedDict
@@ -19,13 +17,11 @@ from functools import partial
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
 
-from dsindex.formats import litdata, litdata_index, tfrecord
-from dsindex.formats.samples import Damaged, Sample
-from dsindex.formats.shard_names import is_chunk, is_index
-from dsindex.model import BadFile, File, Kind, State
+from dsindex.formats.shards import FORMATS
+from dsindex.formats.shards.base import Damaged, Reader
+from dsindex.model import BadFile, File, Kind, Sample, Shard, Size, State
 from dsindex.store import files, shards
 from dsindex.store.database import Database
-from dsindex.store.shards import Shard
 
 from . import health, system
 from .drive import Drive
@@ -35,33 +31,33 @@ _TURN_S = 0.05
 _MAX_REST_S = 2.0
 _PAGE_SAMPLES = 4096
 _BUFFER_BYTES = 32 << 10
-# Scanners are kept for the shards read last, in case those are still being written.
-_KEPT_SCANNERS = 128
-_KEPT_BYTES = 64 << 20
+# Readers are kept for the shards read last, in case those are still being written.
+_KEPT_READERS, _KEPT_BYTES = 128, 64 << 20
+_BYTES_PER_SIZE = 200  # to count one
 
 
 @dataclass
-class _Reading:
-    """One shard's row so far. `scanner` is set for TFRecord, which can go on from there."""
+class _Draft:
+    """One shard's row so far."""
 
-    shard: Shard
+    row: Shard
     inode: int
-    scanner: tfrecord.Scanner | None = None
-    sizes: Counter[tuple[int, int]] = field(default_factory=Counter)
+    reader: Reader | None
+    sizes: Counter[Size] = field(default_factory=Counter)
 
     def note(self, **facts: Any) -> None:
-        self.shard = self.shard._replace(**facts)
+        self.row = self.row._replace(**facts)
+
+    @property
+    def held_bytes(self) -> int:
+        return ((self.reader and self.reader.held_bytes) or 0) + _BYTES_PER_SIZE * len(self.sizes)
 
 
-# Yields an open file's samples, and notes the rest of what it finds.
-_Parser = Callable[[_Reading, BinaryIO], Iterator[Sample]]
-
-
-class ShardReader:
+class ShardIndexer:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
-        self._resumable: OrderedDict[tuple[int, str], _Reading] = OrderedDict()
+        self._resumable: OrderedDict[tuple[int, str], _Draft] = OrderedDict()
 
     async def refresh(self, node: Node) -> None:
         """Raises OSError if the drive hangs. If it goes away, the folder's facts stay as they were."""
@@ -71,50 +67,41 @@ class ShardReader:
 
     async def is_current(self, node: Node) -> bool:
         """Whether the stored facts are those of the stored rows. Touches no drive."""
-        stored, published = await shards.finished(self._db, node.id)
-        sources = {shard.name: shard.source for shard in stored if shard.id in published}
-        rows = [file async for page in files.pages(self._db, node.id, kinds=(Kind.SHARD,)) for file in page]
-        return len(rows) == len(sources) and all(sources.get(row.name, "").startswith(_source(row)) for row in rows)
+        published, rows = await self._published(node), await self._files(node)
+        return len(rows) == len(published) and all(
+            row.name in published and published[row.name].source.startswith(_source(row)) for row in rows
+        )
+
+    async def _published(self, node: Node) -> dict[str, Shard]:
+        async with shards.view(self._db) as view:
+            return await view.shards(node.id)
+
+    async def _files(self, node: Node) -> list[File]:
+        return [file async for page in files.pages(self._db, node.id, kinds=(Kind.SHARD,)) for file in page]
 
     async def _refresh(self, node: Node) -> None:
-        listed = {
-            file.name: file
-            async for page in files.pages(self._db, node.id, kinds=(Kind.SHARD,))
-            for file in page
-            if file.state != State.UNREAD
-        }
-        stored, published = await shards.finished(self._db, node.id)
+        listed = {file.name: file for file in await self._files(node) if file.state != State.UNREAD}
+        stored, published = await shards.finished(self._db, node.id), await self._published(node)
         known = {(shard.name, shard.source): shard for shard in stored}
-        current: dict[str, Shard] = {}
+        done: dict[str, Shard] = {}
+        for format in FORMATS.values():
+            for name, reader, context in format.readings(dict.fromkeys(filter(format.matches, listed)), done):
+                source = _source(listed[name]) + context
+                if shard := known.get((name, source)) or await self._read(node, listed[name], source, reader):
+                    done[name] = shard
+        if done != published or len(stored) != len(published):
+            await shards.publish(self._db, node.id, [shard.id for shard in done.values()])
 
-        async def update(file: File, parser: _Parser | None, context: str = "") -> None:
-            source = _source(file) + context
-            if shard := known.get((file.name, source)) or await self._read(node, file, source, parser):
-                current[file.name] = shard
-
-        for name in filter(is_index, listed):
-            await update(listed[name], _read_index)
-        entries = dict(_entries(current, listed))
-        for name, file in listed.items():
-            if is_chunk(name):
-                await update(file, *entries.get(name, (None, "unindexed")))
-            elif not is_index(name):
-                await update(file, _read_tfrecord)
-        if (wanted := {shard.id for shard in current.values()}) != published or len(stored) != len(published):
-            await shards.publish(self._db, node.id, wanted)
-
-    async def _read(self, node: Node, file: File, source: str, parser: _Parser | None) -> Shard | None:
+    async def _read(self, node: Node, file: File, source: str, reader: Reader | None) -> Shard | None:
         """None if the file has gone."""
-        drive, path = _drive(node), os.path.join(node.path, file.name)
-        reading = await self._resumed(node, file, drive, path) or _Reading(
-            Shard(await shards.draft(self._db, node.id), file.name, source, 0), file.inode
-        )
-        reading.note(source=source, size_bytes=file.size_bytes or 0, state="ok", reason=None)
+        draft = await self._resumed(node, file)
+        draft = draft or _Draft(Shard(await shards.draft(self._db, node.id), file.name, source, 0), file.inode, reader)
+        draft.note(source=source, size_bytes=file.size_bytes or 0, state="ok", reason=None)
         if file.state != State.READ:
-            reading.note(state="unreadable", reason=file.error)
-        elif parser:
+            draft.note(state="unreadable", reason=file.error)
+        elif draft.reader:
             try:
-                await self._store_samples(node, drive, reading, _parse(path, drive, reading, parser))
+                await self._store_samples(node, draft, _parse(_opener(node, file), draft, draft.reader))
             except OSError as error:
                 if error.errno == errno.ETIMEDOUT:
                     raise
@@ -123,60 +110,53 @@ class ShardReader:
                     node.mark_dirty(file.name)
                     return None
                 # No row has this source, so the next refresh tries again.
-                reading.note(source="", state="unreadable", reason=f"it can't be read ({error.strerror})")
-        await shards.finish(self._db, reading.shard, reading.sizes)
-        if reading.scanner and reading.shard.state in ("ok", "truncated"):
-            self._keep(node, reading)
-        return reading.shard
+                draft.note(source="", state="unreadable", reason=f"it can't be read ({error.strerror})")
+        await shards.finish(self._db, draft.row, draft.sizes)
+        if draft.reader and draft.reader.held_bytes is not None and draft.row.state in ("ok", "truncated"):
+            kept = self._resumable
+            kept[node.id, file.name] = draft
+            while len(kept) > _KEPT_READERS or sum(each.held_bytes for each in kept.values()) > _KEPT_BYTES:
+                kept.popitem(last=False)
+        return draft.row
 
-    async def _store_samples(self, node: Node, drive: Drive, reading: _Reading, samples: Iterator[Sample]) -> None:
+    async def _store_samples(self, node: Node, draft: _Draft, samples: Iterator[Sample]) -> None:
         node.root.operations["open"] += 1
         is_done = False
         while not is_done:
-            page, is_done = await drive.run(partial(_one_turn, samples), node.is_urgent)
+            page, is_done = await _drive(node).run(partial(_one_turn, samples), node.is_urgent)
             if not node.served:
                 raise health.Interrupted
             if page:
-                await shards.add_page(self._db, reading.shard.id, reading.shard.located, page)
-                reading.note(located=reading.shard.located + len(page))
-                reading.sizes.update(sample[2:] for sample in page)
+                await shards.add_page(self._db, draft.row.id, draft.row.located, page)
+                draft.note(located=draft.row.located + len(page))
+                draft.sizes.update(sample.pixel_size for sample in page)
             if not is_done:
                 await _give_way(node)
 
-    async def _resumed(self, node: Node, file: File, drive: Drive, path: str) -> _Reading | None:
-        reading = self._resumable.pop((node.id, file.name), None)
-        if not (reading and reading.scanner and reading.inode == file.inode and file.state == State.READ):
+    async def _resumed(self, node: Node, file: File) -> _Draft | None:
+        """The draft of a shard that has only grown since it was read."""
+        draft = self._resumable.pop((node.id, file.name), None)
+        if not (draft and draft.reader and draft.inode == file.inode and file.state == State.READ):
             return None
-        if (file.size_bytes or 0) <= reading.shard.size_bytes or not await shards.exists(self._db, reading.shard.id):
+        if (file.size_bytes or 0) <= draft.row.size_bytes or not await shards.exists(self._db, draft.row.id):
             return None
-        scanner = reading.scanner
+        reader, open_file = draft.reader, _opener(node, file)
 
         def continues() -> bool:
-            with suppress(OSError), _open(path, drive) as opened:  # A full read will meet the error again.
-                return scanner.continues(opened)
+            with suppress(OSError), open_file() as opened:  # A full read will meet the error again.
+                return reader.continues(opened)
             return False
 
         node.root.operations["open"] += 1
-        return reading if await drive.run(continues, node.is_urgent) else None
-
-    def _keep(self, node: Node, reading: _Reading) -> None:
-        kept = self._resumable
-        kept[node.id, reading.shard.name] = reading
-        while (
-            len(kept) > _KEPT_SCANNERS
-            or sum(
-                # A distinct size takes about 200 bytes to count.
-                one.scanner.held_bytes + 200 * len(one.sizes)
-                for one in kept.values()
-                if one.scanner
-            )
-            > _KEPT_BYTES
-        ):
-            kept.popitem(last=False)
+        return draft if await _drive(node).run(continues, node.is_urgent) else None
 
 
 def _source(file: File) -> str:
     return f"{file.size_bytes} {file.mtime_ns} {file.ctime_ns} {file.state} "
+
+
+def _opener(node: Node, file: File) -> Callable[[], BinaryIO]:
+    return partial(_open, os.path.join(node.path, file.name), _drive(node))
 
 
 async def _give_way(node: Node) -> None:
@@ -189,31 +169,13 @@ async def _give_way(node: Node) -> None:
 
 
 def _drive(node: Node) -> Drive:
-    """Kept among the root's drives, so that it is watched for hangs and closed with them."""
     key, drives = f"shards {node.mounted_on.point}", node.root.drives
     if key not in drives:
         drives[key] = Drive(1, lambda: False)
     return drives[key]
 
 
-def _entries(current: dict[str, Shard], listed: dict[str, File]) -> Iterator[tuple[str, tuple[_Parser, str]]]:
-    """For each chunk that an index lists: how to read it, and a digest of what that depends on."""
-    for name in litdata_index.in_force(current):
-        if content := current[name].content:
-            index = litdata_index.parse(content)
-            config = index.config or litdata_index.Config()
-            digest = hashlib.blake2b(config.model_dump_json().encode(), digest_size=8).hexdigest()
-            for chunk in index.chunks:
-                context = f"{digest} {chunk.chunk_size} {chunk.chunk_bytes}"
-                yield (litdata_index.name_on_disk(chunk, listed), (partial(_read_chunk, config, chunk), context))
-
-
-# What follows runs on the shard thread.
-
-
 class _Beating(io.FileIO):
-    """Shows that the drive still answers, however long one record takes."""
-
     beat: Callable[[], None]
 
     def readinto(self, buffer: Any) -> int:
@@ -227,12 +189,15 @@ def _open(path: str, drive: Drive) -> BinaryIO:
     return io.BufferedReader(raw, _BUFFER_BYTES)
 
 
-def _parse(path: str, drive: Drive, reading: _Reading, parser: _Parser) -> Iterator[Sample]:
-    try:
-        with _open(path, drive) as file:
-            yield from parser(reading, file)
-    except BadFile as fault:
-        reading.note(state=fault.state if isinstance(fault, Damaged) else "corrupt", reason=str(fault))
+def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> Iterator[Sample]:
+    """Runs in the slow lane, a turn at a time."""
+    with open_file() as file:
+        try:
+            yield from reader.read(file, draft.row.size_bytes)
+        except BadFile as fault:
+            draft.note(state=fault.state if isinstance(fault, Damaged) else "corrupt", reason=str(fault))
+        finally:
+            draft.note(layout=reader.layout, good_bytes=reader.good_bytes, content=reader.content)
 
 
 def _one_turn(samples: Iterator[Sample]) -> tuple[list[Sample], bool]:
@@ -243,31 +208,3 @@ def _one_turn(samples: Iterator[Sample]) -> tuple[list[Sample], bool]:
         if len(page) == _PAGE_SAMPLES or time.monotonic() > deadline:
             return page, False
     return page, True
-
-
-def _read_tfrecord(reading: _Reading, file: BinaryIO) -> Iterator[Sample]:
-    scanner = reading.scanner = reading.scanner or tfrecord.Scanner()
-    try:
-        yield from scanner.read(file, reading.shard.size_bytes)
-    finally:
-        fields = json.dumps(scanner.fields).encode()
-        reading.note(layout=scanner.compression or "plain", good_bytes=scanner.good_bytes, content=fields)
-    if not scanner.good_bytes:
-        raise Damaged("empty", "it holds no record")
-
-
-def _read_chunk(
-    config: litdata_index.Config, chunk: litdata_index.Chunk, reading: _Reading, file: BinaryIO
-) -> Iterator[Sample]:
-    reader = litdata.ChunkReader(config, chunk, reading.shard.name)
-    try:
-        yield from reader.read(file, reading.shard.size_bytes)
-    finally:
-        reading.note(layout=reader.layout)
-
-
-def _read_index(reading: _Reading, file: BinaryIO) -> Iterator[Sample]:
-    if reading.shard.size_bytes > litdata_index.MAX_INDEX_BYTES:
-        raise BadFile(f"it is longer than {litdata_index.MAX_INDEX_BYTES >> 20} MiB")
-    reading.note(content=litdata_index.parse(file.read(reading.shard.size_bytes)).model_dump_json().encode())
-    return iter(())

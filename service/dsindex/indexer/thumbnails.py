@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Callable
 
-from dsindex.formats.image import pillow
+from dsindex.formats.images import pillow
 from dsindex.model import Unknown
 
 from . import system

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
-from dsindex.formats.image import EXTENSIONS, pillow
+from dsindex.formats.images import EXTENSIONS, pillow
 from dsindex_client import Client, NotFound
 from dsindex_client.records import Json
 

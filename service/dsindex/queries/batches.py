@@ -22,8 +22,8 @@ from dsindex.model import Conflict, Scope
 from dsindex.store import files
 from dsindex.store.database import Database
 
+from .answers import line
 from .buckets import histogram
-from .encoding import line
 
 BLOCK_IMAGES, WINDOW_BLOCKS = 128, 512
 _Batch = tuple[int, list[str]]  # the bucket, as width << 32 | height, and the paths

@@ -9,7 +9,7 @@ import numpy as np
 
 from dsindex.buckets import Params, Policy
 from dsindex.buckets.musubi import STEPS
-from dsindex.formats.cache_names import CacheName
+from dsindex.formats.caches.names import CacheName
 from dsindex.model import File, Folder, Invalid, State
 
 from .families import Family, Member

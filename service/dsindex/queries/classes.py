@@ -12,7 +12,7 @@ from dsindex.model import BadFile, Folder, Kind, Scope
 from dsindex.store import classes, files
 from dsindex.store.database import Database
 
-from .encoding import line
+from .answers import line
 from .images import image_pages
 
 _EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")

@@ -11,7 +11,7 @@ from dsindex.model import File, Kind, Link, Scope, State
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from .encoding import line
+from .answers import line
 
 
 async def stream(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIterator[bytes]:

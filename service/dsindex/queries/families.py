@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from typing import NamedTuple
 
-from dsindex.formats import cache_names
-from dsindex.formats.cache_names import CacheName
+from dsindex.formats.caches import names as cache_names
+from dsindex.formats.caches.names import CacheName
 from dsindex.model import File, Folder, Kind
 from dsindex.store import files
 from dsindex.store.database import Database

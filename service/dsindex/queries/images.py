@@ -8,12 +8,12 @@ import numpy as np
 import orjson
 
 from dsindex.buckets import Policy
-from dsindex.formats import cache_names
+from dsindex.formats.caches import names as cache_names
 from dsindex.model import File, Folder, Kind, Scope, State, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from .encoding import dumps, line
+from .answers import dumps, line
 
 _IMAGES_PER_LINE = 4000
 _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized_height", "crop_left", "crop_top")

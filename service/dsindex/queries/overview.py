@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsindex.buckets import Histogram, Policy
-from dsindex.formats.cache_names import stem_of
+from dsindex.formats.caches.names import stem_of
 from dsindex.model import File, Folder, Scope, State
 from dsindex.store import files, lookups
 from dsindex.store.database import Database

@@ -11,11 +11,12 @@ import time
 from collections import Counter
 from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
 from dsindex.buckets import Policy
+from dsindex.formats.shards import FORMATS
 from dsindex.model import Folder, Invalid, Kind, Scope
 from dsindex.store import files, lookups
 from dsindex.store.database import Database
@@ -70,7 +71,7 @@ class Report:
         if not has_captions and folder.count((Kind.IMAGE,)):
             known.append(faults.no_captions(folder, options.caption_extension))
         if folder.count((Kind.SHARD,)):
-            known += map(Problem._make, await shards.problems(self.db, folder))
+            known += await _shard_problems(self.db, folder)
         self._add_known(folder.path, known)
 
     def add_splits(self, scope: Scope) -> None:
@@ -143,6 +144,21 @@ class Report:
                     if seen >= total:
                         break
         return listed, None
+
+
+async def _shard_problems(db: Database, folder: Folder) -> list[Problem]:
+    problems = []
+    for found in await shards.sets_of(db, folder):
+        problems += [Problem(*astuple(fault)) for fault in found.faults]
+        for member in found.shards:
+            if member.state != "ok":
+                message = f"The shard is {member.state}{f': {member.reason}' if member.reason else ''}."
+                remedy = (
+                    FORMATS[found.format].remedy if member.needs_redoing else "Let the daemon's user read the file."
+                )
+                path = os.path.join(found.dir, member.name)
+                problems.append(Problem(path, f"shard_{member.state}", ERROR, message, remedy))
+    return problems
 
 
 def _cursor(key: Key, skip: int) -> str:

@@ -1,57 +1,69 @@
-"""Answers about TFRecord series and litdata folders, from what has been read of their shards."""
+"""Answers about sets of shards, from what has been read of them."""
 
-import os
-from collections.abc import Iterator
-from itertools import accumulate
-from typing import Any
+from pydantic import BaseModel, Field
 
 from dsindex.buckets import Histogram
-from dsindex.formats.shard_names import is_shard
-from dsindex.model import Folder, Invalid, Kind, Scope, Unavailable, Unknown
+from dsindex.formats.shards import is_shard, sets_in
+from dsindex.formats.shards.base import ShardSet
+from dsindex.model import NO_SIZE, Folder, Invalid, Kind, Scope, Shard, Unavailable, Unknown
 from dsindex.store import shards
 from dsindex.store.database import Database
 
-from .shard_sets import Member, ShardSet, assemble
-
-_WARNINGS = ("shard_short", "shard_unmerged", "shard_unindexed")
-_NOWHERE = (None, None, 0, 0)
+from .answers import Answer
 
 
-async def summary(db: Database, scope: Scope) -> dict[str, Any]:
-    sets = [_described(one) for folder in await _holders(db, scope) for one in await _sets_now(db, folder)]
-    return {"sets": sets, **scope.caveats}
+class ShardSets(Answer):
+    sets: list[ShardSet]
 
 
-async def samples(db: Database, scope: Scope, name: str | None, start: int, limit: int) -> dict[str, Any]:
+class NumberedSample(BaseModel):
+    index: int
+    shard: str = Field(examples=["chunk-0-0.bin"])
+    offset: int | None
+    length: int | None
+    width: int | None
+    height: int | None
+
+
+class SamplePage(Answer):
+    samples: list[NumberedSample]
+    fingerprint: str = Field(description="The set's. Pages with the same one belong together.")
+    notes: list[str]
+
+
+async def summary(db: Database, scope: Scope) -> ShardSets:
+    sets = [one for folder in await _holders(db, scope) for one in await sets_of(db, folder)]
+    return ShardSets(sets=sets, **scope.caveats)
+
+
+async def samples(db: Database, scope: Scope, name: str | None, start: int, limit: int) -> SamplePage:
     folder, rows, has_shards = scope.folders[0], [], await _holders(db, scope)
     async with shards.view(db) as view:
         chosen = _choose(await _sets(view, folder) if has_shards else [], folder, name)
-        for first, member in _numbered(chosen):
-            wanted = range(max(start - first, 0), min(start + limit - first, member.samples))
-            located = await view.samples(member.row, wanted.start, wanted.stop) if wanted and member.row else ()
-            for position, number in enumerate(wanted):
-                offset, length, width, height = located[position] if position < len(located) else _NOWHERE
-                place = {"index": first + number, "shard": member.name, "offset": offset, "length": length}
-                rows.append(place | {"width": width or None, "height": height or None})
-    return {"samples": rows, "fingerprint": chosen.fingerprint, "notes": chosen.notes, **scope.caveats}
+        for member in chosen.shards:
+            wanted = range(max(start - member.start, 0), min(start + limit - member.start, member.samples))
+            located = iter(await view.samples(member.row, wanted.start, wanted.stop) if wanted and member.row else ())
+            for number in wanted:
+                offset, length, (width, height) = next(located, (None, None, NO_SIZE))
+                rows.append(NumberedSample(index=member.start + number, shard=member.name, offset=offset,
+                                           length=length, width=width or None, height=height or None))  # fmt: skip
+    return SamplePage(samples=rows, fingerprint=chosen.fingerprint, notes=chosen.layout_notes, **scope.caveats)
 
 
 async def histogram(db: Database, scope: Scope) -> Histogram:
     """The sizes of the samples in the scope's shards."""
-    table: list[tuple[int, int, int]] = []
+    table = []
     for folder in await _holders(db, scope):
         async with shards.view(db) as view:
-            table += await view.sizes(folder.id)
+            table += [(*size, count) for size, count in (await view.sizes(folder.id)).items()]
     return Histogram.of(table)
 
 
-async def problems(db: Database, folder: Folder) -> list[tuple[str, str, str, str, str]]:
-    """(path, kind, severity, message, remedy) for each fault in one folder's shards."""
-    return [
-        (os.path.join(one.dir, name), kind, "warning" if kind in _WARNINGS else "error", message, remedy)
-        for one in await _sets_now(db, folder)
-        for name, kind, message, remedy in one.faults()
-    ]
+async def sets_of(db: Database, folder: Folder) -> list[ShardSet]:
+    if not folder.count((Kind.SHARD,)):
+        return []
+    async with shards.view(db) as view:
+        return await _sets(view, folder)
 
 
 async def _holders(db: Database, scope: Scope) -> list[Folder]:
@@ -63,20 +75,13 @@ async def _holders(db: Database, scope: Scope) -> list[Folder]:
     return found
 
 
-async def _sets_now(db: Database, folder: Folder) -> list[ShardSet]:
-    if not folder.count((Kind.SHARD,)):
-        return []
-    async with shards.view(db) as view:
-        return await _sets(view, folder)
-
-
 async def _sets(view: shards.View, folder: Folder) -> list[ShardSet]:
-    found = assemble(folder.path, await view.shards(folder.id))
-    for one in found:
-        # An index may list files of other kinds, such as Parquet, which are never opened.
-        if others := {m.name: m for m in one.members if not m.row and not is_shard(m.name)}:
-            for name in await view.existing(folder.id, others):
-                others[name].row = shards.Shard(0, name, "", 0, layout="other")
+    rows = await view.shards(folder.id)
+    found = sets_in(folder.path, rows)
+    # An index may list files of other kinds, such as Parquet, which are never opened.
+    if others := [member.name for one in found for member in one.shards if not (member.row or is_shard(member.name))]:
+        rows |= {name: Shard(0, name, "", 0, layout="other") for name in await view.existing(folder.id, others)}
+        return sets_in(folder.path, rows)
     return found
 
 
@@ -89,34 +94,3 @@ def _choose(sets: list[ShardSet], folder: Folder, name: str | None) -> ShardSet:
     if chosen := next((one for one in sets if name in (None, one.name)), None):
         return chosen
     raise Unknown(f"{folder.path} holds no set called {name}. It has: {names}.")
-
-
-def _numbered(one: ShardSet) -> Iterator[tuple[int, Member]]:
-    """Each member, with its first sample's index."""
-    return zip(accumulate((member.samples for member in one.members), initial=0), one.members, strict=False)
-
-
-def _described(one: ShardSet) -> dict[str, Any]:
-    return {
-        "format": one.format,
-        "dir": one.dir,
-        "name": one.name,
-        "samples": sum(member.samples for member in one.members),
-        "fields": one.fields,
-        **one.extras,
-        "notes": one.notes + [f"{fault.name}: {fault.message}" for fault in one.own_faults],
-        "fingerprint": one.fingerprint,
-        "shards": [
-            {
-                "name": member.name,
-                "state": member.state,
-                "reason": member.row and member.row.reason,
-                "samples": member.samples,
-                "start": first,
-                "size_bytes": member.row.size_bytes if member.row and member.row.id else None,
-                "layout": member.row and member.row.layout,
-                **member.extras,
-            }
-            for first, member in _numbered(one)
-        ],
-    }

@@ -8,12 +8,12 @@ outlive a restart, so hours of reading are not lost to one.
 import json
 import struct
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager
-from itertools import starmap
-from typing import NamedTuple
 
 import aiosqlite
+
+from dsindex.model import Sample, Shard, Size
 
 from .database import Database, Rows, fetch
 from .names import decode, encode
@@ -21,29 +21,6 @@ from .names import decode, encode
 _FINISHED, _PUBLISHED = 1, 2
 _SAMPLE = struct.Struct("<QQII")
 _SIZE = struct.Struct("<IIQ")
-
-# (offset, length, width, height)
-Located = tuple[int, int, int, int]
-
-
-class Shard(NamedTuple):
-    """`source` sums up all that the facts came from. `located` is how many samples have a byte range.
-
-    `content` is JSON: a TFRecord shard's feature names, or what we keep of a litdata index.
-    """
-
-    id: int
-    name: str
-    source: str
-    size_bytes: int
-    state: str = "ok"
-    reason: str | None = None
-    located: int = 0
-    layout: str | None = None
-    good_bytes: int | None = None
-    content: bytes | None = None
-
-
 _COLUMNS = ", ".join(Shard._fields)
 
 
@@ -51,10 +28,9 @@ def _shards(rows: Rows) -> list[Shard]:
     return [Shard(id, decode(name), *facts) for id, name, *facts in rows]
 
 
-async def finished(db: Database, folder_id: int) -> tuple[list[Shard], set[int]]:
-    """The rows that are no drafts, and the ids of those that are published."""
-    rows = await db.read(f"SELECT {_COLUMNS}, stage FROM shards WHERE folder_id = ? AND stage > 0", (folder_id,))
-    return _shards([row[:-1] for row in rows]), {row[0] for row in rows if row[-1] == _PUBLISHED}
+async def finished(db: Database, folder_id: int) -> list[Shard]:
+    """The rows that are no drafts."""
+    return _shards(await db.read(f"SELECT {_COLUMNS} FROM shards WHERE folder_id = ? AND stage > 0", (folder_id,)))
 
 
 async def count(db: Database, folder_id: int) -> int:
@@ -72,9 +48,9 @@ async def draft(db: Database, folder_id: int) -> int:
     return int(rows[0][0])
 
 
-async def add_page(db: Database, shard_id: int, first: int, samples: Iterable[Located]) -> None:
+async def add_page(db: Database, shard_id: int, first: int, samples: Iterable[Sample]) -> None:
     """Readers look no further than the row's `located`, so a published shard can be added to."""
-    page = b"".join(starmap(_SAMPLE.pack, samples))
+    page = b"".join(_SAMPLE.pack(sample.offset, sample.length, *sample.pixel_size) for sample in samples)
     async with db.write() as connection:
         await fetch(
             connection,
@@ -83,12 +59,13 @@ async def add_page(db: Database, shard_id: int, first: int, samples: Iterable[Lo
         )
 
 
-async def finish(db: Database, shard: Shard, sizes: Counter[tuple[int, int]]) -> None:
+async def finish(db: Database, shard: Shard, sizes: Counter[Size]) -> None:
     packed = b"".join(_SIZE.pack(*size, count) for size, count in sizes.items() if all(size))
+    values = shard._asdict() | {"name": encode(shard.name)}
     marks = ", ".join("?" * len(shard))
     sql = f"UPDATE shards SET ({_COLUMNS}, sizes) = ({marks}, ?), stage = max(stage, ?) WHERE id = ?"
     async with db.write() as connection:
-        await fetch(connection, sql, (shard.id, encode(shard.name), *shard[2:], packed, _FINISHED, shard.id))
+        await fetch(connection, sql, (*values.values(), packed, _FINISHED, shard.id))
 
 
 async def publish(db: Database, folder_id: int, shard_ids: Collection[int]) -> None:
@@ -117,7 +94,7 @@ class View:
         sql = f"SELECT {_COLUMNS} FROM shards WHERE folder_id = ? AND stage = {_PUBLISHED}"
         return {shard.name: shard for shard in _shards(await fetch(self._connection, sql, (folder_id,)))}
 
-    async def samples(self, shard: Shard, start: int, stop: int) -> Sequence[Located]:
+    async def samples(self, shard: Shard, start: int, stop: int) -> list[Sample]:
         stop = min(stop, shard.located)
         pages = await fetch(
             self._connection,
@@ -125,9 +102,10 @@ class View:
             "(SELECT max(first) FROM shard_pages WHERE shard_id = ?1 AND first <= ?2) ORDER BY first",
             (shard.id, start, stop),
         )
-        found: list[Located] = []
+        found = []
         for first, page in pages if start < stop else ():
-            found += _SAMPLE.iter_unpack(page[max(start - first, 0) * _SAMPLE.size : (stop - first) * _SAMPLE.size])
+            rows = list(_SAMPLE.iter_unpack(page))[max(start - first, 0) : stop - first]
+            found += [Sample(offset, length, Size(width, height)) for offset, length, width, height in rows]
         return found
 
     async def existing(self, folder_id: int, names: Collection[str]) -> list[str]:
@@ -135,11 +113,14 @@ class View:
         sql = "SELECT name FROM files WHERE folder_id = ? AND name IN (SELECT CAST(value AS BLOB) FROM json_each(?))"
         return [decode(name) for (name,) in await fetch(self._connection, sql, (folder_id, json.dumps(list(names))))]
 
-    async def sizes(self, folder_id: int) -> list[tuple[int, int, int]]:
-        """(width, height, samples). A size comes once for each shard that has it."""
+    async def sizes(self, folder_id: int) -> Counter[Size]:
+        """How many samples have each size."""
         sql = f"SELECT sizes FROM shards WHERE folder_id = ? AND stage = {_PUBLISHED}"
-        rows = await fetch(self._connection, sql, (folder_id,))
-        return [size for (packed,) in rows for size in _SIZE.iter_unpack(packed)]
+        counts: Counter[Size] = Counter()
+        for (packed,) in await fetch(self._connection, sql, (folder_id,)):
+            for width, height, samples in _SIZE.iter_unpack(packed):
+                counts[Size(width, height)] += samples
+        return counts
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
-from dsindex.formats.cache_names import stem_of
+from dsindex.formats.caches.names import stem_of
 from dsindex_client import Client, Policy, Sync
 from dsindex_client.paths import absolute
 

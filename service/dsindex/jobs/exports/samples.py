@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from dsindex.formats import cache_names
+from dsindex.formats.caches import names as cache_names
 from dsindex_client import Assignment, Client, DataChanged, Entry, Image, NotFound, Policy, Sync
 from dsindex_client.paths import absolute
 

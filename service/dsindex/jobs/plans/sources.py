@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from dsindex.formats.image import read_header
+from dsindex.formats.images import read_header
 from dsindex.model import BadFile
 from dsindex_client import Client, Entry, NotFound, Sync
 
@@ -69,7 +69,7 @@ class Sources:
                 header = read_header(file)
         except (OSError, BadFile) as error:
             raise JobError(f"The trainer would stop at {path}: {error}. Fix or remove it.") from error
-        return (header.width, header.height), header.extended
+        return (header.width, header.height), bool(header.extended)
 
 
 def read_list(path: str, *, by_line: bool) -> dict[str, dict[str, Any]]:

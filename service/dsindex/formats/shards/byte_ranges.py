@@ -5,7 +5,7 @@ from typing import BinaryIO, cast
 
 import zstandard
 
-from .samples import Damaged
+from .base import Damaged
 
 _BLOCK_BYTES = 1 << 20
 

@@ -3,15 +3,17 @@
 import json
 import re
 from collections.abc import Collection, Container, Iterator, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, BinaryIO
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dsindex.model import BadFile
+from dsindex.model import BadFile, Sample
 
-from .shard_names import INDEX, is_index
+from ..base import Reader
 
-MAX_INDEX_BYTES = 64 << 20
+NAME = "index.json"
+_NAMES = re.compile(r"(?:[0-9]{1,9}[.-])?index\.json")
+_MAX_BYTES = 64 << 20
 _LOADER = "PyTreeLoader"
 _LEAF: dict[str, Any] = {"type": None, "context": None, "children_spec": []}
 
@@ -53,6 +55,19 @@ class Index(BaseModel):
     config: Config | None  # None from a worker that got no sample
 
 
+class IndexReader(Reader):
+    def read(self, file: BinaryIO, size_bytes: int) -> Iterator[Sample]:
+        if size_bytes > _MAX_BYTES:
+            raise BadFile(f"it is longer than {_MAX_BYTES >> 20} MiB")
+        self.content = parse(file.read(size_bytes)).model_dump_json().encode()
+        return iter(())
+
+
+def is_index(name: str) -> bool:
+    """The whole index, or the part that one rank or node wrote."""
+    return _NAMES.fullmatch(name) is not None
+
+
 def parse(data: bytes) -> Index:
     try:
         return Index.model_validate_json(data)
@@ -64,8 +79,8 @@ def parse(data: bytes) -> Index:
 
 def in_force(names: Collection[str]) -> list[str]:
     """The index files that litdata would use: the merged one, else the parts by their numbers."""
-    if INDEX in names:
-        return [INDEX]
+    if NAME in names:
+        return [NAME]
     return sorted(filter(is_index, names), key=lambda name: (int(re.split(r"[.-]", name)[0]), name))
 
 

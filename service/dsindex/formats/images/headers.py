@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from dsindex.model import BadFile
+from dsindex.model import BadFile, Size
 
 ORIENTATION_TAG = 0x0112
 _HEAD_BYTES = 16384
@@ -30,7 +30,11 @@ class Header(NamedTuple):
     height: int
     orientation: int
     format: str
-    extended: bool = False
+    extended: int = 0
+
+    @property
+    def pixel_size(self) -> Size:
+        return Size(self.width, self.height)
 
 
 def quick_header(file: BinaryIO) -> Header | None:
@@ -117,7 +121,7 @@ def _webp(read: _Read) -> Header | None:
     for _ in range(_MAX_SEGMENTS):
         if len(found) == len(wanted) or offset >= end:
             width, height = (int.from_bytes(side, "little") + 1 for side in (body[4:7], body[7:]))
-            return Header(width, height, _orientation(found.get(b"EXIF"), found.get(b"XMP ", b"")), "WEBP", True)
+            return Header(width, height, _orientation(found.get(b"EXIF"), found.get(b"XMP ", b"")), "WEBP", 1)
         name, length = struct.unpack("<4sI", read(offset, 8))
         if name in wanted:
             found[name] = read(offset + 8, length)

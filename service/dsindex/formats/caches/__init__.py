@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import BinaryIO
 
+from ..capped import parsing
 from . import npz, safetensors
-from .capped import parsing
 
 MAX_HEADER_BYTES = 4 << 20
 # extension -> a function from an open file to its key names and its small values

@@ -1,6 +1,6 @@
 """An image's size as `PIL.Image.open(f).size` gives it, and the orientation still to be applied.
 
-The format is told by content. Plain JPEG, PNG and WebP take the short ways in image_headers.py;
+The format is told by content. Plain JPEG, PNG and WebP take the short ways in headers.py;
 whatever those are unsure of is left to Pillow, which decodes no pixels (its JXL plugin excepted).
 """
 
@@ -13,10 +13,8 @@ from typing import BinaryIO
 
 from dsindex.model import MAX_SIDE, BadFile
 
-from .capped import parsing
-from .image_headers import ORIENTATION_TAG, Header, quick_header
-
-__all__ = ["EXTENSIONS", "Header", "pillow", "read_header"]
+from ..capped import parsing
+from .headers import ORIENTATION_TAG, Header, quick_header
 
 # Pillow reads the whole of an AVIF, HEIF or JXL file to find its size.
 MAX_HEADER_BYTES = 64 << 20

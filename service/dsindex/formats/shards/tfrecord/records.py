@@ -4,6 +4,7 @@ Every checksum is verified, so a shard is `ok` only if TensorFlow would read all
 is never allocated: memory follows the bytes that are really there, up to `_MAX_PARSED_BYTES`.
 """
 
+import json
 import struct
 import zlib
 from collections.abc import Iterator
@@ -11,8 +12,10 @@ from typing import BinaryIO
 
 import google_crc32c
 
+from dsindex.model import NO_SIZE, Sample
+
+from ..base import Damaged, Reader
 from . import example
-from .samples import NO_SIZE, Damaged, Sample
 
 _HEADER = struct.Struct("<QI")
 _FOOTER_BYTES = 4
@@ -29,28 +32,24 @@ def frame(payload: bytes) -> bytes:
     return b"".join((length, _checksum(length), payload, _checksum(payload)))
 
 
-class Scanner:
+class Scanner(Reader):
     """Reads one shard, and can go on from where it stopped once the file has grown.
 
     `good_bytes` and the samples' offsets count in the decompressed stream.
-    `fields` are the feature names of the first record.
+    `content` lists the feature names of the first record.
     """
 
+    good_bytes: int
+
     def __init__(self) -> None:
-        self.compression: str | None = None
-        self.fields: list[str] = []
-        self.good_bytes = 0
-        self.read_bytes = 0
+        self.layout = "plain"
+        self.good_bytes = self.read_bytes = self.held_bytes = 0
         self._first = self._last = b""
         self._inflater: zlib._Decompress | None = None
         self._pending = bytearray()
         # The record in hand: its payload's length, how much of that has gone by, and the checksum of that.
         self._length: int | None = None
         self._passed_bytes = self._crc = 0
-
-    @property
-    def held_bytes(self) -> int:
-        return len(self._pending)
 
     def continues(self, file: BinaryIO) -> bool:
         """Whether `file` still starts and goes on as it did, as far as its two ends show."""
@@ -67,17 +66,20 @@ class Scanner:
         file.seek(self.read_bytes)
         while block := file.read(min(_BLOCK_BYTES, size_bytes - self.read_bytes)):
             if not self.read_bytes:
-                self.compression = _compression(block)
+                self.layout = _compression(block) or "plain"
                 self._first = block[:_ANCHOR_BYTES]
             self.read_bytes += len(block)
             self._last = (self._last + block[-_ANCHOR_BYTES:])[-_ANCHOR_BYTES:]
-            for data in self._inflate(block, self.compression) if self.compression else (block,):
+            for data in self._inflate(block, self.layout) if self.layout in _WINDOW_BITS else (block,):
                 self._pending += data
                 yield from self._records()
+        self.held_bytes = len(self._pending)
         if self._pending or self._length is not None:
             raise Damaged("truncated", f"it ends inside the record at byte {self.good_bytes:,}")
         if self._inflater and not self._inflater.eof:
-            raise Damaged("truncated", f"its {self.compression} stream has no end")
+            raise Damaged("truncated", f"its {self.layout} stream has no end")
+        if not self.good_bytes:
+            raise Damaged("empty", "it holds no record")
 
     def _inflate(self, block: bytes, compression: str) -> Iterator[bytes]:
         for start in range(0, len(block), _STEP_BYTES):
@@ -112,10 +114,10 @@ class Scanner:
                 raise self._corrupt()
             is_whole = len(payload) == self._length
             if is_whole and not self.good_bytes:
-                self.fields = example.feature_names(payload)
+                self.content = json.dumps(example.feature_names(payload)).encode()
             offset, length = self.good_bytes, _HEADER.size + self._length + _FOOTER_BYTES
             self.good_bytes, self._length = offset + length, None
-            yield Sample(offset, length, *(example.pixel_size(payload) if is_whole else NO_SIZE))
+            yield Sample(offset, length, example.pixel_size(payload) if is_whole else NO_SIZE)
 
     def _take(self, count: int) -> bytes:
         data = bytes(memoryview(self._pending)[:count])

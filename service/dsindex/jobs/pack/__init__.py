@@ -1,4 +1,4 @@
-"""Write a folder of images as TFRecord shards or litdata chunks.
+"""Write a folder of images as shards.
 
 A shard takes its name only once it is complete, and a hidden note records the plan's fingerprint first.
 So after any interruption the folder holds only finished shards of a known plan, and a rerun writes the rest.
@@ -16,17 +16,21 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from dsindex.formats import litdata, litdata_index
-from dsindex.formats.samples import NO_SIZE, size_of_bytes
-from dsindex.formats.shard_names import INDEX
+from dsindex.formats.images import pillow
+from dsindex.formats.images.embedded import size_of_bytes
+from dsindex.formats.shards import FORMATS
+from dsindex.formats.shards.base import Packed, ShardFormat, Written
+from dsindex.model import NO_SIZE, TooLarge
 from dsindex_client import Client, Policy, Sync
 from dsindex_client.paths import absolute
 
-from . import JobError, retry_on_change
-from .atomic import atomic_file
-from .pack_formats import FIELDS, FORMATS, Format, Values
-from .pack_plan import Shard, Source, divide, gather
+from .. import JobError, retry_on_change
+from ..atomic import atomic_file
+from .plan import PlannedShard, Source, divide, gather
 
+_WEBP_ANIMATED = 2
+# 24 or 32 bits and no compression. TensorFlow takes a palette's numbers for grey levels.
+_PLAIN_BITMAPS = (b"\x18\0\0\0\0\0", b"\x20\0\0\0\0\0")
 _NOTE = ".dsindex-pack"
 _LOCK = ".dsindex-pack.lock"
 _AFRESH = "Choose an empty folder, or delete this one to start again."
@@ -54,13 +58,13 @@ def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, 
         sources, target, samples=options.shard_samples, size_bytes=options.shard_bytes, by_bucket=options.by_bucket
     )
     fingerprint = _fingerprint(shards)
-    has_index = options.format == "litdata"
+    index_names = {target.index_name} if target.index_name else set()
     try:
-        with _claim(out, {shard.name for shard in shards} | ({INDEX} if has_index else set()), fingerprint) as present:
+        with _claim(out, {shard.name for shard in shards} | index_names, fingerprint) as present:
             wanted = [shard for shard in shards if shard.name not in present]
             _Writers(dir, out, target, progress).run(wanted, options.writers)
-            if has_index and INDEX not in present:
-                _write_index(out, shards, fingerprint)
+            for name in index_names - present:
+                _write_index(out / name, target, shards, fingerprint)
     except OSError as error:
         raise JobError(f"Can't write in {out}: {error.strerror or error}. Finished shards are kept.") from error
     summary = f"Packed {len(sources):,} images into {len(shards):,} shard{'' if len(shards) == 1 else 's'} in {out}."
@@ -68,11 +72,12 @@ def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, 
     return f"{summary} Shards kept from an earlier run: {kept:,}." if kept else summary
 
 
-def _fingerprint(shards: Sequence[Shard]) -> str:
+def _fingerprint(shards: Sequence[PlannedShard]) -> str:
     digest = hashlib.sha256()
     for shard in shards:
-        for source in shard.sources:
-            digest.update(ascii((shard.name, *source)).encode())
+        for path, format, size, *facts, bucket in shard.sources:
+            # Spelled as every release spells it, so that a run can be finished after an upgrade.
+            digest.update(ascii((shard.name, path, format, *size, *facts, tuple(bucket))).encode())
     return digest.hexdigest()
 
 
@@ -104,30 +109,21 @@ def _finished(out: Path, names: set[str], fingerprint: str) -> set[str]:
     return present
 
 
-def _write_index(out: Path, shards: Sequence[Shard], fingerprint: str) -> None:
-    # Counting the items alone is the one form that both old and new readers accept.
-    chunks = [
-        litdata_index.Chunk(
-            filename=name,
-            chunk_size=len(sources),
-            chunk_bytes=(out / name).stat().st_size - litdata.header_bytes(len(sources)),
-        )
-        for name, sources in shards
-    ]
-    # litdata keys its download cache by this time, so it must differ between plans and not between runs.
+def _write_index(path: Path, target: ShardFormat, shards: Sequence[PlannedShard], fingerprint: str) -> None:
+    written = [Written(name, len(sources), path.with_name(name).stat().st_size) for name, sources in shards]
     newest_s = max(source.mtime_ns for shard in shards for source in shard.sources) // 10**9
-    with atomic_file(out / INDEX, force=False) as file:
-        file.write(litdata_index.encode(chunks, FIELDS, f"{newest_s}.{int(fingerprint[:12], 16)}"))
+    with atomic_file(path, force=False) as file:
+        file.write(target.encode_index(written, f"{newest_s}.{int(fingerprint[:12], 16)}"))
 
 
 class _Writers:
-    def __init__(self, dir: Path, out: Path, target: Format, progress: Progress) -> None:
+    def __init__(self, dir: Path, out: Path, target: ShardFormat, progress: Progress) -> None:
         self._dir, self._out, self._target, self._progress = dir, out, target, progress
         self._stop = threading.Event()
         self._count_lock = threading.Lock()
         self._done = self._total = 0
 
-    def run(self, shards: Sequence[Shard], count: int) -> None:
+    def run(self, shards: Sequence[PlannedShard], count: int) -> None:
         """The first failure, or Ctrl-C, stops all writers at their next sample."""
         self._total = sum(len(shard.sources) for shard in shards)
         pool = ThreadPoolExecutor(count)
@@ -138,30 +134,22 @@ class _Writers:
             self._stop.set()
             pool.shutdown(cancel_futures=True)
 
-    def _write(self, shard: Shard) -> None:
+    def _write(self, shard: PlannedShard) -> None:
         with atomic_file(self._out / shard.name, force=False) as file:
             try:
-                self._target.write(file, map(self._encode, shard.sources), len(shard.sources))
-            except OverflowError as error:
-                raise JobError(f"{shard.name} would pass litdata's limit of 4 GB. Choose smaller shards.") from error
+                self._target.write(file, map(self._sample, shard.sources), len(shard.sources))
+            except TooLarge as limit:
+                raise JobError(f"{shard.name} would pass {limit}. Choose smaller shards.") from limit
 
-    def _encode(self, source: Source) -> bytes:
+    def _sample(self, source: Source) -> Packed:
         if self._stop.is_set():
             raise JobError("Stopped.")
-        values: Values = {
-            "image": self._image(source),
-            "width": source.width,
-            "height": source.height,
-            "caption": source.caption,
-            "label": source.label,
-            "bucket_width": source.bucket[0],
-            "bucket_height": source.bucket[1],
-            "path": os.fsencode(source.path).decode(errors="backslashreplace"),
-        }
+        path = os.fsencode(source.path).decode(errors="backslashreplace")
+        sample = Packed(self._image(source), *source.pixel_size, source.caption, source.label, *source.bucket, path)
         with self._count_lock:
             self._done += 1
             self._progress(self._done, self._total)
-        return self._target.encode(values)
+        return sample
 
     def _image(self, source: Source) -> bytes:
         path = self._dir / source.path
@@ -173,9 +161,22 @@ class _Writers:
             raise JobError(f"Can't read {path}: {error.strerror}. Finished shards are kept for a rerun.") from error
         if (len(data), mtime_ns) != (source.size_bytes, source.mtime_ns):
             raise JobError(f"{path} changed while it was being packed. {_AFRESH}")
-        if size_of_bytes(data) not in ((source.width, source.height), (source.height, source.width), NO_SIZE):
+        if size_of_bytes(data) not in (source.pixel_size, source.pixel_size.turned(), NO_SIZE):
             raise JobError(f"{path} changed after the index last saw it. Pack afresh, with --sync exact.")
         try:
-            return self._target.readable(data, source.format)
+            return _decodable(data, source.format, self._target)
         except Exception as error:  # Decoders raise all kinds.
             raise JobError(f"{path} can't be decoded ({error}). Replace or remove it, and pack afresh.") from error
+
+
+def _decodable(data: bytes, image_format: str, target: ShardFormat) -> bytes:
+    """`data` itself where the format's loader decodes it, else the same pixels as a PNG."""
+    is_animated = data[8:16] == b"WEBPVP8X" and data[20] & _WEBP_ANIMATED
+    is_odd_bitmap = image_format == "BMP" and data[28:34] not in _PLAIN_BITMAPS
+    if image_format in target.decoded and not is_animated and not is_odd_bitmap:
+        return data
+    image = pillow().open(io.BytesIO(data))
+    if image.mode not in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
+        image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    image.save(out := io.BytesIO(), "PNG")
+    return out.getvalue()

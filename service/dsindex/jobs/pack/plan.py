@@ -14,11 +14,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from dsindex.formats.cache_names import stem_of
+from dsindex.formats.caches.names import stem_of
+from dsindex.formats.shards.base import ShardFormat
+from dsindex.model import NO_SIZE, Size
 from dsindex_client import Client, DataChanged, Entry, Policy, Sync
 
-from . import JobError
-from .pack_formats import Format
+from .. import JobError
 
 NO_LABEL = -1
 _CAPTIONS = (".txt", ".caption")
@@ -33,16 +34,15 @@ class Source(NamedTuple):
 
     path: str
     format: str
-    width: int
-    height: int
+    pixel_size: Size
     caption: str
     label: int
     size_bytes: int
     mtime_ns: int
-    bucket: tuple[int, int] = (0, 0)
+    bucket: Size = NO_SIZE
 
 
-class Shard(NamedTuple):
+class PlannedShard(NamedTuple):
     name: str
     sources: list[Source]
 
@@ -58,7 +58,7 @@ def parse_bytes(text: str) -> int:
     raise JobError(f"--shard-size {text!r} is not a size. Write a number and a unit, like 64MB or 1.5GB.")
 
 
-def gather(client: Client, dir: Path, target: Format, policy: Policy, sync: Sync) -> list[Source]:
+def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync: Sync) -> list[Source]:
     """Every readable image under `dir`: folders by path, then names by code point."""
     client.sync(dir, sync=sync)
     answer = client.classes(dir)
@@ -78,45 +78,33 @@ def gather(client: Client, dir: Path, target: Format, policy: Policy, sync: Sync
             for image, stat in zip(images, stats, strict=True):
                 if not image.size or not image.format:
                     raise JobError(f"{folder / image.name} has not been read yet. Pack with --sync exact.")
-                is_turned = image.format in target.turned and (image.orientation or 1) > 4
-                width, height = image.size[::-1] if is_turned else image.size
-                sources.append(
-                    Source(
-                        "/".join((*parts, image.name)),
-                        image.format,
-                        width,
-                        height,
-                        _caption(folder, image.name, entries),
-                        labels[parts[0]] if parts else NO_LABEL,
-                        stat.st_size,
-                        stat.st_mtime_ns,
-                    )
-                )
+                size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
+                path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
+                caption = _caption(folder, image.name, entries)
+                sources.append(Source(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
         raise JobError(f"{dir} holds no readable images, so nothing was packed.")
-    placed = client.assign([(source.width, source.height) for source in sources], policy)
-    return [
-        source._replace(bucket=place[:2]) if place else source for source, place in zip(sources, placed, strict=True)
-    ]
+    placed = client.assign([source.pixel_size for source in sources], policy)
+    buckets = (Size(*place[:2]) if place else NO_SIZE for place in placed)
+    return [source._replace(bucket=bucket) for source, bucket in zip(sources, buckets, strict=True)]
 
 
 def divide(
-    sources: Sequence[Source], target: Format, *, samples: int | None, size_bytes: int, by_bucket: bool
-) -> list[Shard]:
+    sources: Sequence[Source], target: ShardFormat, *, samples: int | None, size_bytes: int, by_bucket: bool
+) -> list[PlannedShard]:
     """Close a shard at `samples` if given, else before it would pass `size_bytes`."""
-
-    def bucket(source: Source) -> tuple[int, int] | tuple[()]:
-        return source.bucket if by_bucket else ()
-
+    by_group = sorted(sources, key=lambda source: source.bucket) if by_bucket else sources
     groups, parts = [], []
-    for key, members in groupby(sorted(sources, key=bucket), bucket):
+    for group, members in groupby(by_group, lambda source: str(source.bucket) if by_bucket else "data"):
         for part in _cut(members, target, samples, size_bytes):
-            groups.append("x".join(map(str, key)) or "data")
+            groups.append(group)
             parts.append(part)
-    return list(map(Shard, target.names(groups), parts))
+    return list(map(PlannedShard, target.shard_names(groups), parts))
 
 
-def _cut(sources: Iterator[Source], target: Format, samples: int | None, size_bytes: int) -> Iterator[list[Source]]:
+def _cut(
+    sources: Iterator[Source], target: ShardFormat, samples: int | None, size_bytes: int
+) -> Iterator[list[Source]]:
     part: list[Source] = []
     filled_bytes = 0
     for source in sources:
@@ -129,11 +117,11 @@ def _cut(sources: Iterator[Source], target: Format, samples: int | None, size_by
     yield part
 
 
-def _packed_bytes(source: Source, target: Format) -> int:
+def _packed_bytes(source: Source, target: ShardFormat) -> int:
     """An image that must become a PNG is given room for all its pixels."""
     image_bytes = source.size_bytes
     if source.format not in target.decoded:
-        image_bytes = (4 * source.width + 1) * source.height + _OVERHEAD_BYTES
+        image_bytes = (4 * source.pixel_size.width + 1) * source.pixel_size.height + _OVERHEAD_BYTES
     return image_bytes + len(source.caption.encode()) + len(os.fsencode(source.path)) + _OVERHEAD_BYTES
 
 

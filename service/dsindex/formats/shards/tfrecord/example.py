@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from dsindex.model import MAX_SIDE
+from google.protobuf.message import DecodeError
 
-from .samples import NO_SIZE, Size, size_of_bytes
+from dsindex.formats.images.embedded import size_of_bytes
+from dsindex.model import MAX_SIDE, NO_SIZE, Size
 
 _SIZE_KEYS = ((b"width", b"height"), (b"image/width", b"image/height"))
 _IMAGE_KEYS = (b"image", b"image/encoded", b"image_raw")
@@ -79,7 +80,7 @@ def pixel_size(payload: bytes) -> Size:
     for keys in _SIZE_KEYS:
         sides = [_parse("Feature", features[key]).int64_list.value for key in keys if key in features]
         if len(sides) == 2 and all(len(side) == 1 and 0 < side[0] <= MAX_SIDE for side in sides):
-            return sides[0][0], sides[1][0]
+            return Size(*(side[0] for side in sides))
     # Masks and thumbnails are images too, so under unknown names they must all agree.
     candidates = [key for key in _IMAGE_KEYS if key in features][:1] or list(features)[:_MAX_FEATURES]
     lists = (_parse("Feature", features[key]).bytes_list.value for key in candidates)
@@ -95,11 +96,5 @@ def _parse(name: str, data: bytes) -> Any:
     """An empty message where the bytes are something else."""
     try:
         return _message(name).FromString(data)
-    except _decode_error():
+    except DecodeError:
         return _message(name)()
-
-
-def _decode_error() -> type[Exception]:
-    from google.protobuf.message import DecodeError
-
-    return DecodeError

@@ -13,12 +13,13 @@ from typing import BinaryIO
 
 import zstandard
 
-from dsindex.model import MAX_SIDE
+from dsindex.formats.images import MAX_HEADER_BYTES
+from dsindex.formats.images.embedded import image_size
+from dsindex.model import MAX_SIDE, NO_SIZE, Sample, Size
 
-from .byte_ranges import Read, Unpacked, Window, reader
-from .image import MAX_HEADER_BYTES
-from .litdata_index import Chunk, Config
-from .samples import NO_SIZE, Damaged, Sample, Size, image_size
+from ..base import Damaged, Reader
+from ..byte_ranges import Read, Unpacked, Window, reader
+from .index import Chunk, Config
 
 _MAX_SAMPLES = 1 << 24
 _BATCH_MAGIC = b"LDFZ01\0\0"
@@ -58,7 +59,7 @@ def write_chunk(file: BinaryIO, items: Iterable[bytes], samples: int) -> None:
     file.write(struct.pack(f"<{samples + 2}I", samples, *offsets))
 
 
-class ChunkReader:
+class ChunkReader(Reader):
     """Reads one chunk against what the index says of it. `layout` is known once `read` has begun."""
 
     def __init__(self, config: Config, chunk: Chunk, name: str) -> None:
@@ -120,7 +121,7 @@ class ChunkReader:
                 size = self._size_of_packed(Window(read, start, end - start))
             else:
                 size = NO_SIZE
-            yield Sample(start, end - start, *size)
+            yield Sample(start, end - start, size)
         self._expect_end(size_bytes, offsets[-1] + footer_bytes)
 
     def _wrapped(self, file: BinaryIO) -> Iterator[Sample]:
@@ -180,9 +181,9 @@ class ChunkReader:
             length = end - start
             if length > MAX_HEADER_BYTES or self._config.encryption:
                 stream.skip(length)
-                yield Sample(start, length, *NO_SIZE)
+                yield Sample(start, length)
             else:
-                yield Sample(start, length, *self._size(reader(io.BytesIO(stream.take(length))), 0, length))
+                yield Sample(start, length, self._size(reader(io.BytesIO(stream.take(length))), 0, length))
 
     def _size_of_packed(self, frames: Window) -> Size:
         item = Unpacked(frames).read(MAX_HEADER_BYTES + 1)
@@ -211,7 +212,7 @@ def _field_size(kind: str, read: Read, start: int, length: int) -> Size:
     if kind in ("pil", "jpeg") and length > 12:
         width, height, mode_length = struct.unpack("<III", read(start, 12))
         if 0 < mode_length <= 8 and 0 < width * height <= min(8 * length, MAX_SIDE):
-            return width, height
+            return Size(width, height)
     return image_size(lambda count: read(start, count), length)
 
 

@@ -1,39 +1,17 @@
-"""What the shard formats have in common: where a sample lies, and the size of the image inside it."""
+"""The size of an image file that lies inside a shard."""
 
 import io
 import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
 
-from dsindex.model import BadFile
+from dsindex.model import NO_SIZE, BadFile, Size
 
-from .image import MAX_HEADER_BYTES, read_header
-
-ShardState = Literal["ok", "empty", "truncated", "corrupt", "missing"]
-Size = tuple[int, int]
-NO_SIZE = (0, 0)
+from . import MAX_HEADER_BYTES, read_header
 
 _HEAD_BYTES = 16384
 _TIFF = (b"II*\0", b"MM\0*")
 # Most byte fields are no image, and Pillow is slow to say so. JXL is left out: its plugin decodes pixels.
 _MAGIC = re.compile(rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|GIF8|BM|II\*\0|MM\0\*|P[56]\s|....ftyp", re.DOTALL)
-
-
-class Sample(NamedTuple):
-    """A byte range in a shard. `width` and `height` are 0 where the sample has no image that we can read."""
-
-    offset: int
-    length: int
-    width: int
-    height: int
-
-
-class Damaged(BadFile):
-    """A shard stops making sense here. The samples before this point are sound."""
-
-    def __init__(self, state: ShardState, reason: str) -> None:
-        super().__init__(reason)
-        self.state = state
 
 
 def image_size(first_bytes: Callable[[int], bytes], length: int) -> Size:
@@ -54,7 +32,6 @@ def size_of_bytes(data: bytes) -> Size:
 
 def _size(data: bytes) -> Size:
     try:
-        header = read_header(io.BytesIO(data))
+        return read_header(io.BytesIO(data)).pixel_size
     except BadFile:
         return NO_SIZE
-    return header.width, header.height

@@ -1,0 +1,27 @@
+"""What the answers have in common, and their JSON. Each is a model beside its query, which OpenAPI shows too."""
+
+import json
+from typing import Any
+
+import orjson
+from pydantic import BaseModel, Field
+
+
+class Answer(BaseModel):
+    """The fields of `Caveats`. A field that was never set is left out of the JSON."""
+
+    unverified: int = Field(description="Sizes taken from cache names, whose headers are still to be read.")
+    offline: bool = Field(description="A drive in scope is away, and the answer is what was last known.")
+    unreadable_folders: int = Field(description="Folders in scope that can't be read, and may be out of date.")
+
+
+def dumps(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY)
+    except TypeError:
+        # orjson refuses the surrogate escapes that stand for a name's non-UTF-8 bytes.
+        return json.dumps(value, separators=(",", ":")).encode()
+
+
+def line(value: Any) -> bytes:
+    return dumps(value) + b"\n"
