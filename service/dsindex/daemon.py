@@ -1,11 +1,13 @@
 """Wire the store, the indexer and the API together, and run them until a signal comes."""
 
 import asyncio
+import ctypes
 import errno
 import logging
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
@@ -16,9 +18,13 @@ import uvicorn
 
 from .api.app import create_app
 from .api.common import Core
-from .indexer import system
+from .indexer.drive import Host
+from .indexer.drive.cluster import Cluster
+from .indexer.drive.disk import Disk
+from .indexer.drive.mounts import Mounts
 from .indexer.indexer import Indexer
-from .model import StartupError, Unavailable
+from .indexer.tasks import Clock
+from .model import StartupError, Status, Unavailable
 from .queries import problems
 from .settings import Settings, is_loopback
 from .store import index_file
@@ -26,8 +32,9 @@ from .store.database import Database
 
 log = logging.getLogger(__name__)
 _DRAIN_S = 2
+_M_MMAP_THRESHOLD = -3
 # Called with the daemon's URL and a function that gives its status; runs beside the daemon.
-Companion = Callable[[str, Callable[[], dict[str, Any]]], Any]
+Companion = Callable[[str, Callable[[], Status]], Any]
 
 
 class _Server(uvicorn.Server):
@@ -41,7 +48,9 @@ class _Server(uvicorn.Server):
 
 def run(settings: Settings, companion: Companion) -> None:
     """Raises StartupError."""
-    system.return_freed_memory()
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # Once it has freed one big array, glibc keeps the memory of later ones, for each thread. Tell it not to.
+        mallopt(_M_MMAP_THRESHOLD, 1 << 20)
     app = create_app(settings.secret, is_loopback(settings.host))
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False,
@@ -84,7 +93,7 @@ async def _serve(
 async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[Core]:
     index_file.prepare(Path(settings.db))
     async with Database(Path(settings.db)) as db:
-        indexer = Indexer(db, settings)
+        indexer = Indexer(db, Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None))
 
         async def verify() -> None:
             await asyncio.sleep(5)  # after the first answers
@@ -93,10 +102,13 @@ async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[
 
         try:
             try:
-                new_roots = await indexer.load()
-                for root in new_roots if check_roots else ():
-                    _require_folder(root)
                 await indexer.start()
+                roots = settings.each_root()
+                for root in roots:
+                    if check_roots and not indexer.was_ever_listed(root.path):
+                        _require_folder(root.path)
+                for root in roots:
+                    await indexer.start_root(root)
                 indexer.tasks.spawn(verify())
                 indexer.tasks.repeat(lambda: problems.warm(db, indexer.everything()), 2)
             except Unavailable as error:

@@ -1,9 +1,9 @@
 """Plain records that every layer shares. No I/O."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
@@ -50,6 +50,8 @@ class StartupError(Exception):
 
 # The three enums below are stored by number: add members, never renumber.
 class Kind(IntEnum):
+    """`kinds.py` says how each kind of file is told and read."""
+
     OTHER = 0
     FOLDER = 1
     IMAGE = 2
@@ -176,6 +178,11 @@ class Problem:
     remedy: str
 
 
+class Identity(NamedTuple):
+    device: int
+    inode: int
+
+
 class Stamp(NamedTuple):
     """What a folder looked like when it was last listed."""
 
@@ -184,9 +191,19 @@ class Stamp(NamedTuple):
     mtime_ns: int
     ctime_ns: int
 
+    @property
+    def identity(self) -> Identity:
+        return Identity(self.device, self.inode)
 
-# (kind, state, is linked) -> number of files
-Tally = dict[tuple[int, int, bool], int]
+    def is_unchanged_from(self, earlier: "Stamp") -> bool:
+        """A remount may give the same folder another device number."""
+        return self._replace(device=earlier.device) == earlier
+
+
+class TallyKey(NamedTuple):
+    kind: int
+    state: int
+    is_linked: bool
 
 
 @dataclass(eq=False, slots=True)
@@ -206,7 +223,7 @@ class Folder:
     rules: str | None = None
     version: int = 0
     digest: int = 0
-    tally: Tally = field(default_factory=dict)
+    tally: dict[TallyKey, int] = field(default_factory=dict)
     error: str | None = None
     is_loop: bool = False  # a link to a folder above itself, which is not entered
 
@@ -243,3 +260,69 @@ class Scope:
         unverified = sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
         unreadable = sum(folder.error is not None for folder in self.folders)
         return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
+
+
+class Holders(NamedTuple):
+    """The folders of some files, by their paths as asked: None where unknown, and absent where outside the roots."""
+
+    folders: dict[str, Folder | None]
+    offline: bool
+
+    def caveats(self, unverified: int) -> Caveats:
+        unreadable = sum(bool(folder and folder.error) for folder in self.folders.values())
+        return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
+
+
+@dataclass(kw_only=True)
+class FileCounts:
+    """A field for each of `kinds.KINDS`."""
+
+    images: int = 0
+    captions: int = 0
+    caches: int = 0
+    shards: int = 0
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {each.name: getattr(self, each.name) for each in fields(FileCounts)}
+
+
+@dataclass(kw_only=True)
+class RootStatus(FileCounts):
+    path: str = field(metadata={"examples": ["/data/portraits"]})
+    state: Literal["indexing", "ready", "offline"]
+    watch: Literal["events", "poll"]
+    file_system: str
+    folders: int
+    unreadable: int = field(metadata={"description": "Files and folders that can't be read; /v1/problems names them."})
+    pending: int = field(metadata={"description": "Files and folders waiting to be looked at."})
+    files_read: int
+    files_per_s: float
+    time_left_s: float | None
+    last_check_age_s: float | None = field(metadata={"description": "Since the last finished poll began."})
+    last_sweep_age_s: float | None = field(metadata={"description": "Since the least recent stat of a file."})
+    events_lost: int
+    offline_folders: list[str]
+    last_error: str | None
+    drive_operations: dict[str, int]
+
+
+@dataclass
+class Status:
+    state: Literal["indexing", "ready", "degraded"]
+    roots: list[RootStatus]
+    warnings: list[str]
+    index_bytes: int
+    files_read_on_cluster: int | None
+    version: str
+
+    @classmethod
+    def of(cls, answer: Mapping[str, Any]) -> "Status":
+        """From the daemon's JSON, less any field that a newer daemon has added."""
+
+        def known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
+            return {each.name: values[each.name] for each in fields(record) if each.name in values}
+
+        return cls(
+            **known(cls, {**answer, "roots": [RootStatus(**known(RootStatus, root)) for root in answer["roots"]]})
+        )

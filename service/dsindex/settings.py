@@ -2,6 +2,7 @@
 
 import difflib
 import ipaddress
+import logging
 import os
 import re
 import tomllib
@@ -13,6 +14,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from .model import StartupError
+
+log = logging.getLogger(__name__)
 
 
 def _absolute(path: str) -> str:
@@ -81,9 +84,15 @@ class Settings(BaseSettings, RootOptions):
         return self.token.get_secret_value().strip() if self.token else ""
 
     def each_root(self) -> list[RootSettings]:
-        """Every root, with the top level's value for each option that it doesn't set."""
+        """Each root that lies in no other, once, with the top level's value for each option that it doesn't set."""
         shared = {name: getattr(self, name) for name in RootOptions.model_fields}
-        return [RootSettings(**shared | root.model_dump(exclude_unset=True)) for root in self.roots]
+        distinct: dict[str, RootSettings] = {}
+        for root in self.roots:
+            if holders := [other.path for other in self.roots if Path(other.path) in Path(root.path).parents]:
+                log.warning("%s lies inside %s, and is served as part of it.", root.path, holders[0])
+            else:
+                distinct.setdefault(root.path, RootSettings(**shared | root.model_dump(exclude_unset=True)))
+        return list(distinct.values())
 
 
 def is_loopback(host: str) -> bool:

@@ -148,7 +148,9 @@ def test_pages_of_a_big_folder_list_each_problem_once(serve, data):
     assert found(daemon, data, limit=50) == sorted(expected)
     daemon.stop()
     hasty = serve(
-        data, db=daemon.db, prelude="import dsindex.queries.problems as p; p._LEAST_ROWS = p._ROWS_PER_PROBLEM = 0"
+        data,
+        db=daemon.db,
+        limits={f"dsindex.queries.problems.{name}": 0 for name in ("_LEAST_ROWS", "_ROWS_PER_PROBLEM")},
     )
     assert 0 < len(hasty.client.problems(data)["problems"]) < len(expected)
     assert found(hasty, data) == sorted(expected)
@@ -288,7 +290,9 @@ def test_retries_wait_for_the_sync_of_the_cache_folder_too(serve, slow_drive):
     for number in range(20):
         write_safetensors(drive.backing / f"cache/gone{number}_wan_te.safetensors")
     query = {"dir": drive.path / "images", "cache_dir": drive.path / "cache", "sync": "exact", "timeout": 0.01}
+    sync_ids = set()
     while (reply := daemon.get("/v1/problems", **query)).status == 503:
         query["sync_id"] = reply.json()["error"]["sync_id"]
-    assert query["sync_id"].startswith("caches.")
+        sync_ids.add(query["sync_id"])
+    assert len(sync_ids) == 1
     assert reply.json()["counts"] == {"orphan_cache": 20}

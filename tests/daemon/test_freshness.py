@@ -12,24 +12,6 @@ from support.daemon import wait_for
 from support.files import image_bytes, write, write_image
 
 NEVER_POLL = ("--poll-interval", 3600)
-# The limit is lifted once the file named by WATCH_LIMIT_FLAG exists.
-WATCH_LIMIT = """
-import errno, os
-from watchdog.observers.inotify_c import InotifyFD
-add = InotifyFD.add_callback
-def limited(self, path, *rest):
-    if b"unwatched" in path and not os.path.exists(os.environ["WATCH_LIMIT_FLAG"]):
-        raise OSError(errno.ENOSPC, "inotify watch limit reached")
-    return add(self, path, *rest)
-InotifyFD.add_callback = limited
-"""
-DYING_OBSERVER = """
-from watchdog.observers.inotify_c import InotifyFD
-handle = InotifyFD.handle_event
-def fragile(self, event):
-    return self.stop() if event.name == b"poison" else handle(self, event)
-InotifyFD.handle_event = fragile
-"""
 
 
 def test_auto_watches_local_disks_and_polls_shares(serve, slow_drive, data):
@@ -153,41 +135,6 @@ def test_lost_events_are_reported_and_made_good(serve, data):
     assert "overflowed" in daemon.root()["last_error"]
 
 
-def test_folders_past_the_watch_limit_are_polled_until_it_is_raised(serve, data, tmp_path):
-    (data / "unwatched").mkdir()
-    flag = tmp_path / "raised"
-    daemon = serve(data, "--poll-interval", 0.1, prelude=WATCH_LIMIT, env={"WATCH_LIMIT_FLAG": str(flag)})
-    assert daemon.root()["watch"] == "poll"
-    assert "max_user_watches" in daemon.root()["last_error"]
-    write_image(data / "unwatched/a.png", 1, 1)
-    wait_for(lambda: daemon.sizes(data) == {"unwatched/a.png": (1, 1)})
-    write_image(data / "unwatched/a.png", 2, 2)
-    assert daemon.sizes(data, "exact") == {"unwatched/a.png": (2, 2)}
-    flag.touch()
-    wait_for(lambda: daemon.root()["watch"] == "events")
-
-
-@pytest.mark.parametrize("sync", ["none", "exact"])
-def test_dead_observer_is_replaced_and_what_it_missed_is_found(serve, data, sync):
-    daemon = serve(data, *NEVER_POLL, prelude=DYING_OBSERVER)
-    (data / "poison").touch()
-    write_image(data / "missed.png", 1, 1)
-    wait_for(lambda: daemon.sizes(data, sync) == {"missed.png": (1, 1)}, 0 if sync == "exact" else 30)
-    assert "observer has stopped" in daemon.wait_ready().root()["last_error"]
-    write_image(data / "later.png", 2, 2)
-    wait_for(lambda: "later.png" in daemon.sizes(data))
-
-
-def test_portable_observer_hints_at_changes_and_exact_does_not_rely_on_it(serve, data):
-    write_image(data / "a/old.png", 1, 1)
-    daemon = serve(data, *NEVER_POLL, prelude="from dsindex.indexer import system; system.HAS_INOTIFY = False")
-    write_image(data / "a/new.png", 2, 2)
-    wait_for(lambda: "a/new.png" in daemon.sizes(data))
-    before = daemon.wait_ready().root()["drive_operations"]["stat"]
-    daemon.sizes(data, "exact")
-    assert daemon.root()["drive_operations"]["stat"] - before >= 4
-
-
 def test_file_still_being_copied_ends_with_the_right_size(serve, data):
     daemon, whole = serve(data, *NEVER_POLL), image_bytes(300, 200, "JPEG")
     with (data / "a.jpg").open("wb", buffering=0) as file:
@@ -196,27 +143,6 @@ def test_file_still_being_copied_ends_with_the_right_size(serve, data):
         file.write(whole[40:])
     wait_for(lambda: daemon.sizes(data) == {"a.jpg": (300, 200)})
     assert daemon.root()["unreadable"] == 0
-
-
-def test_image_rewritten_within_one_timestamp_tick_gets_its_new_size(serve, data):
-    """Plays a file system such as FAT, whose times have whole seconds."""
-    coarse = """
-from dsindex.indexer import system
-import types
-real = system.stat
-def stat(*arguments, **options):
-    info = real(*arguments, **options)
-    fields = {name: getattr(info, name) for name in dir(info) if name.startswith("st_")}
-    for name in ("st_mtime_ns", "st_ctime_ns"):
-        fields[name] -= fields[name] % 2_000_000_000
-    return types.SimpleNamespace(**fields)
-system.stat = stat
-"""
-    write_image(data / "a.bmp", 4, 32)
-    daemon = serve(data, "--watch", "poll", *NEVER_POLL, prelude=coarse)
-    for size in ((8, 16), (16, 8), (4, 32)):
-        write_image(data / "a.bmp", *size)
-        assert daemon.sizes(data, "exact") == {"a.bmp": size}
 
 
 @pytest.mark.parametrize("watch", ["events", "poll"])

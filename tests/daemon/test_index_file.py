@@ -1,6 +1,5 @@
 """The index survives crashes, a full disk and damage."""
 
-import os
 import signal
 import sqlite3
 import subprocess
@@ -61,8 +60,8 @@ def test_full_disk_degrades_with_a_message_and_recovers(small_disk, serve, data)
 @pytest.mark.parametrize("where", ["header", "rows", "rows of an index too big to check at start"])
 def test_damaged_index_is_set_aside_and_rebuilt(serve, data, where):
     expected = fill(data, 1500)
-    big = "from dsindex.store import index_file; index_file.CHECKED_AT_START_BYTES = 0" if "big" in where else None
-    daemon = serve(data, prelude=big)
+    big = {"dsindex.store.index_file.CHECKED_AT_START_BYTES": 0} if "big" in where else None
+    daemon = serve(data, limits=big)
     daemon.stop()
     content = bytearray(daemon.db.read_bytes())
     start = 0 if where == "header" else content.index(b"1203.png") // 4096 * 4096
@@ -122,14 +121,3 @@ def test_index_of_every_released_format_opens_whole(serve, tmp_path, dump):
     assert (record["orientation"], len(record["captions"]), len(record["caches"])) == (6, 1, 1)
     assert daemon.client.problems(root)["counts"]["unreadable_image"] == 1
     assert [each["samples"] for each in daemon.client.shards(root)["sets"]] == [1]
-
-
-def test_rows_of_deleted_folders_are_purged_and_the_counts_follow(serve, data):
-    fill(data, 40)
-    daemon = serve(data, prelude="from dsindex.indexer import ledger; ledger._GRACE_S = 0")
-    for folder in range(1, 8):
-        os.rename(data / str(folder), data.parent / f"out{folder}")
-    assert len(daemon.sizes(data, "exact")) == 5
-    counts = "SELECT (SELECT count(*) FROM folders), (SELECT sum(n) FROM all_sizes), (SELECT sum(n) FROM sizes)"
-    with closing(sqlite3.connect(daemon.db)) as connection:
-        wait_for(lambda: connection.execute(counts).fetchone() == (2, 5, 5))

@@ -130,8 +130,7 @@ def test_drive_mounted_inside_a_watched_root_is_noticed_and_polled(serve, slow_d
 def test_hung_drive_blocks_neither_other_roots_nor_answers_nor_shutdown(serve, slow_drive, data):
     drive = slow_drive()
     fill(drive.backing)
-    impatient = "from dsindex.indexer import drive; drive.HUNG_AFTER_S = 2"
-    daemon = serve(drive.path, data, *FAST_POLL, prelude=impatient)
+    daemon = serve(drive.path, data, *FAST_POLL)
     drive.hang()
     assert daemon.get("/v1/images", dir=drive.path, sync="exact", timeout=0.2).status == 503
     fill(data)

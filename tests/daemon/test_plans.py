@@ -10,7 +10,7 @@ from support.files import write_image
 
 SHAPES = [(64, 64), (96, 64), (64, 96), (200, 20), (70, 64)]
 # Small blocks and windows, so that a hundred images are planned as millions are.
-SMALL_WINDOWS = "from dsindex.queries import batches; batches.BLOCK_IMAGES, batches.WINDOW_BLOCKS = 4, 5"
+SMALL_WINDOWS = {"dsindex.queries.batches.BLOCK_IMAGES": 4, "dsindex.queries.batches.WINDOW_BLOCKS": 5}
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_image_with_no_bucket_is_null_and_the_rest_go_on(serve, data):
 
 def test_summary_agrees_with_assignments_in_every_scope_however_sizes_are_counted(serve, data, paths):
     write_image(data / "top.png", 10, 90)
-    client = serve(data, prelude="from dsindex.store import sizes; sizes._IMAGES_PER_QUERY = 20").client
+    client = serve(data, limits={"dsindex.store.sizes._IMAGES_PER_QUERY": 20}).client
     os.rename(data / "2", data / "0/2")  # leaves rows that belong to no folder for a while
     for folder, recursive in ((data, True), (data, False), (data / "0", True), (data / "1", True)):
         for policy in ({}, {"policy": "optimal", "count": 3}):
@@ -50,9 +50,9 @@ def test_summary_agrees_with_assignments_in_every_scope_however_sizes_are_counte
             assert {(b["width"], b["height"]): b["images"] for b in summary["buckets"] if b["images"]} == counted
 
 
-@pytest.mark.parametrize("prelude", [None, SMALL_WINDOWS])
-def test_ranks_get_equally_many_batches_that_cover_the_data(serve, data, paths, prelude):
-    client = serve(data, prelude=prelude).client
+@pytest.mark.parametrize("limits", [None, SMALL_WINDOWS])
+def test_ranks_get_equally_many_batches_that_cover_the_data(serve, data, paths, limits):
+    client = serve(data, limits=limits).client
     bucket_of = {row.path: row[4:6] for row in client.assignments(data)}
     for world_size, batch_size, drop_last in [
         (1, 4, False),

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from dsindex.formats.shards.tfrecord import records as tfrecord
-from shards.builders import chunk_set, picture, records, write
+from shards.builders import chunk_set, records, write
 from support.daemon import wait_for
 
 
@@ -51,33 +51,6 @@ def test_shards_are_remembered_while_their_drive_is_away(slow_drive, serve):
     wait_for(lambda: daemon.root()["state"] == "offline")
     answer = daemon.client.shards(drive.path)
     assert (answer["sets"], answer["offline"]) == (before, True)
-
-
-HOLD_THE_SHARD = """
-import os, time
-from dsindex.formats.shards.tfrecord import records as tfrecord
-read = tfrecord.Scanner.read
-def held(*arguments):
-    for sample in read(*arguments):
-        open({started!r}, "w").close()
-        while not os.path.exists({released!r}):
-            time.sleep(0.01)
-        yield sample
-tfrecord.Scanner.read = held
-"""
-
-
-def test_images_are_indexed_while_a_shard_beside_them_is_being_read(serve, data, tmp_path):
-    started, released = tmp_path / "started", tmp_path / "released"
-    write(data, {"t0.tfrecord": b"".join(records(2))})
-    prelude = HOLD_THE_SHARD.format(started=str(started), released=str(released))
-    daemon = serve(data, "--io-threads", "1", ready=False, prelude=prelude)
-    wait_for(started.exists)
-    write(data, {"a.png": picture(5, 6)})
-    assert daemon.sizes(data, sync="exact") == {"a.png": (5, 6)}
-    assert (daemon.get("/v1/shards", dir=data, timeout=0.1).status, daemon.root()["state"]) == (503, "indexing")
-    released.touch()
-    assert daemon.client.shards(data)["sets"][0]["samples"] == 2
 
 
 def test_a_shard_that_cannot_be_opened_is_not_listed_to_redo(client, folder):

@@ -49,14 +49,16 @@ class Reply(NamedTuple):
 
 
 class Daemon:
-    """`prelude` is Python that runs in the daemon's process first; `prefix` is a command to run it under."""
+    """`limits` gives other values to some of its constants; `prefix` is a command to run it under."""
 
-    def __init__(self, home, *arguments, db=None, env=None, token=None, prelude=None, prefix=()):
+    def __init__(self, home, *arguments, db=None, env=None, token=None, limits=None, prefix=()):
         home.mkdir(exist_ok=True)
         self.db, self.token, self._log = Path(db or home / "index.db"), token, home / "log"
         self.arguments, self._prefix = arguments, prefix
         self._env = clean_env(**env or {}) | ({"DSINDEX_TOKEN": token} if token else {})
-        self._program = [sys.executable, "-c", f"{prelude}\nimport dsindex.__main__"] if prelude else DSINDEX
+        self._program = (
+            [sys.executable, Path(__file__).with_name("with_limits.py"), json.dumps(limits)] if limits else DSINDEX
+        )
         self.start()
 
     def start(self):

@@ -1,9 +1,10 @@
 import io
+import json
 
 import numpy as np
 import pytest
 
-from dsindex.formats.caches import read_cache
+from dsindex.formats import caches
 from dsindex.formats.caches.names import sizes_from_names
 from dsindex.model import BadFile, TooLarge
 from support.files import write_npz, write_safetensors
@@ -13,6 +14,11 @@ SUFFIXES = [
     *(f"_{model}.safetensors" for model in ("hv", "hv15", "wan", "f2k4b", "qi", "ho1", "kr2", "unknown")),
     ".npz",
 ]
+
+
+def read_cache(name, file):
+    facts = caches.read(name, file, len(file.getvalue()))
+    return json.loads(facts.keys), json.loads(facts.content)
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

@@ -2,6 +2,8 @@
 
 from fastapi import FastAPI
 
+from dsindex.indexer.indexer import VERSION
+
 from . import batches, buckets, classes, dashboard, errors, images, problems, shards, status
 from .guards import Guards
 
@@ -9,7 +11,7 @@ from .guards import Guards
 def create_app(token: str, loopback_only: bool) -> FastAPI:
     """The caller sets `app.state.core` before the first request."""
     # FastAPI's own docs pages load their scripts from a CDN, so only the OpenAPI document is served.
-    app = FastAPI(title="dsindex", version=status.VERSION, docs_url=None, redoc_url=None)
+    app = FastAPI(title="dsindex", version=VERSION, docs_url=None, redoc_url=None)
     for module in (images, status, buckets, batches, problems, classes, shards, dashboard):
         app.router.routes += module.router.routes  # include_router would add a layer to match through
     errors.install(app)

@@ -6,10 +6,11 @@ from fastapi import Query, Request, Response
 from pydantic import Field
 
 from dsindex.buckets import build
+from dsindex.indexer.goal import HEADERS
 from dsindex.model import Invalid
 from dsindex.queries import batches
 
-from .common import HEADERS, Core, DirQuery, JsonLines, PolicyQuery, lines_of, new_router
+from .common import Core, DirQuery, JsonLines, PolicyQuery, lines_of, new_router
 
 router = new_router("buckets")
 

@@ -39,7 +39,7 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
     if query.shards:
         found = Histogram.of(np.hstack([found, await shards.histogram(core.db, scope)]).T)
     figures = await asyncio.to_thread(buckets.summarise, query.params, found, query.batch_size)
-    return answer(figures | caveats | {"exif": query.exif})
+    return answer(figures | dict(caveats) | {"exif": query.exif})
 
 
 @router.get(

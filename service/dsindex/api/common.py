@@ -10,22 +10,16 @@ from pydantic import BaseModel, Field
 
 from dsindex.buckets import POLICIES, Params
 from dsindex.buckets.base import MAX_BUCKET_SIDE
-from dsindex.indexer.goal import Goal
-from dsindex.indexer.indexer import Indexer
+from dsindex.indexer.goal import HEADERS, SIZES, Goal
+from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
-from dsindex.model import Exif, Kind, Scope, Sync
-from dsindex.queries.answers import dumps
+from dsindex.model import Exif, Scope, Sync
+from dsindex.queries.answers import dumps, example
 from dsindex.store.database import Database
 
 from .route import Route
-from .schemas import Error
 
-# What must have been read before a route answers.
-NAMES = Goal()
-SIZES = Goal(frozenset({Kind.IMAGE}), headers=False)
-HEADERS = Goal(frozenset({Kind.IMAGE}))
-SHARDS = Goal(frozenset({Kind.SHARD}), shards=True)
-EVERYTHING = Goal(frozenset({Kind.IMAGE, Kind.CAPTION, Kind.CACHE, Kind.SHARD}), shards=True)
+MAX_ITEMS = 200_000  # in a request's body
 
 
 @dataclass(frozen=True)
@@ -40,8 +34,21 @@ class Core:
         core: Core = request.app.state.core
         return core
 
-    async def scope(self, query: "DirQuery", need: Goal) -> Scope:
-        return await self.indexer.scope(query.dir, query.recursive, need, query.patience)
+    async def scope(self, query: "DirQuery", need: Goal, *, recursive: bool | None = None) -> Scope:
+        """`recursive` overrules the query."""
+        want = Want(query.dir, need, query.recursive if recursive is None else recursive)
+        return (await self.indexer.scopes([want], query.patience))[0]
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+    sync_id: str | None = None
+
+
+class Error(BaseModel):
+    model_config = example(error={"code": "not_found", "message": "/etc is outside every root."})
+    error: ErrorDetail
 
 
 class SyncQuery(BaseModel):

@@ -1,11 +1,12 @@
 """Prometheus metrics, read off the status at each scrape. Labels name roots and routes, never files."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
+
+from dsindex.model import Status
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _process = CollectorRegistry()
@@ -28,7 +29,7 @@ _PER_ROOT = {
 
 
 class _Snapshot(Collector):
-    def __init__(self, status: dict[str, Any]) -> None:
+    def __init__(self, status: Status) -> None:
         self._status = status
 
     def collect(self) -> Iterator[Metric]:
@@ -41,26 +42,26 @@ class _Snapshot(Collector):
         simple = {
             field: kind(f"dsindex_{name}", text, labels=["root"]) for name, (field, kind, text) in _PER_ROOT.items()
         }
-        for root in self._status["roots"]:
-            path = root["path"].encode("utf-8", "backslashreplace").decode()
-            for kind in ("images", "captions", "caches", "shards", "unreadable"):
-                files.add_metric([path, kind], root[kind])
+        for root in self._status.roots:
+            path = root.path.encode("utf-8", "backslashreplace").decode()
+            for kind, count in (root.counts | {"unreadable": root.unreadable}).items():
+                files.add_metric([path, kind], count)
             for state in ("indexing", "ready", "offline"):
-                states.add_metric([path, state], root["state"] == state)
-            away.add_metric([path], len(root["offline_folders"]))
-            for operation, count in root["drive_operations"].items():
+                states.add_metric([path, state], root.state == state)
+            away.add_metric([path], len(root.offline_folders))
+            for operation, count in root.drive_operations.items():
                 calls.add_metric([path, operation], count)
             for field, family in simple.items():
-                if root[field] is not None:
-                    family.add_metric([path], root[field])
+                if (value := getattr(root, field)) is not None:
+                    family.add_metric([path], value)
         yield from (files, states, away, calls, *simple.values())
-        yield GaugeMetricFamily("dsindex_index_bytes", "Size of the index and its log.", self._status["index_bytes"])
+        yield GaugeMetricFamily("dsindex_index_bytes", "Size of the index and its log.", self._status.index_bytes)
         yield GaugeMetricFamily(
             "dsindex_degraded",
             "1 while a drive is away or the index can't be written.",
-            self._status["state"] == "degraded",
+            self._status.state == "degraded",
         )
 
 
-def render(status: dict[str, Any]) -> bytes:
+def render(status: Status) -> bytes:
     return generate_latest(_Snapshot(status)) + generate_latest(_process)

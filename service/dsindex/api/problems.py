@@ -7,18 +7,17 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from dsindex.buckets import build
-from dsindex.indexer.passes import Patience
-from dsindex.model import Folder, Scope, Unavailable
+from dsindex.indexer.goal import EVERYTHING
+from dsindex.indexer.indexer import Want
+from dsindex.model import Folder, Scope
 from dsindex.queries import buckets, problems
 from dsindex.queries.cache_faults import Run, trainer_of
 from dsindex.queries.surveys import Options, Surveys
 
 from . import schemas
-from .common import EVERYTHING, Core, DirQuery, PolicyQuery, answer, new_router
+from .common import Core, DirQuery, PolicyQuery, answer, new_router
 
 router = new_router("problems")
-# Marks the sync_id of the cache folder's pass, which follows the pass over `dir`.
-_SECOND_PASS = "caches."
 
 
 class ProblemsQuery(DirQuery, PolicyQuery):
@@ -96,16 +95,10 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
 
 
 async def _scopes(core: Core, query: ProblemsQuery) -> tuple[Scope, Folder | None]:
-    first, second = query.patience, Patience(query.sync, query.timeout, None)
-    if query.sync_id and query.sync_id.startswith(_SECOND_PASS):
-        first = Patience("none", query.timeout, None)
-        second = Patience(query.sync, query.timeout, query.sync_id.removeprefix(_SECOND_PASS))
-    scope = await core.indexer.scope(query.dir, query.recursive, EVERYTHING, first)
-    if query.cache_dir is None:
-        return scope, None
-    try:
-        caches = await core.indexer.scope(query.cache_dir, False, EVERYTHING, second)
-    except Unavailable as error:
-        error.sync_id = error.sync_id and _SECOND_PASS + error.sync_id
-        raise
-    return replace(scope, offline=scope.offline or caches.offline), caches.folders[0]
+    wants = [Want(query.dir, EVERYTHING, query.recursive)] + (
+        [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
+    )
+    scope, *caches = await core.indexer.scopes(wants, query.patience)
+    return replace(scope, offline=any(each.offline for each in (scope, *caches))), caches[0].folders[
+        0
+    ] if caches else None

@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
+from dsindex.indexer.goal import SHARDS
 from dsindex.queries import shards
 
-from .common import SHARDS, Core, DirQuery, answer, new_router
+from .common import Core, DirQuery, answer, new_router
 
 router = new_router("shards")
 
@@ -29,5 +30,5 @@ async def shard_sets(request: Request, query: Annotated[DirQuery, Query()]) -> R
 async def samples(request: Request, query: Annotated[SamplesQuery, Query()]) -> Response:
     """Where each sample of one set in `dir` itself lies, and the size of its image."""
     core = Core.of(request)
-    scope = await core.indexer.scope(query.dir, False, SHARDS, query.patience)
+    scope = await core.scope(query, SHARDS, recursive=False)
     return answer(await shards.samples(core.db, scope, query.name, query.start, query.limit))

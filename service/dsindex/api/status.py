@@ -1,40 +1,53 @@
 """Routes for operators."""
 
-from importlib.metadata import version
+from dataclasses import asdict
 from typing import Annotated
 
 from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
 
-from dsindex.model import Sync, Unavailable
+from dsindex.indexer.goal import EVERYTHING
+from dsindex.model import Status, Sync, Unavailable
+from dsindex.queries.answers import Answer
 
-from . import metrics, schemas
-from .common import EVERYTHING, Core, DirQuery, answer, new_router
+from . import metrics
+from .common import Core, DirQuery, answer, new_router
 
 router = new_router("daemon")
-VERSION = version("dsindex")
+
+
+class Synced(Answer):
+    folders: int = Field(examples=[12])
+    images: int = Field(examples=[48210])
+
+
+class Forgotten(BaseModel):
+    forgotten: int = Field(description="How many images were dropped.", examples=[48210])
 
 
 class SyncNowQuery(DirQuery):
     sync: Sync = "exact"
 
 
-@router.get("/v1/status", response_model=schemas.Status)
+@router.get("/v1/status", response_model=Status)
 async def status(request: Request) -> Response:
     """The state of each root. Answered from memory, whatever the drives do."""
-    return answer(Core.of(request).indexer.status() | {"version": VERSION})
+    return answer(asdict(Core.of(request).indexer.status()))
 
 
-@router.post("/v1/sync", response_model=schemas.Synced)
+@router.post("/v1/sync", response_model=Synced)
 async def sync(request: Request, query: Annotated[SyncNowQuery, Query()]) -> Response:
     """Bring `dir` up to date."""
     scope = await Core.of(request).scope(query, EVERYTHING)
-    return answer({"folders": len(scope.folders), "images": sum(f.images for f in scope.folders), **scope.caveats})
+    return answer(
+        Synced(folders=len(scope.folders), images=sum(each.images for each in scope.folders), **scope.caveats)
+    )
 
 
-@router.post("/v1/forget", response_model=schemas.Forgotten)
+@router.post("/v1/forget", response_model=Forgotten)
 async def forget(request: Request, dir: str) -> Response:
     """Drop the rows of a drive that is offline, or of a root that is no longer served."""
-    return answer({"forgotten": await Core.of(request).indexer.forget(dir)})
+    return answer(Forgotten(forgotten=await Core.of(request).indexer.forget(dir)))
 
 
 @router.get("/healthz")

@@ -12,6 +12,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from dsindex.model import Status
 from dsindex_client import Client, Sync
 from dsindex_client.paths import parse_map
 
@@ -55,7 +56,7 @@ def connect(url: str | None, maps: list[str] | None) -> Iterator[Client]:
             url,
             path_map=parse_map(maps) if maps else None,
             wait=math.inf,
-            on_wait=lambda: bar.show(client.status(), briefly=True),
+            on_wait=lambda: bar.show(Status.of(client.status()), briefly=True),
         )
         yield client
 

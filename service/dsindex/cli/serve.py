@@ -11,6 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from dsindex.model import Status
+
 from . import logs
 from .common import err
 from .progress import IndexingBar
@@ -69,20 +71,17 @@ def serve(
     daemon.run(loaded, _report_first_index)
 
 
-async def _report_first_index(url: str, status: Callable[[], dict[str, Any]]) -> None:
+async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
     with IndexingBar(err) as bar:
         report = status()
-        while any(root["state"] == "indexing" for root in report["roots"]):
+        while any(root.state == "indexing" for root in report.roots):
             bar.show(report)
             await asyncio.sleep(0.2)
             report = status()
-    for root in report["roots"]:
-        if root["state"] == "ready":
-            log.info(
-                "%s is ready: %s images, %s captions, %s caches (%s).",
-                root["path"],
-                *(f"{root[kind]:,}" for kind in ("images", "captions", "caches")),
-                "watched" if root["watch"] == "events" else "polled",
-            )
-    query = f"dir={report['roots'][0]['path']}"
-    log.info("Open %s/ or try: curl -G %s/v1/buckets --data-urlencode %s", url, url, shlex.quote(query))
+    for root in report.roots:
+        if root.state == "ready":
+            counts = ", ".join(f"{count:,} {nouns}" for nouns, count in root.counts.items())
+            log.info("%s is ready: %s (%s).", root.path, counts, "watched" if root.watch == "events" else "polled")
+    for root in report.roots[:1]:
+        query = shlex.quote(f"dir={root.path}")
+        log.info("Open %s/ or try: curl -G %s/v1/buckets --data-urlencode %s", url, url, query)

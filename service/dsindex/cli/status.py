@@ -1,7 +1,7 @@
 """dsindex status"""
 
 import time
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from rich import box
@@ -10,6 +10,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from dsindex.model import FileCounts, Status
 from dsindex_client import Client, NotReady, Offline, Unreachable
 
 from .common import JsonOption, MapOption, SyncLevel, SyncOption, UrlOption, connect, err, out, print_json, printable
@@ -32,67 +33,66 @@ def status(
 ) -> None:
     """Show what the daemon is doing."""
     with connect(url, maps) as client:
-        report = _wait_until_ready(client, timeout) if wait else client.status()
-        if sync != SyncLevel.none:
-            for root in report["roots"]:
-                Client(url, path_map={}, wait=float("inf")).sync(root["path"], sync=sync.level)
-            report = client.status()
+        if wait:
+            _wait_until_ready(client, timeout)
+        for root in Status.of(client.status()).roots if sync != SyncLevel.none else ():
+            Client(url, path_map={}, wait=float("inf")).sync(root.path, sync=sync.level)
     if as_json:
-        print_json(report)
+        print_json(client.status())
     elif not live:
-        out.print(_render(report))
+        out.print(_render(client))
     else:
-        with Live(_render(report), console=out) as display:
+        with Live(_render(client), console=out) as display:
             while True:
                 time.sleep(5 * _REFRESH_S)
-                display.update(_render(client.status()))
+                display.update(_render(client))
 
 
-def _wait_until_ready(client: Client, timeout_s: float | None) -> dict[str, Any]:
+def _wait_until_ready(client: Client, timeout_s: float | None) -> None:
     started = time.monotonic()
     with IndexingBar(err) as bar:
         while True:
             waited_s = time.monotonic() - started
             is_late = timeout_s is not None and waited_s >= timeout_s
             try:
-                report = client.status()
+                report = Status.of(client.status())
             except Unreachable:
                 if is_late or waited_s > _DAEMON_START_S:
                     raise
             else:
-                if report["state"] == "ready":
-                    return report
-                if is_late and report["state"] == "degraded":
-                    causes = [root["last_error"] for root in report["roots"] if root["offline_folders"]]
-                    raise Offline([*causes, *report["warnings"]][0])
+                if report.state == "ready":
+                    return
+                if is_late and report.state == "degraded":
+                    causes = [root.last_error for root in report.roots if root.offline_folders]
+                    raise Offline([*causes, *report.warnings][0])
                 if is_late:
                     raise NotReady(f"Still indexing after {timeout_s:g} seconds. Allow a longer --timeout.")
                 bar.show(report)
             time.sleep(_REFRESH_S)
 
 
-def _render(report: dict[str, Any]) -> Group:
+def _render(client: Client) -> Group:
+    report = Status.of(client.status())
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("root", overflow="fold")
-    for title in ("state", "watch", "images", "captions", "caches", "checked", "swept"):
+    for title in ("state", "watch", *FileCounts().counts, "checked", "swept"):
         table.add_column(title, justify="left" if title in ("state", "watch") else "right", no_wrap=True)
-    notes = [Text(printable(warning), "yellow") for warning in report["warnings"]]
-    for root in report["roots"]:
-        path = printable(root["path"])
+    notes = [Text(printable(warning), "yellow") for warning in report.warnings]
+    for root in report.roots:
+        path = printable(root.path)
         table.add_row(
             Text(path),
-            Text(root["state"], _COLOURS[root["state"]]),
-            root["watch"],
-            *(f"{root[kind]:,}" for kind in ("images", "captions", "caches")),
-            *(duration(root[age]) for age in ("last_check_age_s", "last_sweep_age_s")),
+            Text(root.state, _COLOURS[root.state]),
+            root.watch,
+            *(f"{count:,}" for count in root.counts.values()),
+            duration(root.last_check_age_s),
+            duration(root.last_sweep_age_s),
         )
-        if root["state"] == "indexing":
+        if root.state == "indexing":
             notes.append(Text(f"{path}: {figures(root)}"))
-        if root["unreadable"]:
-            notes.append(Text(f"{path}: {root['unreadable']:,} unreadable. `dsindex check` names them.", "yellow"))
-        if root["last_error"] and root["last_error"] not in report["warnings"]:
-            notes.append(
-                Text(f"Last error: {printable(root['last_error'])}", "red" if root["offline_folders"] else "dim")
-            )
-    headline = Text.assemble(f"dsindex {report['version']} is ", (report["state"], _COLOURS[report["state"]]))
+        if root.unreadable:
+            notes.append(Text(f"{path}: {root.unreadable:,} unreadable. `dsindex check` names them.", "yellow"))
+        if root.last_error and root.last_error not in report.warnings:
+            notes.append(Text(f"Last error: {printable(root.last_error)}", "red" if root.offline_folders else "dim"))
+    headline = Text.assemble(f"dsindex {report.version} is ", (report.state, _COLOURS[report.state]))
     return Group(headline, table, *notes)

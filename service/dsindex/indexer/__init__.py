@@ -1,4 +1,4 @@
 """The daemon's only access to dataset drives.
 
-event, poll, start-up, query -> a goal -> reconcile (probe, list, stat, read) -> ledger -> store
+event, poll, start-up, query -> a goal -> reconcile (probe, list, stat, read) -> folder tree -> store
 """

@@ -1,22 +1,22 @@
-"""Work off the folders that are new or in doubt: names everywhere first, then images, then the rest."""
+"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then shards."""
 
 import asyncio
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import replace
 
-from dsindex.model import Kind
+from dsindex.kinds import KINDS
 
-from .goal import FILE_KINDS, Goal
+from .goal import Goal
+from .node import Node
 from .reconcile import Reconciler
+from .root import Root
 from .tasks import Tasks
-from .tree import Node, Root
 
-_NAMES = Goal(folders_since=0.0, background=True)
+_TURNS = sorted({kind.turn for kind in KINDS.values()})
+_KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn <= turn) for turn in _TURNS]
 _STAGES = (
-    _NAMES,
-    replace(_NAMES, kinds=frozenset({Kind.IMAGE}), files_since=0.0),
-    replace(_NAMES, kinds=FILE_KINDS, files_since=0.0),
+    Goal(folders_since=0.0, background=True),
+    *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
     Goal(shards=True, background=True),
 )
 _LAST = len(_STAGES) - 1
@@ -64,13 +64,13 @@ class Backlog:
                         return  # a new folder's names go before this one's headers
                 next_stage += 1
                 if stage == 0 and node.served and not node.why_offline:
-                    # Children follow their parent, which has by now vouched for the drive that they lie on.
-                    node.queued_doubt = node.doubted_at
+                    # Children follow their parent, which has by now made sure of the drive that they lie on.
+                    node.freshness.queued_doubt = node.freshness.doubted_at
                     for child in node.children.values():
-                        if child.queued_doubt < child.doubted_at:
+                        if child.freshness.queued_doubt < child.freshness.doubted_at:
                             self._queues[0][child] = None
         finally:
-            while next_stage > stage and next_stage <= _LAST and not self._has_work(node, _STAGES[next_stage]):
+            while stage < next_stage <= _LAST and not self._has_work(node, _STAGES[next_stage]):
                 next_stage += 1
             if next_stage <= _LAST:
                 self._queues[next_stage][node] = None

@@ -3,15 +3,16 @@
 Queries, events, polls and the first index differ only in their goals. The steps are the same.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
+from dsindex.kinds import KINDS
 from dsindex.model import Kind, State
 
-from .tree import NEVER, Group, Node
+from .node import NEVER, Group, Node
 
-FILE_KINDS = frozenset({Kind.IMAGE, Kind.CAPTION, Kind.CACHE, Kind.SHARD})
-GROUPS = [(int(kind), linked) for kind in (*sorted(FILE_KINDS), Kind.LINK) for linked in (False, True)]
+GROUPS = [Group(int(kind), is_linked) for kind in (*KINDS, Kind.LINK) for is_linked in (False, True)]
 INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED)
 _LINK, _NAMED, _UNREAD = int(Kind.LINK), int(State.NAMED), int(State.UNREAD)
 
@@ -46,15 +47,15 @@ class Goal:
     def next_step(self, node: Node) -> Step | None:
         if not node.served or (node.parent and node.parent.why_offline):
             return None
-        if node.is_anchor and (node.probed_at < self.folders_since or not (node.identity or node.outage)):
+        health, freshness = node.health, node.freshness
+        if node.is_anchor and (health.probed_at < self.folders_since or not (health.identity or health.outage)):
             return Step.PROBE
-        if node.outage:
+        if health.outage:
             return None
-        if not (node.is_listed or node.error) or node.checked_at < self.folder_need(node):
+        if not (node.is_listed or node.error) or freshness.checked_at < self.folder_need(node):
             return Step.CHECK
-        if self.events_before > NEVER and self.events_before >= min(
-            node.cleaning_since, next(iter(node.dirty.values()), -NEVER)
-        ):
+        oldest_event = min(freshness.cleaning_since, next(iter(freshness.dirty.values()), math.inf))
+        if oldest_event <= self.events_before:
             return Step.CLEAN
         if self.unswept(node):
             return Step.SWEEP
@@ -67,9 +68,10 @@ class Goal:
         return not has_names or self._has_unread(node) or self.lacks_shards(node)
 
     def lacks_shards(self, node: Node) -> bool:
-        if not self.shards or node.shard_changes_read >= node.shard_changes:
+        if not self.shards:
             return False
-        return node.shard_changes_read >= 0 or node.count((Kind.SHARD,)) > 0
+        changes = node.shard_changes
+        return node.count((Kind.SHARD,)) > 0 if changes.read is None else changes.read < changes.seen
 
     @property
     def unread_states(self) -> tuple[int, ...]:
@@ -84,25 +86,31 @@ class Goal:
     def folder_need(self, node: Node) -> float:
         if self.folders_since == NEVER:
             return NEVER
-        since = self.watched_since if node.watched and not node.error else self.folders_since
-        return max(since, node.doubted_at) - self._slack(node)
+        since = self.watched_since if node.freshness.watched and not node.error else self.folders_since
+        return max(since, node.freshness.doubted_at) - self._slack(node)
 
     def file_need(self, node: Node, linked: bool) -> float:
-        need = node.changed_at if self.changed_files else NEVER
+        need = node.freshness.changed_at if self.changed_files else NEVER
         if self.files_since > NEVER:
-            since = self.watched_since if node.watched and not linked else self.files_since
-            need = max(need, since, node.doubted_at)
+            since = self.watched_since if node.freshness.watched and not linked else self.files_since
+            need = max(need, since, node.freshness.doubted_at)
         return need - self._slack(node)
 
     def unswept(self, node: Node) -> list[Group]:
         if self.files_since == NEVER and not self.changed_files:
             return []
-        needs = self.file_need(node, False), self.file_need(node, True)
-        return [
-            group
-            for group in GROUPS
-            if (group[0] in self.kinds or group[0] == _LINK) and node.swept_at.get(group, NEVER) < needs[group[1]]
-        ]
+        needs = {is_linked: self.file_need(node, is_linked) for is_linked in (False, True)}
+        wanted = (group for group in GROUPS if group.kind in self.kinds or group.kind == _LINK)
+        return [group for group in wanted if node.freshness.swept_at.get(group, NEVER) < needs[group.is_linked]]
 
     def _slack(self, node: Node) -> float:
         return node.attribute_cache_s if self.background else 0.0
+
+
+# What must have been read before a query is answered.
+NAMES = Goal()
+SIZES = Goal(frozenset({Kind.IMAGE}), headers=False)
+HEADERS = Goal(frozenset({Kind.IMAGE}))
+CAPTIONS = Goal(frozenset({Kind.CAPTION}))
+SHARDS = Goal(frozenset({Kind.SHARD}), shards=True)
+EVERYTHING = Goal(frozenset(KINDS), shards=True)

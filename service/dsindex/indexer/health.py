@@ -8,7 +8,6 @@ anchor is still the very folder that was accepted.
 import errno
 import logging
 import os
-import time
 from contextlib import suppress
 from functools import partial
 from pathlib import PurePath
@@ -17,8 +16,7 @@ from dsindex.model import Stamp
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from . import disk
-from .tree import Node
+from .node import Node
 
 log = logging.getLogger(__name__)
 
@@ -29,29 +27,29 @@ class Interrupted(Exception):
 
 async def probe(db: Database, anchor: Node, *, fresh: bool) -> None:
     """Accept what lies at the anchor's path, or mark it offline."""
-    started = time.monotonic()
+    started, disk, health = anchor.root.now(), anchor.root.host.disk, anchor.health
     try:
-        seen = await anchor.on_drive("stat", partial(disk.stamp, anchor.path, fresh or bool(anchor.outage)))
-        if anchor.outage:
+        seen = await anchor.on_drive("stat", partial(disk.stamp, anchor.path, fresh=fresh or bool(health.outage)))
+        if health.outage:
             # The kernel may still remember the attributes of a folder that it can't read.
             await anchor.on_drive("list", partial(disk.peek, anchor.path))
-        if seen[:2] != anchor.identity:
+        if seen.identity != health.identity:
             await _accept(db, anchor, seen)
     except OSError as error:
         go_offline(anchor, error.strerror or str(error))
     finally:
-        anchor.probed_at = started
+        health.probed_at = started
 
 
 async def confirm(node: Node) -> None:
     """Call after seeing that something is missing or failing, and before believing it."""
     anchor = node.anchor
     try:
-        seen = await anchor.on_drive("stat", partial(disk.stamp, anchor.path, True))
+        seen = await anchor.on_drive("stat", partial(anchor.root.host.disk.stamp, anchor.path, fresh=True))
     except OSError as error:
         go_offline(anchor, error.strerror or str(error))
         raise Interrupted from error
-    if seen[:2] != anchor.identity:
+    if seen.identity != anchor.health.identity:
         go_offline(anchor, "Another folder has taken its place")
         raise Interrupted
 
@@ -87,43 +85,43 @@ def go_offline(anchor: Node, cause: str) -> None:
         f"{anchor.path} is offline: {cause}. Its {images:,} indexed images are kept, and indexing resumes when the "
         "drive is back. If they are gone for good, run `dsindex forget` on it."
     )
-    if not anchor.outage:
+    if not anchor.health.outage:
         log.warning(message)
-    anchor.identity = None
-    anchor.outage = anchor.root.last_error = message
+    anchor.health.identity = None
+    anchor.health.outage = anchor.root.last_error = message
     anchor.root.outages.add(anchor)
 
 
 async def _accept(db: Database, anchor: Node, seen: Stamp) -> None:
     real = anchor.real
     if anchor.is_link or anchor.parent is None:
-        real = await anchor.on_drive("stat", partial(os.path.realpath, anchor.path))
+        real = await anchor.on_drive("stat", partial(anchor.root.host.disk.realpath, anchor.path))
     if real != anchor.real:
         anchor.root.relocate(anchor, real)  # a link that was pointed elsewhere, on purpose
     elif cause := await _why_stand_in(db, anchor, seen):
         go_offline(anchor, cause)
         return
-    if anchor.outage:
+    if anchor.health.outage:
         log.info("%s is back.", anchor.path)
-    if anchor.outage or anchor.identity:
+    if anchor.health.outage or anchor.health.identity:
         anchor.doubt()
-    anchor.identity, anchor.outage = seen[:2], None
+    anchor.health.identity, anchor.health.outage = seen.identity, None
     anchor.root.outages.discard(anchor)
 
 
 async def _why_stand_in(db: Database, anchor: Node, seen: Stamp) -> str | None:
     """Why this folder can't be taken for the one whose names are stored, if it can't."""
     known = anchor.stamp
-    if not (known and anchor.tally) or seen[1:3] == known[1:3]:
+    if not (known and anchor.tally) or seen.identity == known.identity:
         return None
-    mount = anchor.root.mounts.of(anchor.real).point
-    if anchor.mount and PurePath(mount) in PurePath(anchor.mount).parents and seen[:2] != known[:2]:
+    if seen.inode == known.inode and seen.mtime_ns == known.mtime_ns:
+        return None  # remounted under another device number
+    root = anchor.root
+    if anchor.mount and PurePath(root.host.mounts.of(anchor.real).point) in PurePath(anchor.mount).parents:
         # Whatever is here now lies under the mount point, even if a program has made the same sub-folders.
         return f"Nothing is mounted at {anchor.mount}"
-    if seen[:2] == known[:2]:
-        return None
-    listing = partial(disk.list_folder, anchor.path, anchor.root.rules, False, anchor.drive.beat)
-    names = (await anchor.on_drive("list", listing)).entries
+    list_folder = partial(root.host.disk.list_folder, anchor.path, root.classifier, anchor.drive.threads.beat)
+    names = (await anchor.on_drive("list", list_folder)).entries
     if not names:
         return "An empty folder has taken its place"
     if seen.device == known.device:

@@ -4,82 +4,89 @@ In that order no change can slip through: it either shows in the listing, or rai
 the folder with other times than the stored ones.
 """
 
-import time
-from functools import partial
 from pathlib import PurePath
 
+from dsindex.formats.caches.names import sizes_from_names
 from dsindex.model import File, Kind, Link, Stamp
 from dsindex.store import files
 
-from . import disk, health
+from . import health
+from .drive.disk import Listing
+from .folder_tree import FolderTree
 from .goal import GROUPS, INSPECTED, Goal
-from .ledger import Ledger
-from .tree import Node
+from .node import Node
 
 _ROWS_PER_WRITE = 4096
 
 
-async def check(ledger: Ledger, node: Node, goal: Goal) -> None:
+async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
     """Raises the OSError of a folder that can't be read."""
-    root, started = node.root, time.monotonic()
+    root, freshness, started = node.root, node.freshness, node.root.now()
     fresh = started - node.attribute_cache_s < goal.folder_need(node)
-    node.is_loop = node.is_link and any(PurePath(up.real).is_relative_to(node.real) for up in list(node.lineage())[1:])
-    wants_events = root.wants_events(node.mounted_on) and not node.is_loop
-    renew = wants_events and (not node.watched or node.checked_at < node.doubted_at)
+    above = node.parent.lineage() if node.parent else ()
+    node.is_loop = node.is_link and any(PurePath(folder.real).is_relative_to(node.real) for folder in above)
+    wants_events, was_watched = root.wants_events(node.mounted_on) and not node.is_loop, freshness.watched
+    renew = wants_events and (not was_watched or freshness.checked_at < freshness.doubted_at)
 
     def look() -> tuple[bool, Stamp]:
-        watched = root.watch.add(node) if renew else node.watched and wants_events
-        return watched, disk.stamp(node.path, fresh, settle=True)
+        watched = root.watch.add(node) if renew else was_watched and wants_events
+        return watched, root.host.disk.stamp(node.path, fresh=fresh, settle=True)
 
-    was_watched = node.watched
-    node.watched, seen = await node.on_drive("stat", look)
-    if node.watched and not was_watched:
-        node.doubted_at = max(node.doubted_at, started)
+    freshness.watched, seen = await node.on_drive("stat", look)
+    if freshness.watched and not was_watched:
+        freshness.doubted_at = max(freshness.doubted_at, started)
         root.fell_behind(node)
-    vouched = started if fresh else started - node.attribute_cache_s
+    as_of = started if fresh else started - node.attribute_cache_s
     known = node.stamp
-    if not (known and node.is_listed) or seen[1:] != known[1:] or node.error:
-        if node.is_loop:
-            listing = disk.Listing({}, {})
-        else:
-            listing = await node.on_drive(
-                "list", partial(disk.list_folder, node.path, root.rules, known is None, node.drive.beat)
-            )
-        await _merge(ledger, node, listing, seen)
-        if not node.count([kind for kind, _ in GROUPS], INSPECTED):
-            node.swept_at = dict.fromkeys(GROUPS, vouched)  # every file has yet to be read
-        elif known and seen[1:] != known[1:]:
-            node.changed_at = vouched
+    has_changed = known is not None and not seen.is_unchanged_from(known)
+    if not (known and node.is_listed) or has_changed or node.error:
+        await _merge(tree, node, Listing() if node.is_loop else await _list(node), seen)
+        if not node.count([group.kind for group in GROUPS], INSPECTED):
+            freshness.swept_at = dict.fromkeys(GROUPS, as_of)  # every file has yet to be read
+        elif has_changed:
+            freshness.changed_at = as_of
         if was_watched and known and seen.inode != known.inode:
             for child in node.children.values():
                 child.doubt()  # their watches are on the folders that used to be here
     elif node.is_anchor and (seen != known or node.mount != node.mounted_on.point):
-        await ledger.write(node, [], listed=seen)
+        await tree.write(node, [], listed=seen)
     if node.error and node.served:
         node.set_error(None)
-        node.doubted_at = max(node.doubted_at, vouched)
+        freshness.doubted_at = max(freshness.doubted_at, as_of)
         root.fell_behind(node)
-    node.checked_at = vouched
+    freshness.checked_at = as_of
 
 
-async def _merge(ledger: Ledger, node: Node, listing: disk.Listing, seen: Stamp) -> None:
-    if not node.tally and (twin := ledger.twin(node, seen)):
-        sample = await files.page(ledger.db, twin, limit=100)
+async def _list(node: Node) -> Listing:
+    root, beat, is_first = node.root, node.drive.threads.beat, node.stamp is None
+
+    def read() -> Listing:
+        listing = root.host.disk.list_folder(node.path, root.classifier, beat)
+        if is_first and (caches := listing.names(Kind.CACHE)):
+            listing.sizes = sizes_from_names(listing.names(Kind.IMAGE), caches)
+        return listing
+
+    return await node.on_drive("list", read)
+
+
+async def _merge(tree: FolderTree, node: Node, listing: Listing, seen: Stamp) -> None:
+    if not node.tally and (twin := tree.twin(node, seen)):
+        sample = await files.page(tree.db, twin, limit=100)
         if any(file.name in listing.entries for file in sample):
-            await ledger.seed(node, twin)
+            await tree.seed(node, twin)
     if node.tally or node.children:
-        await _remove_and_retype(ledger, node, listing)
+        await _remove_and_retype(tree, node, listing)
     new_names = sorted(listing.entries)
     for start in range(0, len(new_names) or 1, _ROWS_PER_WRITE):
         is_last = start + _ROWS_PER_WRITE >= len(new_names)
         rows = [listing.row(name) for name in new_names[start : start + _ROWS_PER_WRITE]]
-        await ledger.write(node, rows, listed=seen if is_last else None)
+        await tree.write(node, rows, listed=seen if is_last else None)
 
 
-async def _remove_and_retype(ledger: Ledger, node: Node, listing: disk.Listing) -> None:
+async def _remove_and_retype(tree: FolderTree, node: Node, listing: Listing) -> None:
     """Delete the rows whose names are gone, and take the names whose rows still hold out of `listing`."""
     gone = {name for name in node.children if name not in listing.entries}
-    async for page in files.pages(ledger.db, node.id):
+    async for page in files.pages(tree.db, node.id):
         for stored in page:
             if stored.name not in listing.entries:
                 gone.add(stored.name)
@@ -89,7 +96,7 @@ async def _remove_and_retype(ledger: Ledger, node: Node, listing: disk.Listing) 
     if names:
         await health.confirm(node)
     for start in range(0, len(names), _ROWS_PER_WRITE):
-        await ledger.write(node, [], names[start : start + _ROWS_PER_WRITE])
+        await tree.write(node, [], names[start : start + _ROWS_PER_WRITE])
 
 
 def _still_holds(node: Node, stored: File, listed: File) -> bool:
@@ -97,7 +104,7 @@ def _still_holds(node: Node, stored: File, listed: File) -> bool:
         return False
     if stored.kind == Kind.FOLDER:
         # A listing doesn't say where a link leads.
-        kind = node.root.rules.kind(node.path, stored.name, is_dir=True) if listed.link else listed.kind
+        kind = node.root.classifier.kind(node.path, stored.name, is_dir=True) if listed.link else listed.kind
         return kind == Kind.FOLDER and stored.name in node.children
     return stored.kind == listed.kind
 

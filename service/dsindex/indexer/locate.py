@@ -7,7 +7,8 @@ from pathlib import PurePath
 from dsindex.model import Unknown
 from dsindex.store.names import composed
 
-from .tree import Node, Root
+from .node import Node
+from .root import Root
 
 
 class Outside(Unknown):
@@ -48,15 +49,5 @@ def child(node: Node, name: str) -> Node | None:
     return twins[0] if len(twins) == 1 else None
 
 
-def trail(root: Root, names: Iterable[str]) -> tuple[list[Node], bool]:
-    """The folders from the root down, as far as they are known, and whether that is all the way."""
-    nodes = [root.top]
-    for name in names:
-        if not (found := child(nodes[-1], name)):
-            return nodes, False
-        nodes.append(found)
-    return nodes, True
-
-
 def is_inside(roots: Iterable[Root], real_path: str) -> bool:
-    return any(_as_prefix(real_path).startswith(_as_prefix(root.top.real)) for root in roots)
+    return any(_as_prefix(real_path).startswith(_as_prefix(root.top.real)) for root in list(roots))

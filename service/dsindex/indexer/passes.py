@@ -11,33 +11,43 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dsindex.model import Sync, Unavailable
+from dsindex.model import Sync, Unavailable, Unknown
 
 from . import locate
-from .goal import Goal
+from .goal import NAMES, Goal
+from .node import Node
 from .reconcile import Reconciler
+from .root import Root
 from .tasks import Tasks, fan_out
-from .tree import NEVER, Node, Root
 
 _KEPT_S = 60.0
 _MAX_PASSES = 2000
-_LISTED = Goal()
+
+
+class Trail(NamedTuple):
+    """The known folders above a target, and those in it: none if it doesn't exist."""
+
+    way: list[Node]
+    folders: list[Node]
 
 
 class Target(NamedTuple):
-    """A folder, by its names below the root. With `images`, only those files in it matter."""
+    """A folder, by its names below the root, and what is needed of it. With `images`, only those files matter."""
 
     root: Root
     names: tuple[str, ...]
+    need: Goal
     recursive: bool = False
     images: tuple[str, ...] | None = None
 
-    def way_and_folders(self) -> tuple[list[Node], list[Node]]:
-        """The known folders above the target, and those in it: none if it doesn't exist."""
-        nodes, is_found = locate.trail(self.root, self.names)
-        if not is_found:
-            return nodes, []
-        return nodes[:-1], list(nodes[-1].subtree()) if self.recursive else nodes[-1:]
+    def trail(self) -> Trail:
+        way = [self.root.top]
+        for name in self.names:
+            if not (found := locate.child(way[-1], name)):
+                return Trail(way, [])
+            way.append(found)
+        last = way.pop()
+        return Trail(way, list(last.subtree()) if self.recursive else [last])
 
 
 @dataclass(frozen=True)
@@ -52,30 +62,32 @@ class Passes:
         self._reconciler, self._tasks, self._notice_mounts = reconciler, tasks, notice_mounts
         self._left_running: dict[str, tuple[int, asyncio.Task[None]]] = {}
 
-    async def settle(self, targets: Sequence[Target], need: Goal, patience: Patience) -> None:
-        """On return, and until the next await, the store holds all that `need` asks of the targets."""
+    async def settle(self, targets: Sequence[Target], patience: Patience) -> None:
+        """On return, and until the next await, the store holds all that the targets need."""
         sync, deadline = patience.sync, time.monotonic() + patience.timeout_s
-        if sync == "none" and not any(_lacking(target, need, whole_folders=True) for target in targets):
+        if sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets):
             return
-        key = hash((tuple(targets), need, sync))
+        key = hash((tuple(targets), sync))
         sync_id = patience.sync_id or ""
         known_key, task = self._left_running.get(sync_id, (None, None))
         if task is None or known_key != key:
-            sync_id, task = secrets.token_urlsafe(9), self._start(targets, need, sync)
+            sync_id, task = secrets.token_urlsafe(9), self._start(targets, sync)
         while True:
             await asyncio.wait([task], timeout=max(0.0, deadline - time.monotonic()))
             if not task.done() or task.cancelled():
                 self._keep(sync_id, key, task)
                 raise Unavailable("not_ready", _still_working(targets), sync_id)
             task.result()
-            lacking = [node for target in targets for node in _lacking(target, need, whole_folders=False)]
+            if stopped := next((target.root for target in targets if target.root.is_stopped), None):
+                raise Unknown(f"{stopped.path} is no longer served.")
+            lacking = [node for target in targets for node in _lacking(target, whole_folders=False)]
             _require_online(lacking)
             if not lacking:
                 return
-            task = self._start(targets, need, "none")  # a folder turned up meanwhile
+            task = self._start(targets, "none")  # a folder turned up meanwhile
 
-    def _start(self, targets: Sequence[Target], need: Goal, sync: Sync) -> asyncio.Task[None]:
-        task = self._tasks.spawn(self._run(targets, need, sync))
+    def _start(self, targets: Sequence[Target], sync: Sync) -> asyncio.Task[None]:
+        task = self._tasks.spawn(self._run(targets, sync))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its caller may have left
         return task
 
@@ -92,63 +104,71 @@ class Passes:
 
         task.add_done_callback(lambda _: asyncio.get_running_loop().call_later(_KEPT_S, expire))
 
-    async def _run(self, targets: Sequence[Target], need: Goal, sync: Sync) -> None:
-        roots = {target.root for target in targets}
-        if sync == "none":
-            await self._walk(roots, targets, need)
-        else:
-            self._notice_mounts()
-            for root in roots:
-                await root.watch.barrier()
-            now = time.monotonic()
-            goal = replace(need, events_before=now, folders_since=now, changed_files=True)
-            if sync == "exact":
-                goal = replace(goal, headers=True, files_since=now)
-            linked_at = NEVER
-            # A hard link found on the way means that events may have missed its other names.
-            while linked_at < (linked_at := min(now, self._reconciler.hard_linked_at)):
-                await self._walk(roots, targets, replace(goal, watched_since=linked_at if sync == "exact" else 0.0))
+    async def _run(self, targets: Sequence[Target], sync: Sync) -> None:
+        await (self._walk(targets) if sync == "none" else self._sync(targets, sync))
         for target in targets:
-            way, folders = target.way_and_folders()
+            way, folders = target.trail()
             if sync != "none":
                 _require_online([*way, *folders])
             elif target.images and folders and folders[0].why_offline:
                 # Only the files asked for have to be known, not the whole folder.
-                _require_online(folders if await self._reconciler.unread(folders[0], need, target.images) else ())
+                is_lacking = await self._reconciler.unread(folders[0], target.need, target.images)
+                _require_online(folders if is_lacking else ())
 
-    async def _walk(self, roots: set[Root], targets: Sequence[Target], goal: Goal) -> None:
-        passing = replace(goal, kinds=frozenset(), shards=False)
+    async def _sync(self, targets: Sequence[Target], sync: Sync) -> None:
+        self._notice_mounts()
+        for root in {target.root for target in targets}:
+            await root.watch.barrier()
+        now, walked_for = targets[0].root.now(), None
+        # A hard link found on the way means that events may have missed its other names, so walk once more.
+        while (linked_at := min(now, self._reconciler.hard_linked_at)) != walked_for:
+            walked_for = linked_at
+            await self._walk([each._replace(need=_as_of(now, each.need, sync, linked_at)) for each in targets])
 
-        async def visit(item: Target | Node) -> Iterable[Target | Node]:
-            if isinstance(item, Node):
-                await self._reconciler.reach(item, goal)
-                return item.children.values()
-            node = item.root.top
+    async def _walk(self, targets: Sequence[Target]) -> None:
+        async def visit(item: Target | _Visit) -> Iterable[Target | _Visit]:
+            if isinstance(item, _Visit):
+                await self._reconciler.reach(item.node, item.need)
+                return [_Visit(child, item.need) for child in item.node.children.values()]
+            node, passing = item.root.top, replace(item.need, kinds=frozenset(), shards=False)
             for name in item.names:
                 await self._reconciler.reach(node, passing)
                 if not (found := locate.child(node, name)):
                     return ()
                 node = found
-            await self._reconciler.reach(node, goal if item.images is None else passing, item.images or ())
-            return node.children.values() if item.recursive else ()
+            if item.recursive:
+                return [_Visit(node, item.need)]
+            await self._reconciler.reach(node, item.need if item.images is None else passing, item.images or ())
+            return ()
 
+        roots = {target.root for target in targets}
         for root in roots:
             root.queries += 1
         try:
-            starts: Sequence[Target | Node] = targets
+            starts: Sequence[Target | _Visit] = targets
             await fan_out(starts, visit, lambda: max(root.workers for root in roots))
         finally:
             for root in roots:
                 root.queries -= 1
                 for drive in root.drives.values():
-                    drive.reorder()
+                    drive.threads.reorder()
 
 
-def _lacking(target: Target, need: Goal, *, whole_folders: bool) -> list[Node]:
+class _Visit(NamedTuple):
+    node: Node
+    need: Goal
+
+
+def _as_of(now: float, need: Goal, sync: Sync, hard_linked_at: float) -> Goal:
+    goal = replace(need, events_before=now, folders_since=now, changed_files=True)
+    return replace(goal, headers=True, files_since=now, watched_since=hard_linked_at) if sync == "exact" else goal
+
+
+def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:
     """`whole_folders` also counts unread images beside those that a target names."""
-    way, folders = target.way_and_folders()
-    goal = need if whole_folders or target.images is None else _LISTED
-    return [node for node in way if _LISTED.is_lacking(node)] + [node for node in folders if goal.is_lacking(node)]
+    way, folders = target.trail()
+    goal = target.need if whole_folders or target.images is None else NAMES
+    return [node for node in way if NAMES.is_lacking(node)] + [node for node in folders if goal.is_lacking(node)]
 
 
 def _require_online(nodes: Iterable[Node]) -> None:

@@ -13,28 +13,28 @@ from contextlib import asynccontextmanager
 from itertools import islice
 from operator import attrgetter
 
+from dsindex.kinds import KINDS
 from dsindex.model import File, Kind, Link, State, Unavailable
 from dsindex.store import files
 
 from . import health, listing
-from .cluster import Cluster
-from .disk import Inspector, Verdict
+from .drive import Work
+from .drive.inspector import Inspector, Verdict
+from .folder_tree import FolderTree
 from .goal import INSPECTED, Goal, Step
-from .ledger import Ledger
+from .node import NEVER, Group, Node, Sweep
 from .shards import ShardIndexer
-from .tree import NEVER, Node, Root, Sweep
 
 _NAMES_PER_STEP = 1000
-_OPENED = {int(Kind.IMAGE), int(Kind.CAPTION), int(Kind.CACHE)}
+_OPENED = {number for number, kind in KINDS.items() if kind.read}
 _DENIED, _HARD = int(State.DENIED), int(Link.HARD)
 
 
 class Reconciler:
     """`hard_linked_at` is when a new hard link last turned up. Its other names may be anywhere, unmarked."""
 
-    def __init__(self, ledger: Ledger, cluster: Cluster | None) -> None:
-        self._ledger, self._db, self._cluster = ledger, ledger.db, cluster
-        self._shard_readers: dict[Root, ShardIndexer] = {}
+    def __init__(self, tree: FolderTree) -> None:
+        self._tree, self._db, self._shards = tree, tree.db, ShardIndexer(tree.db)
         self.hard_linked_at = 0.0
         self._started_ns = time.time_ns()
         self._steps: dict[Step, Callable[[Node, Goal], Awaitable[None]]] = {
@@ -51,7 +51,7 @@ class Reconciler:
         node.waiters += urgent
         try:
             if urgent and node.served and node.lock.locked():
-                node.drive.reorder()
+                node.drive.threads.reorder()
             while await self.step(node, goal):
                 pass
             for start in range(0, len(names), _NAMES_PER_STEP):
@@ -73,98 +73,87 @@ class Reconciler:
 
     async def unread(self, node: Node, goal: Goal, names: Sequence[str]) -> list[File]:
         """The images among `names` that fall short of the goal."""
-        return [
-            file
-            for file in set((await files.find(self._db, node.id, names)).values())
-            if file.kind == Kind.IMAGE
-            and (
-                file.state in goal.unread_states
-                or node.swept_at.get((file.kind, file.link > 0), NEVER) < goal.file_need(node, file.link > 0)
-            )
-        ]
+
+        def falls_short(file: File) -> bool:
+            swept_at = node.freshness.swept_at.get(Group(file.kind, file.link > 0), NEVER)
+            return file.state in goal.unread_states or swept_at < goal.file_need(node, file.link > 0)
+
+        found = set((await files.find(self._db, node.id, names)).values())
+        return [file for file in found if file.kind == Kind.IMAGE and falls_short(file)]
 
     async def _check(self, node: Node, goal: Goal) -> None:
-        started = time.monotonic()
+        started = node.root.now()
         try:
-            await listing.check(self._ledger, node, goal)
+            await listing.check(self._tree, node, goal)
         except OSError:
-            node.checked_at = started
+            node.freshness.checked_at = started
             raise
 
     async def _clean(self, node: Node, goal: Goal) -> None:
-        marks = iter(node.dirty.items())
-        taken = dict(islice(marks, node.drive.page_size("read")))
-        node.dirty, node.cleaning_since = dict(marks), min(taken.values())
+        freshness = node.freshness
+        marks = iter(freshness.dirty.items())
+        taken = dict(islice(marks, node.drive.page_size(Work.NAMED_FILES)))
+        freshness.dirty, freshness.cleaning_since = dict(marks), min(taken.values())
         try:
             known = await files.named(self._db, node.id, list(taken), content=True)
             rows = [known.get(name) or File(name, Kind.OTHER) for name in taken]
-            await self._inspect(node, goal, rows, "read", fresh=not node.watched)
+            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not freshness.watched)
             if len({name.casefold() for name in taken}) < len(taken) and not node.mounted_on.has_stable_inodes:
                 node.doubt(below=False)  # where case is ignored, a renamed file still answers to its old name
         except Unavailable:
-            node.dirty = taken | {name: at for name, at in node.dirty.items() if name not in taken}
+            freshness.dirty = taken | {name: at for name, at in freshness.dirty.items() if name not in taken}
             raise
         finally:
-            node.cleaning_since = math.inf
+            freshness.cleaning_since = math.inf
 
     async def _sweep(self, node: Node, goal: Goal) -> None:
-        now, groups, sweep = time.monotonic(), goal.unswept(node), node.sweep
-        need = max(goal.file_need(node, linked) for _, linked in groups)
+        freshness, now, groups = node.freshness, node.root.now(), goal.unswept(node)
+        sweep, cached_since = freshness.sweep, now - node.attribute_cache_s
         # Finish another caller's sweep before starting one, or a stream of callers would finish none.
         if sweep is None or (sweep.background and not goal.background):
-            cached = now - node.attribute_cache_s
-            sweep = node.sweep = Sweep(groups, now if cached < need else cached, goal.background)
-        rows, limit = [], node.drive.page_size("stat")
-        if any(state in INSPECTED and (kind, linked) in sweep.groups for kind, state, linked in node.tally):
+            need = max(goal.file_need(node, group.is_linked) for group in groups)
+            sweep = freshness.sweep = Sweep(groups, now if cached_since < need else cached_since, goal.background)
+        rows, limit = [], node.drive.page_size(Work.KNOWN_FILES)
+        if any(key.state in INSPECTED and Group(key.kind, key.is_linked) in sweep.groups for key in node.tally):
             rows = await files.page(self._db, node.id, sweep.after, limit, states=INSPECTED, groups=sweep.groups)
-            await self._inspect(node, goal, rows, "stat", fresh=now - node.attribute_cache_s < sweep.vouches_for)
+            await self._inspect(node, goal, rows, Work.KNOWN_FILES, fresh=cached_since < sweep.as_of)
         if len(rows) == limit:
             sweep.after = rows[-1].name
         else:
-            node.sweep = None
+            freshness.sweep = None
             for group in sweep.groups:
-                node.swept_at[group] = max(node.swept_at.get(group, NEVER), sweep.vouches_for)
+                freshness.swept_at[group] = max(freshness.swept_at.get(group, NEVER), sweep.as_of)
 
     async def _read(self, node: Node, goal: Goal) -> None:
-        key = goal.kinds, goal.headers
-        limit = self._cluster.page_size if self._cluster and self._cluster.is_up else node.drive.page_size("read")
-        after = node.read_after.pop(key, "")
-        kinds = {*goal.kinds, Kind.LINK}
+        freshness, key, limit = node.freshness, (goal.kinds, goal.headers), node.drive.page_size(Work.NEW_FILES)
+        after, kinds = freshness.read_after.pop(key, ""), {*goal.kinds, Kind.LINK}
         rows = await files.page(self._db, node.id, after, limit, kinds=kinds, states=goal.unread_states, content=True)
         # These files were passed over by the sweeps, on the promise that they would be looked at afterwards.
-        promised = max(node.swept_at.values(), default=NEVER)
-        fresh = time.monotonic() - node.attribute_cache_s < promised
-        await self._inspect(node, goal, rows, "read", fresh=fresh, cluster=self._cluster)
+        promised = max(freshness.swept_at.values(), default=NEVER)
+        await self._inspect(node, goal, rows, Work.NEW_FILES, fresh=node.root.now() - node.attribute_cache_s < promised)
         if len(rows) == limit:
-            node.read_after[key] = rows[-1].name
+            freshness.read_after[key] = rows[-1].name
 
     async def _named(self, node: Node, goal: Goal, names: Sequence[str]) -> None:
-        if not node.served or node.why_offline:
-            return
-        rows = await self.unread(node, goal, names)
-        await self._inspect(node, goal, rows, "read", fresh=goal.folders_since > NEVER and not node.watched)
+        if node.served and not node.why_offline:
+            fresh = goal.folders_since > NEVER and not node.freshness.watched
+            await self._inspect(node, goal, await self.unread(node, goal, names), Work.NAMED_FILES, fresh=fresh)
 
-    async def _inspect(
-        self, node: Node, goal: Goal, rows: list[File], purpose: str, *, fresh: bool, cluster: Cluster | None = None
-    ) -> None:
+    async def _inspect(self, node: Node, goal: Goal, rows: list[File], work: Work, *, fresh: bool) -> None:
         """Compare rows with the disk, in inode order to spare a spinning one its seeks, and store the difference."""
         root, mount = node.root, node.mounted_on
         rows = sorted(rows, key=attrgetter("inode"))
         inspector = Inspector(
-            os.path.join(node.path, ""),
-            root.rules,
-            fresh and not mount.is_local,
-            not goal.background,
-            mount.has_stable_inodes,
-        )
-        results = await cluster.map(inspector, rows) if cluster else None
-        results = results or await node.drive.map(inspector, rows, node.is_urgent, purpose)
+            root.host.disk, os.path.join(node.path, ""), root.classifier, fresh=fresh and not mount.is_local,
+            fresh_targets=not goal.background, stable_inodes=mount.has_stable_inodes,
+        )  # fmt: skip
+        results = await node.drive.inspect(inspector, rows, node.is_urgent, work)
         put, gone, failure = [], [], None
         for old, new in zip(rows, results, strict=True):
             if isinstance(new, File):
                 put.append(new)
                 if new.link == _HARD and self._is_new_link(old, new):
-                    self.hard_linked_at = time.monotonic()
+                    self.hard_linked_at = root.now()
             elif isinstance(new, OSError):
                 failure = new
                 if old.state in (State.NAMED, State.UNREAD) and old.kind != Kind.OTHER:
@@ -177,7 +166,7 @@ class Reconciler:
         if gone or failure or any(file.state == _DENIED for file in put):
             await health.confirm(node)
         if put or gone:
-            await self._ledger.write(node, sorted(put), gone)
+            await self._tree.write(node, sorted(put), gone)
         if failure:
             health.report_unreadable(node, failure)
 
@@ -190,17 +179,15 @@ class Reconciler:
         if not node.served:
             return
         changes = node.shard_changes
-        if node.root not in self._shard_readers:
-            self._shard_readers[node.root] = ShardIndexer(self._db)
-        reader = self._shard_readers[node.root]
+        seen_before = changes.seen
         try:
             if not node.why_offline:
-                await reader.refresh(node)
-            elif not await reader.is_current(node):
+                await self._shards.refresh(node)
+            elif not await self._shards.is_current(node):
                 return
         except OSError as error:
             await health.blame(node, error)
-        node.shard_changes_read = max(node.shard_changes_read, changes)
+        changes.read = max(changes.read or 0, seen_before)
 
 
 @asynccontextmanager

@@ -6,7 +6,6 @@ them while images are waiting. A file is opened only if its row, or its entry in
 
 import asyncio
 import errno
-import io
 import os
 import time
 from collections import Counter, OrderedDict
@@ -23,14 +22,12 @@ from dsindex.model import BadFile, File, Kind, Sample, Shard, Size, State
 from dsindex.store import files, shards
 from dsindex.store.database import Database
 
-from . import health, system
-from .drive import Drive
-from .tree import Node
+from . import health
+from .node import Node
 
 _TURN_S = 0.05
 _MAX_REST_S = 2.0
 _PAGE_SAMPLES = 4096
-_BUFFER_BYTES = 32 << 10
 # Readers are kept for the shards read last, in case those are still being written.
 _KEPT_READERS, _KEPT_BYTES = 128, 64 << 20
 _BYTES_PER_SIZE = 200  # to count one
@@ -123,7 +120,7 @@ class ShardIndexer:
         node.root.operations["open"] += 1
         is_done = False
         while not is_done:
-            page, is_done = await _drive(node).run(partial(_one_turn, samples), node.is_urgent)
+            page, is_done = await node.drive.slow_lane.run(partial(_one_turn, samples), node.is_urgent)
             if not node.served:
                 raise health.Interrupted
             if page:
@@ -148,7 +145,7 @@ class ShardIndexer:
             return False
 
         node.root.operations["open"] += 1
-        return draft if await _drive(node).run(continues, node.is_urgent) else None
+        return draft if await node.drive.slow_lane.run(continues, node.is_urgent) else None
 
 
 def _source(file: File) -> str:
@@ -156,37 +153,16 @@ def _source(file: File) -> str:
 
 
 def _opener(node: Node, file: File) -> Callable[[], BinaryIO]:
-    return partial(_open, os.path.join(node.path, file.name), _drive(node))
+    return partial(node.drive.open_for_long, os.path.join(node.path, file.name))
 
 
 async def _give_way(node: Node) -> None:
     """Images need the same disk arm and the same interpreter lock. A query for these shards ends the rest."""
-    root, deadline = node.root, time.monotonic() + _MAX_REST_S
+    root, deadline = node.root, node.root.now() + _MAX_REST_S
     while root.queries or root.totals["pending"] or root.totals["unlisted"]:
-        if node.is_urgent() or time.monotonic() > deadline:
+        if node.is_urgent() or root.now() > deadline:
             return
-        await asyncio.sleep(_TURN_S)
-
-
-def _drive(node: Node) -> Drive:
-    key, drives = f"shards {node.mounted_on.point}", node.root.drives
-    if key not in drives:
-        drives[key] = Drive(1, lambda: False)
-    return drives[key]
-
-
-class _Beating(io.FileIO):
-    beat: Callable[[], None]
-
-    def readinto(self, buffer: Any) -> int:
-        self.beat()
-        return super().readinto(buffer)
-
-
-def _open(path: str, drive: Drive) -> BinaryIO:
-    raw = _Beating(path, opener=lambda name, _: os.open(name, system.open_flags(follow=True)))
-    raw.beat = drive.beat
-    return io.BufferedReader(raw, _BUFFER_BYTES)
+        await root.host.clock.sleep(_TURN_S)
 
 
 def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> Iterator[Sample]:

@@ -1,11 +1,12 @@
-"""Background tasks that outlive errors, and end together."""
+"""Background tasks that outlive errors and end together, and the clock that they go by."""
 
 import asyncio
 import logging
+import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from dsindex.model import Unavailable
 
@@ -14,8 +15,14 @@ _RETRY_S = 1.0
 _T = TypeVar("_T")
 
 
+class Clock(NamedTuple):
+    now: Callable[[], float] = time.monotonic
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
 class Tasks:
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._sleep = clock.sleep
         self._running: set[asyncio.Task[None]] = set()
         self._closed = False
 
@@ -32,7 +39,7 @@ class Tasks:
             while True:
                 async with self.surviving():
                     await work()
-                await asyncio.sleep(pause_s)
+                await self._sleep(pause_s)
 
         self.spawn(loop())
 
@@ -42,10 +49,10 @@ class Tasks:
         try:
             yield
         except Unavailable:
-            await asyncio.sleep(_RETRY_S)  # the store has said why
+            await self._sleep(_RETRY_S)  # the store has said why
         except Exception:
             log.exception("Indexing hit an unexpected error, and will try again.")
-            await asyncio.sleep(10 * _RETRY_S)
+            await self._sleep(10 * _RETRY_S)
 
     async def close(self) -> None:
         self._closed = True

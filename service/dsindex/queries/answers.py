@@ -4,7 +4,13 @@ import json
 from typing import Any
 
 import orjson
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
+
+from dsindex.model import Caveats, Scope
+
+
+def example(**value: Any) -> ConfigDict:
+    return ConfigDict(json_schema_extra={"examples": [value]})
 
 
 class Answer(BaseModel):
@@ -21,6 +27,11 @@ def dumps(value: Any) -> bytes:
     except TypeError:
         # orjson refuses the surrogate escapes that stand for a name's non-UTF-8 bytes.
         return json.dumps(value, separators=(",", ":")).encode()
+
+
+def last_line(scope: Scope, caveats: Caveats, **figures: Any) -> bytes:
+    """Take `caveats` before the first line: a size that is verified by now may have gone out unverified."""
+    return line({"end": True, **caveats, "changed": scope.has_changed(), **figures})
 
 
 def line(value: Any) -> bytes:

@@ -5,54 +5,74 @@ import os
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from itertools import compress
-from typing import Any
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
 
 from dsindex.formats import labels
 from dsindex.model import BadFile, Folder, Kind, Scope
 from dsindex.store import classes, files
 from dsindex.store.database import Database
 
-from .answers import line
+from .answers import Answer, last_line, line
 from .images import image_pages
 
 _EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _TRAIN = "train"
-_SPLITS = (_TRAIN, "val", "valid", "validation", "test")
+SPLITS = (_TRAIN, "val", "valid", "validation", "test")
 _EXAMPLES = 20
+
+
+class Class(BaseModel):
+    index: int
+    id: str = Field(description="The folder's name.", examples=["n01440764"])
+    name: str = Field(description="From labels.txt, else the id.", examples=["tench"])
+    images: int
+
+
+class Classes(Answer):
+    classes: list[Class]
+    unreadable: int = Field(description="Files that ImageFolder would list and then fail to load.")
+    unreadable_examples: list[str]
+    warnings: list[str]
+
+
+class Gap(NamedTuple):
+    """The classes that `split` lacks and `other` has."""
+
+    split: str
+    other: str
+    class_ids: list[str]
 
 
 def neighbours(dir: str) -> list[str]:
     """The folders whose own files `summary` looks at: where labels may lie, and the other splits."""
-    parent, name = os.path.split(dir)
-    return [dir, parent, *(os.path.join(parent, split) for split in _SPLITS if name in _SPLITS and split != name)]
+    parent, name = os.path.split(os.path.normpath(dir))
+    return [dir, parent, *(os.path.join(parent, split) for split in SPLITS if name in SPLITS and split != name)]
 
 
-async def summary(db: Database, scope: Scope, around: Mapping[str, Folder]) -> dict[str, Any]:
-    """`around` holds the `neighbours` that are indexed."""
-    top, found = scope.folders[0], _classes(scope)
+async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folder]) -> Classes:
+    top, found, around = scope.folders[0], _classes(scope), {folder.path: folder for folder in indexed_neighbours}
     counts = await classes.readable(db, scope.folders[1:], _EXTENSIONS)
     names, warnings = await _display_names(db, scope, [top, around.get(os.path.dirname(top.path))], list(found))
     rows = []
     unreadable: list[str] = []
     for index, (class_id, folders) in enumerate(found.items()):
         images = sum(counts.get(folder.id, 0) for folder in folders)
-        rows.append({"index": index, "id": class_id, "name": names.get(class_id, class_id), "images": images})
+        rows.append(Class(index=index, id=class_id, name=names.get(class_id, class_id), images=images))
         for folder in folders:
             broken = await classes.unreadable(db, folder, _EXTENSIONS)
             unreadable += (os.path.relpath(os.path.join(folder.path, name), top.path) for name in broken)
-    if empty := [str(row["id"]) for row in rows if not row["images"]]:
+    if empty := [row.id for row in rows if not row.images]:
         warnings.append(f"These classes in {top.path} have no image, which ImageFolder refuses: {_some(empty)}.")
     own = os.path.basename(top.path)
-    for split, other, lacking in _lacking(await _splits(db, top, around)):
+    for split, other, lacking in gaps(await _splits(db, top, around)):
         if own in (split, other):
             warnings.append(f"{split} lacks classes that {other} has, so their labels differ: {_some(lacking)}.")
-    return {
-        "classes": rows,
-        "unreadable": len(unreadable),
-        "unreadable_examples": unreadable[:_EXAMPLES],
-        "warnings": warnings,
-        **scope.caveats,
-    }
+    examples = unreadable[:_EXAMPLES]
+    return Classes(
+        classes=rows, unreadable=len(unreadable), unreadable_examples=examples, warnings=warnings, **scope.caveats
+    )
 
 
 async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:
@@ -66,7 +86,7 @@ async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:
                     images += count
                     columns = {key: list(compress(values, kept)) for key, values in columns.items()}
                     yield line({"dir": folder.path, "class_index": [index] * count, **columns})
-    yield line({"end": True, "images": images, **caveats, "changed": scope.has_changed()})
+    yield last_line(scope, caveats, images=images)
 
 
 def problems(scope: Scope) -> list[tuple[str, str, str, str, str]]:
@@ -75,7 +95,7 @@ def problems(scope: Scope) -> list[tuple[str, str, str, str, str]]:
     for folder in scope.folders[1:]:
         above, class_id = os.path.split(folder.path)
         dataset, split = os.path.split(above)
-        if split in _SPLITS:
+        if split in SPLITS:
             datasets[dataset][split].add(class_id)
     return [
         (
@@ -86,7 +106,7 @@ def problems(scope: Scope) -> list[tuple[str, str, str, str, str]]:
             "Add the class to this split, or remove it from the other.",
         )
         for dataset, splits in datasets.items()
-        for split, other, lacking in _lacking(splits)
+        for split, other, lacking in gaps(splits)
         for class_id in lacking
     ]
 
@@ -125,22 +145,22 @@ async def _display_names(
 
 async def _splits(db: Database, top: Folder, around: Mapping[str, Folder]) -> dict[str, set[str]]:
     found = {}
-    for split in _SPLITS:
+    for split in SPLITS:
         if folder := around.get(os.path.join(os.path.dirname(top.path), split)):
             pages = files.pages(db, folder.id, kinds=(Kind.FOLDER,))
             found[split] = {file.name async for page in pages for file in page}
     return found
 
 
-def _lacking(splits: Mapping[str, set[str]]) -> Iterator[tuple[str, str, list[str]]]:
-    """(a split, another, the classes that only the other has). Splits share some class with train."""
+def gaps(splits: Mapping[str, set[str]]) -> Iterator[Gap]:
+    """Between train and each split that shares some class with it."""
     train = splits.get(_TRAIN, set())
     for split, class_ids in splits.items():
         if class_ids & train:
             if only_train := sorted(train - class_ids):
-                yield split, _TRAIN, only_train
+                yield Gap(split, _TRAIN, only_train)
             if only_here := sorted(class_ids - train):
-                yield _TRAIN, split, only_here
+                yield Gap(_TRAIN, split, only_here)
 
 
 def _some(names: Sequence[str]) -> str:

@@ -7,14 +7,29 @@ import json
 from collections.abc import AsyncIterator, Collection
 from typing import Any
 
-from dsindex.model import File, Kind, Link, Scope, State
+from dsindex import kinds as file_kinds
+from dsindex.model import File, Kind, Link, Scope, State, Unavailable, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from .answers import line
+from .answers import last_line, line
+
+KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.read}
 
 
-async def stream(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIterator[bytes]:
+def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str) -> AsyncIterator[bytes]:
+    """Refuses at once where the listing may not be the drive's."""
+    (folder,) = scope.folders
+    if scope.offline:
+        raise Unavailable("offline", f"{asked_as} is offline. `dsindex status` says why.")
+    if folder.error:
+        raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
+    if folder.is_loop:
+        raise Unknown(f"{asked_as} links to a folder above itself, and is not entered.")
+    return _lines(db, scope, kinds)
+
+
+async def _lines(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIterator[bytes]:
     (folder,) = scope.folders
     key_sets: dict[str, int] = {}
     is_inside, names = scope.is_inside(folder.real), 0
@@ -30,7 +45,7 @@ async def stream(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIte
         names += len(page)
         used = {str(key_sets[keys]): json.loads(keys) for keys in {file.keys for file in page} if keys in key_sets}
         yield line({"dir": folder.path, "entries": entries, "key_sets": used})
-    yield line({"end": True, "names": names, **scope.caveats, "changed": scope.has_changed()})
+    yield last_line(scope, scope.caveats, names=names)
 
 
 def _type(file: File, kinds: Collection[int]) -> str | None:
@@ -43,13 +58,9 @@ def _type(file: File, kinds: Collection[int]) -> str | None:
 
 
 def _facts(file: File, is_inside: bool, key_sets: dict[str, int]) -> dict[str, Any]:
-    if file.kind == Kind.IMAGE:
-        return {
-            "size": file.pixel_size,
-            "orientation": file.orientation,
-            "format": file.format,
-            "extended": bool(file.extended),
-        }
+    if file.width:
+        size = file.width, file.height
+        return {"size": size, "orientation": file.orientation, "format": file.format, "extended": bool(file.extended)}
     if not is_inside or file.content is None:
         return {}
     if file.keys is None:

@@ -2,21 +2,41 @@
 
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import orjson
+from pydantic import Field
 
+from dsindex import sidecars
 from dsindex.buckets import Policy
-from dsindex.formats.caches import names as cache_names
-from dsindex.model import File, Folder, Kind, Scope, State, Unknown
+from dsindex.formats.caches.names import stem_of
+from dsindex.model import File, Folder, Holders, Kind, Scope, Size, State, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from .answers import dumps, line
+from .answers import Answer, dumps, example, last_line
 
 _IMAGES_PER_LINE = 4000
+_LINE = b'{"dir":%b,"name":%b,"width":%b,"height":%b,"orientation":%b%b}\n'
 _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized_height", "crop_left", "crop_top")
+
+
+class Sizes(Answer):
+    model_config = example(sizes=[[1920, 1080], None], misses={"/data/portraits/gone.jpg": "not in the index"})
+    sizes: list[tuple[int, int] | None]
+    misses: dict[str, str]
+
+
+class ImageRecord(Answer):
+    path: str = Field(examples=["/data/portraits/a.jpg"])
+    width: int = Field(examples=[1920])
+    height: int = Field(examples=[1080])
+    orientation: int | None = Field(examples=[1])
+    format: str | None = Field(examples=["JPEG"])
+    size_source: Literal["header", "cache_name"]
+    captions: list[str] = Field(examples=[["/data/portraits/a.txt"]])
+    caches: list[str] = Field(examples=[["/data/portraits/a_1920x1080_flux.npz"]])
 
 
 def by_folder(paths: Sequence[str]) -> dict[str, list[str]]:
@@ -26,9 +46,9 @@ def by_folder(paths: Sequence[str]) -> dict[str, list[str]]:
     return grouped
 
 
-def _size(file: File, turn: bool) -> tuple[int, int] | None:
+def _size(file: File, turn: bool) -> Size | None:
     size = file.pixel_size
-    return size[::-1] if size and turn and (file.orientation or 1) > 4 else size
+    return size.turned(file.orientation) if size and turn else size
 
 
 def _why_no_size(file: File | None) -> str:
@@ -39,50 +59,46 @@ def _why_no_size(file: File | None) -> str:
     return f"unreadable: {file.error}"
 
 
-async def sizes(db: Database, paths: Sequence[str], holders: Mapping[str, Folder | None], turn: bool) -> dict[str, Any]:
+async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool) -> Sizes:
     found: dict[str, dict[str, File]] = {}
     for path, names in by_folder(paths).items():
-        if folder := holders.get(path):
+        if folder := holders.folders.get(path):
             found[path] = await files.find(db, folder.id, names)
     answers, misses, unverified = [], {}, 0
     for path in paths:
         folder_path, name = os.path.split(path)
         file = found.get(folder_path, {}).get(name)
-        answers.append(size := file and _size(file, turn))
+        size = _size(file, turn) if file else None
+        answers.append(size)
         if file and size:
             unverified += file.state == State.NAMED
         else:
-            misses[path] = _why_no_size(file) if folder_path in holders else "outside every root"
-    return {"sizes": answers, "misses": misses, "unverified": unverified}
+            misses[path] = _why_no_size(file) if folder_path in holders.folders else "outside every root"
+    return Sizes(sizes=answers, misses=misses, **holders.caveats(unverified))
 
 
-async def record(db: Database, folder: Folder, name: str, turn: bool) -> dict[str, Any]:
-    stem = cache_names.stem_of(name)
-    kin = await files.with_stem(db, folder.id, stem)
+async def record(db: Database, path: str, holders: Holders, turn: bool) -> ImageRecord:
+    parent, name = os.path.split(path)
+    if not (folder := holders.folders.get(parent)):
+        raise Unknown(f"{path} is {'not in the index' if holders.folders else 'outside every root'}.")
+    kin = await files.with_stem(db, folder.id, stem_of(name))
     file = next((file for file in kin if file.name == name), None)
-    if file is None and (file := (await files.find(db, folder.id, [name])).get(name)) and file.name != name:
-        return await record(db, folder, file.name, turn)
-    if not file or not (size := _size(file, turn)):
-        raise Unknown(f"{os.path.join(folder.path, name)} is {_why_no_size(file)}.")
+    if file is None and (file := (await files.find(db, folder.id, [name])).get(name)):
+        name, kin = file.name, await files.with_stem(db, folder.id, stem_of(file.name))  # in another Unicode form
     prefix = os.path.join(folder.path, "")
-    image_stems = {cache_names.stem_of(other.name) for other in kin if other.kind == Kind.IMAGE}
-    captions = [other.name for other in kin if other.kind == Kind.CAPTION and cache_names.stem_of(other.name) == stem]
-    caches = [
-        other.name
-        for other in kin
-        if other.kind == Kind.CACHE and cache_names.parse(other.name, image_stems).stem == stem
-    ]
-    return {
-        "path": prefix + name,
-        "width": size[0],
-        "height": size[1],
-        "orientation": file.orientation,
-        "format": file.format,
-        "size_source": "cache_name" if file.state == State.NAMED else "header",
-        "captions": [prefix + caption for caption in captions],
-        "caches": [prefix + cache for cache in caches],
-        "unverified": int(file.state == State.NAMED),
-    }
+    if not file or not (size := _size(file, turn)):
+        raise Unknown(f"{prefix}{name} is {_why_no_size(file)}.")
+    return ImageRecord(
+        path=prefix + name,
+        width=size.width,
+        height=size.height,
+        orientation=file.orientation,
+        format=file.format,
+        size_source="cache_name" if file.state == State.NAMED else "header",
+        captions=[prefix + caption.name for caption in sidecars.indexed_captions(stem_of(name), kin)],
+        caches=[prefix + cache.name for cache in sidecars.caches_among(stem_of(name), kin)],
+        **holders.caveats(unverified=int(file.state == State.NAMED)),
+    )
 
 
 async def image_pages(db: Database, folder: Folder, turn: bool) -> AsyncIterator[files.ImageColumns]:
@@ -102,13 +118,10 @@ async def stream(
     for folder in scope.folders:
         async for page in image_pages(db, folder, turn):
             images += page.images
+            columns = page.name, page.width, page.height, page.orientation
             more = _placement_columns(policy, page) if policy else b""
-            yield b'{"dir":%b,"name":%b,"width":%b,"height":%b,"orientation":%b%b}\n' % (
-                dumps(folder.path),
-                *page[2:],
-                more,
-            )
-    yield line({"end": True, "images": images, **caveats, "changed": scope.has_changed(), **echo})
+            yield _LINE % (dumps(folder.path), *columns, more)
+    yield last_line(scope, caveats, images=images, **echo)
 
 
 def _placement_columns(policy: Policy, page: files.ImageColumns) -> bytes:

@@ -30,10 +30,10 @@ class ImageColumns(NamedTuple):
 
 
 def _files(rows: Rows) -> list[File]:
-    new = tuple.__new__
+    make = tuple.__new__  # `File._make` without a Python call for each of millions
     return [
-        new(File, (decode(row[0]), *row[1:15], row[15] and decode(row[15]), row[16] and decode(row[16])))
-        for row in rows
+        make(File, (decode(name), *facts, target and decode(target), error and decode(error)))
+        for name, *facts, target, error in rows
     ]
 
 
@@ -97,9 +97,9 @@ async def _where_in(db: Database, select: str, column: str, folder_id: int, name
     return files
 
 
-async def with_stem(db: Database, folder_id: int, stem: str) -> list[File]:
+async def with_stem(db: Database, folder_id: int, stem: str, *, content: bool = False) -> list[File]:
     """The files whose names are `stem`, then a dot or an underscore, then anything."""
-    one_range = f"{_WITHOUT_CONTENT} WHERE folder_id = ?1 AND name > ? AND name < ?"
+    one_range = f"{_WITH_CONTENT if content else _WITHOUT_CONTENT} WHERE folder_id = ?1 AND name > ? AND name < ?"
     bounds = [encode(stem + mark) for mark in "./_`"]
     return _files(await db.read(f"{one_range} UNION ALL {one_range}", (folder_id, *bounds)))
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import aiosqlite
 
-from dsindex.model import File, Folder, Kind, Stamp, State
+from dsindex.model import File, Folder, Stamp, State, TallyKey
 
 from .database import Database, Rows, fetch
 from .names import composed, decode, encode
@@ -54,7 +54,7 @@ async def load(db: Database) -> list[Folder]:
 def _add_tallies(folders: dict[int, Folder], rows: Rows) -> None:
     for folder_id, kind, state, linked, count, digest in rows:
         if folder := folders.get(folder_id):
-            folder.tally[kind, state, bool(linked)] = count
+            folder.tally[TallyKey(kind, state, bool(linked))] = count
             folder.digest += digest
 
 
@@ -66,8 +66,7 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
             await fetch(
                 connection,
                 f"INSERT OR IGNORE INTO files (folder_id, name, {_FACTS}) SELECT ?, name, {facts} FROM files "
-                f"WHERE folder_id = ? AND state = {State.READ} "
-                f"AND kind IN ({Kind.IMAGE}, {Kind.CAPTION}, {Kind.CACHE})",
+                f"WHERE folder_id = ? AND state = {State.READ} AND (width OR content IS NOT NULL)",
                 (folder_id, change.copy_from),
             )
         if change.delete:

@@ -16,12 +16,13 @@ from fastapi import Request, Response
 from pydantic import ValidationError
 
 from dsindex.buckets import POLICIES, Params, build
+from dsindex.indexer.goal import NAMES
 from dsindex.indexer.passes import Patience
-from dsindex.model import Exif, Invalid, Refusal, Scope, Unknown
+from dsindex.model import Exif, Invalid, Refusal, Scope, Status, Unknown
 from dsindex.queries import buckets, overview
 from dsindex.store import files
 
-from ..common import NAMES, Core, PolicyQuery, new_router
+from ..common import Core, PolicyQuery, new_router
 from . import charts
 
 if TYPE_CHECKING:
@@ -67,8 +68,8 @@ async def roots(request: Request) -> Response:
 @router.get("/dashboard/thumbnail")
 async def thumbnail(request: Request, path: str, exif: Exif = "ignore") -> Response:
     core, (parent, name) = Core.of(request), os.path.split(path)
-    holders, _ = await core.indexer.holders({parent: [name]}, NAMES, Patience())
-    folder = holders.get(parent)
+    holders = await core.indexer.holders({parent: [name]}, NAMES, Patience())
+    folder = holders.folders.get(parent)
     file = (await files.named(core.db, folder.id, [name])).get(name) if folder else None
     if not (folder and file and file.pixel_size):
         raise Unknown(f"{path} is not an indexed image.")
@@ -86,7 +87,7 @@ async def script() -> Response:
     return _static("live.js", "text/javascript")
 
 
-async def _dataset(core: Core, form: dict[str, str], status: dict[str, Any]) -> dict[str, Any]:
+async def _dataset(core: Core, form: dict[str, str], status: Status) -> dict[str, Any]:
     query = _policy(form)
     build(query.params)
     scope = _below(core.indexer.everything(), form.get("dir", "").strip())
@@ -97,7 +98,7 @@ async def _dataset(core: Core, form: dict[str, str], status: dict[str, Any]) -> 
         overview.worst_cropped(core.db, scope, policy, found, query.turn),
         overview.problems_by_kind(core.db, scope, policy, query.turn),
     )
-    away = tuple(os.path.join(path, "") for root in status["roots"] for path in root["offline_folders"])
+    away = tuple(os.path.join(path, "") for root in status.roots for path in root.offline_folders)
 
     def is_away(path: str) -> bool:
         return os.path.join(path, "").startswith(away)

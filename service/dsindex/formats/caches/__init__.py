@@ -1,12 +1,16 @@
 """The registry of cache formats."""
 
+import json
+import sys
 from collections.abc import Callable
 from typing import BinaryIO
+
+from dsindex.model import Facts, TooLarge
 
 from ..capped import parsing
 from . import npz, safetensors
 
-MAX_HEADER_BYTES = 4 << 20
+MAX_HEADER_BYTES, MAX_FACTS_BYTES = 4 << 20, 128 << 10
 # extension -> a function from an open file to its key names and its small values
 READERS: dict[str, Callable[[BinaryIO], tuple[list[str], dict[str, object]]]] = {
     "npz": npz.read,
@@ -14,7 +18,10 @@ READERS: dict[str, Callable[[BinaryIO], tuple[list[str], dict[str, object]]]] = 
 }
 
 
-def read_cache(name: str, file: BinaryIO) -> tuple[list[str], dict[str, object]]:
+def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
     extension = name.rpartition(".")[2].lower()
     with parsing(file, MAX_HEADER_BYTES, f"it is cut short, or not a valid .{extension} file") as capped:
-        return READERS[extension](capped)
+        keys, values = map(json.dumps, READERS[extension](capped))
+    if len(keys) + len(values) > MAX_FACTS_BYTES:
+        raise TooLarge(f"its key names and metadata take more than {MAX_FACTS_BYTES >> 10} KiB")
+    return Facts(content=values.encode(), keys=sys.intern(keys))

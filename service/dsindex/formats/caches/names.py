@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Collection, Container, Iterable
 from typing import Literal, NamedTuple
 
+from dsindex.model import Size
+
 # A model suffix is any run of words that holds no other size. The greedy stem takes the last size.
 _LATENT = re.compile(r"(.+)_([0-9]{1,9})x([0-9]{1,9})(?:_([\w.+-]+))?", re.DOTALL)
 _VIDEO = re.compile(r"(.+)_[0-9]{5,}-[0-9]{3,}(?:-[0-9]{4,})?", re.DOTALL)
@@ -17,7 +19,7 @@ class CacheName(NamedTuple):
     stem: str
     role: Literal["latent", "text", "video", "other"]
     model: str = ""
-    pixel_size: tuple[int, int] | None = None
+    pixel_size: Size | None = None
 
 
 def stem_of(name: str) -> str:
@@ -44,13 +46,13 @@ def parse(name: str, image_stems: Container[str]) -> CacheName:
         if latent[1] in image_stems:
             return CacheName(latent[1], "latent", latent[4] or "")
         return CacheName(video[1], "video", latent[4] or "")
-    return CacheName(latent[1], "latent", latent[4] or "", (int(latent[2]), int(latent[3])))
+    return CacheName(latent[1], "latent", latent[4] or "", Size(int(latent[2]), int(latent[3])))
 
 
-def sizes_from_names(images: Collection[str], caches: Iterable[str]) -> dict[str, tuple[int, int]]:
+def sizes_from_names(images: Collection[str], caches: Iterable[str]) -> dict[str, Size]:
     """Image name -> size, for each image that has its stem to itself and whose caches name one size."""
     stems = Counter(map(stem_of, images))
-    sizes: dict[str, tuple[int, int] | None] = {}
+    sizes: dict[str, Size | None] = {}
     in_npz = set()
     for name in caches:
         stem, _, _, size = parse(name, stems)

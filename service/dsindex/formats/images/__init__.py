@@ -11,7 +11,7 @@ from functools import cache
 from types import ModuleType
 from typing import BinaryIO
 
-from dsindex.model import MAX_SIDE, BadFile
+from dsindex.model import MAX_SIDE, BadFile, Facts
 
 from ..capped import parsing
 from .headers import ORIENTATION_TAG, Header, quick_header
@@ -37,6 +37,10 @@ def pillow() -> ModuleType:
         if hasattr(plugin, "register_heif_opener"):
             plugin.register_heif_opener()
     return Image
+
+
+def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
+    return Facts(*read_header(file))
 
 
 def read_header(file: BinaryIO) -> Header:

@@ -12,7 +12,7 @@ from typing import Any
 
 from dsindex.model import File, StartupError, State
 
-from .disk import Inspector, Verdict
+from .inspector import Inspector, Outcome
 
 log = logging.getLogger(__name__)
 _FILES_PER_TASK, _THREADS_PER_TASK, _TASKS_PER_PAGE = 256, 16, 8
@@ -20,7 +20,7 @@ _MIN_FILES = 32  # fewer are read sooner than a task is scheduled
 _CONNECT_S, _PAGE_S = 3.0, 60.0
 
 
-def _inspect_all(inspector: Inspector, rows: list[File]) -> list[File | Verdict | OSError]:
+def _inspect_all(inspector: Inspector, rows: list[File]) -> list[Outcome]:
     """Runs on a worker."""
     with ThreadPoolExecutor(_THREADS_PER_TASK) as threads:
         return list(threads.map(inspector, rows))
@@ -63,7 +63,7 @@ class Cluster:
                 log.info("Reading headers on the Dask cluster at %s.", self._address)
                 self._client, self._lost, self.problem = client, asyncio.Event(), None
 
-    async def map(self, inspector: Inspector, rows: list[File]) -> list[File | Verdict | OSError] | None:
+    async def map(self, inspector: Inspector, rows: list[File]) -> list[Outcome] | None:
         """A result for each row, or None if the caller should read them itself."""
         client = self._client
         if client is None or len(rows) < _MIN_FILES:
@@ -92,7 +92,7 @@ class Cluster:
         await self._close(self._client)
 
     @staticmethod
-    async def _gather(client: Any, inspector: Inspector, rows: list[File]) -> list[File | Verdict | OSError]:
+    async def _gather(client: Any, inspector: Inspector, rows: list[File]) -> list[Outcome]:
         tasks = [
             client.submit(partial(_inspect_all, inspector, rows[start : start + _FILES_PER_TASK]), pure=False)
             for start in range(0, len(rows), _FILES_PER_TASK)

@@ -7,10 +7,11 @@ waits on them is released with an error once the drive stops answering.
 import asyncio
 import errno
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
+
+from ..tasks import Clock
 
 HUNG_AFTER_S = 10.0
 # A page of work should take about this long, since a query for its folder waits until it is done.
@@ -37,39 +38,38 @@ class _Job:
             self.done.set_result(None)
 
 
-class Drive:
+class Threads:
     """`is_pressed` says whether a query is waiting for this root."""
 
-    def __init__(self, threads: int, is_pressed: Callable[[], bool]) -> None:
-        self.threads = threads
-        self._is_pressed = is_pressed
+    def __init__(self, count: int, clock: Clock, is_pressed: Callable[[], bool]) -> None:
+        self.count, self._now, self._is_pressed = count, clock.now, is_pressed
         self._loop = asyncio.get_running_loop()
         self._work = threading.Condition(threading.Lock())
         self._queue: list[_Job] = []
         self._waited_for: set[_Job] = set()
         self._started = self._busy = 0
         self._progress_at = self._trickled_at = 0.0
-        self._page_sizes: dict[str, int] = {}
+        self._page_sizes: dict[object, int] = {}
         self._closed = False
 
     @property
     def is_hung(self) -> bool:
-        return self._busy > 0 and time.monotonic() - self._progress_at > HUNG_AFTER_S
+        return self._busy > 0 and self._now() - self._progress_at > HUNG_AFTER_S
 
     def beat(self) -> None:
-        self._progress_at = time.monotonic()
+        self._progress_at = self._now()
 
-    def page_size(self, purpose: str) -> int:
+    def page_size(self, purpose: object) -> int:
         return self._page_sizes.get(purpose, 4 * _MIN_PAGE)
 
     async def run(self, function: Callable[[], _R], is_urgent: Callable[[], bool]) -> _R:
         return (await self.map(lambda _: function(), [None], is_urgent))[0]
 
     async def map(
-        self, function: Callable[[_T], _R], items: Sequence[_T], is_urgent: Callable[[], bool], purpose: str = ""
+        self, function: Callable[[_T], _R], items: Sequence[_T], is_urgent: Callable[[], bool], purpose: object = None
     ) -> list[_R]:
         """Begin the items in order, on all threads. Raises TimeoutError if the drive hangs."""
-        if self.is_hung:
+        if self.is_hung or self._closed:
             raise _hung()
         if not items:
             return []
@@ -77,7 +77,7 @@ class Drive:
         self._waited_for.add(job)
         with self._work:
             self._queue.append(job)
-            wanted = min(self.threads, self._busy + sum(len(queued.items) - queued.taken for queued in self._queue))
+            wanted = min(self.count, self._busy + sum(len(queued.items) - queued.taken for queued in self._queue))
         while self._started < wanted:
             self._started += 1
             threading.Thread(target=self._serve, name="drive", daemon=True).start()
@@ -89,7 +89,7 @@ class Drive:
         if job.error:
             raise job.error
         if len(items) >= _MIN_PAGE:
-            fitting = int(len(items) * _PAGE_S / max(time.monotonic() - job.started_at, 1e-6))
+            fitting = int(len(items) * _PAGE_S / max(self._now() - job.started_at, 1e-6))
             self._page_sizes[purpose] = max(_MIN_PAGE, min(fitting, _MAX_PAGE))
         return job.results
 
@@ -102,18 +102,17 @@ class Drive:
             if self._queue:
                 self._work.notify(wake)
 
-    def release_if_hung(self) -> None:
-        if self.is_hung:
-            with self._work:
-                self._queue.clear()
-            for job in self._waited_for:
-                job.error = _hung()
-                job.wake()
+    def release_waiters(self) -> None:
+        with self._work:
+            self._queue.clear()
+            self._work.notify_all()
+        for job in self._waited_for:
+            job.error = _hung()
+            job.wake()
 
     def close(self) -> None:
-        with self._work:
-            self._closed = True
-            self._work.notify_all()
+        self._closed = True
+        self.release_waiters()
 
     def _serve(self) -> None:
         job = None
@@ -128,7 +127,7 @@ class Drive:
                 if job.taken == len(job.items):
                     del self._queue[0]
                 if not index:
-                    job.started_at = time.monotonic()
+                    job.started_at = self._now()
                 if not self._busy:
                     self.beat()
                 self._busy += 1
@@ -139,7 +138,7 @@ class Drive:
 
     def _finish_one(self, job: _Job) -> None:
         self._busy -= 1
-        self._progress_at = time.monotonic()
+        self._progress_at = self._now()
         job.finished += 1
         if job.finished == len(job.items):
             with suppress(RuntimeError):  # the loop has closed
@@ -150,8 +149,8 @@ class Drive:
             if self._queue:
                 if self._queue[0].urgent or not self._is_pressed():
                     return self._queue[0]
-                if time.monotonic() - self._trickled_at > _TRICKLE_S:
-                    self._trickled_at = time.monotonic()
+                if self._now() - self._trickled_at > _TRICKLE_S:
+                    self._trickled_at = self._now()
                     return self._queue[0]
             self._work.wait(_TRICKLE_S if self._queue else None)
         return None

@@ -1,17 +1,18 @@
-"""Keep the store and the tree of folders in step: the tree changes only after the store has."""
+"""The tree of all stored folders, kept in step with the store: it changes only after the store has."""
 
 import asyncio
 import os
-import time
 from collections.abc import Iterable
-from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
-from dsindex.model import File, Folder, Kind, Link, Stamp, State
+from dsindex.model import File, Folder, Identity, Kind, Link, Stamp, State
 from dsindex.store import folders
 from dsindex.store.database import Database
 
-from .tree import Node, Root
+from .node import Node
+from .root import Root
+from .tasks import Clock
 
 # A folder that vanishes has often just moved. Its rows stay this long, to spare reopening its files.
 _GRACE_S = 60.0
@@ -24,29 +25,34 @@ class _Gone(NamedTuple):
     stamp: Stamp | None
 
 
-class Ledger:
-    def __init__(self, db: Database) -> None:
-        self.db = db
+class FolderTree:
+    """Whoever holds `turn` is the only one to change it."""
+
+    def __init__(self, db: Database, clock: Clock) -> None:
+        self.db, self._now = db, clock.now
         self.nodes: dict[str, Node] = {}
-        self._by_inode: dict[tuple[int, int], int] = {}
+        self._by_inode: dict[Identity, int] = {}
         self._gone: list[_Gone] = []
-        self._turn = asyncio.Lock()
+        self.turn = asyncio.Lock()
 
     async def load(self) -> None:
-        for stored in await folders.load(self.db):
+        self._plant(await folders.load(self.db))
+        self._gone = [_Gone(self._now(), folder_id, None) for folder_id in await folders.gone(self.db)]
+
+    def _plant(self, parents_first: Iterable[Folder]) -> None:
+        for stored in parents_first:
             node = Node(**{name: getattr(stored, name) for name in Folder.__slots__})
             self.nodes[node.path] = node
             parent_path, name = os.path.split(node.path)
             if name and (parent := self.nodes.get(parent_path)):
                 node.parent, parent.children[name] = parent, node
             if node.stamp:
-                self._by_inode[node.stamp[:2]] = node.id
-        self._gone = [_Gone(time.monotonic(), folder_id, None) for folder_id in await folders.gone(self.db)]
+                self._by_inode[node.stamp.identity] = node.id
 
     async def open_root(self, root: Root) -> None:
         if root.path not in self.nodes:
             node = Node(0, root.path, root.path)
-            async with self._turn:
+            async with self.turn:
                 await folders.commit(self.db, 0, folders.Change(new_folders=[node]))
             self.nodes[root.path] = node
         root.top = self.nodes[root.path]
@@ -54,20 +60,28 @@ class Ledger:
         root.serve(root.top)
         root.fell_behind(root.top)
 
+    def close_root(self, root: Root) -> None:
+        """Keep its rows, under new nodes: work that is still under way holds the old ones, and must change nothing."""
+        nodes = sorted(root.top.subtree(), key=attrgetter("path"))
+        for node in nodes:
+            node.served = False
+        self._plant(nodes)
+
     def twin(self, node: Node, stamp: Stamp) -> int | None:
         """The id of another folder with this inode: the same one before a move, or seen through a link."""
-        twin = self._by_inode.get(stamp[:2])
+        twin = self._by_inode.get(stamp.identity)
         return None if twin == node.id else twin
 
     async def seed(self, node: Node, twin: int) -> None:
-        async with self._turn:
-            await self._commit(node, folders.Change(copy_from=twin))
+        async with self.turn:
+            if node.served:
+                await self._commit(node, folders.Change(copy_from=twin))
 
     async def write(
         self, node: Node, put: list[File], delete: Iterable[str] = (), *, listed: Stamp | None = None
     ) -> None:
         """Store rows, and add or drop the sub-folders among them. `listed` closes a listing."""
-        async with self._turn:
+        async with self.turn:
             if not node.served:
                 return
             change = folders.Change(put, list(delete))
@@ -87,8 +101,8 @@ class Ledger:
             }
             change.new_folders = [child for child in arriving.values() if not child.id]
             if listed:
-                rules, mount = node.root.rules.digest, node.mounted_on.point
-                change.listed = replace(Folder(0, "", node.real, node.is_link, mount), stamp=listed, rules=rules)
+                rules, mount = node.root.classifier.digest, node.mounted_on.point
+                change.listed = Folder(node.id, node.path, node.real, node.is_link, mount, listed, rules)
             await self._commit(node, change)
             for child in dropped:
                 self._drop(child)
@@ -96,16 +110,16 @@ class Ledger:
                 child.parent, node.children[name], self.nodes[child.path] = node, child, child
                 node.root.serve(child)
                 node.root.fell_behind(child)
-            if change.delete or any(file.kind == _SHARD for file in put):
-                node.shard_changes += 1
-            if any(file.state in (_NAMED, _UNREAD) or file.kind == _SHARD for file in put) or (
-                change.delete and node.shard_changes_read >= 0
-            ):
+            has_shards = any(file.kind == _SHARD for file in put)
+            if change.delete or has_shards:
+                node.shard_changes.seen += 1
+            may_have_lost_shards = change.delete and node.shard_changes.read is not None
+            if has_shards or may_have_lost_shards or any(file.state in (_NAMED, _UNREAD) for file in put):
                 node.root.fell_behind(node)
 
     async def forget(self, top: Node) -> None:
         """Drop a folder and all below it. Served as a root or not, the caller brings it back if it should be."""
-        async with self._turn:
+        async with self.turn:
             parent = top.parent
             change = folders.Change(gone_folders=[node.id for node in top.subtree()])
             if parent and parent.served:
@@ -117,10 +131,10 @@ class Ledger:
 
     async def purge(self) -> None:
         """Delete the rows of folders that have been gone for long enough."""
-        if due := [gone for gone in self._gone if time.monotonic() - gone.at > _GRACE_S]:
+        if due := [gone for gone in self._gone if self._now() - gone.at > _GRACE_S]:
             for gone in due:
-                if gone.stamp and self._by_inode.get(gone.stamp[:2]) == gone.id:
-                    del self._by_inode[gone.stamp[:2]]
+                if gone.stamp and self._by_inode.get(gone.stamp.identity) == gone.id:
+                    del self._by_inode[gone.stamp.identity]
             await folders.purge(self.db, [gone.id for gone in due])
             del self._gone[: len(due)]
 
@@ -139,7 +153,7 @@ class Ledger:
         node.tally, node.digest, node.version = counted.tally, counted.digest, node.version + 1
         if (listed := change.listed) and listed.stamp:
             node.stamp, node.rules, node.mount = listed.stamp, listed.rules, listed.mount
-            self._by_inode[listed.stamp[:2]] = node.id
+            self._by_inode[listed.stamp.identity] = node.id
         node.root.totals.update(node.totals())
 
     def _drop(self, top: Node) -> None:
@@ -147,7 +161,7 @@ class Ledger:
         for node in top.subtree():
             if self.nodes.get(node.path) is node:
                 del self.nodes[node.path]
-            self._gone.append(_Gone(time.monotonic(), node.id, node.stamp))
+            self._gone.append(_Gone(self._now(), node.id, node.stamp))
             if node.served:
                 node.served = False
                 node.root.totals.subtract(node.totals())

@@ -18,13 +18,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
 from watchdog.observers.inotify_c import InotifyConstants as In
 
 from dsindex.model import Kind
 
-from .tree import Node, Root
+from ..node import Node
+from ..root import Root
 
 log = logging.getLogger(__name__)
 _NAME_CHANGED = In.IN_CREATE | In.IN_DELETE | In.IN_MOVED_FROM | In.IN_MOVED_TO
@@ -33,6 +35,11 @@ _STILL_OPEN = In.IN_CREATE | In.IN_MODIFY
 _BARRIER_S = 30.0
 _EVENTS_PER_TURN = 2000
 _ids = itertools.count()
+
+
+class _Watched(NamedTuple):
+    descriptor: WatchDescriptor
+    callback_id: CallbackId
 
 
 class _Listener:
@@ -63,9 +70,9 @@ class InotifyWatch:
         self._loop = asyncio.get_running_loop()
         self._reader: InotifyFD | None = None
         self._starting = threading.Lock()
-        self._watches: dict[Node, tuple[WatchDescriptor, CallbackId]] = {}
+        self._watches: dict[Node, _Watched] = {}
         self._unwatched: set[Node] = set()
-        self._dropped: list[tuple[WatchDescriptor, CallbackId]] = []
+        self._dropped: list[_Watched] = []
         self._barriers: dict[str, asyncio.Event] = {}
         self._inbox: deque[Callable[[], None]] = deque()
         self._drain_is_due = self._closed = False
@@ -74,7 +81,8 @@ class InotifyWatch:
         try:
             reader, callback_id = self._start(), CallbackId(next(_ids))
             listener = _Listener(self._post, partial(self._on_event, node, callback_id))
-            old, self._watches[node] = self._watches.get(node), (WatchDescriptor(-1), callback_id)
+            old = self._watches.get(node)
+            self._watches[node] = _Watched(WatchDescriptor(-1), callback_id)
             try:
                 wd = reader.add_callback(os.fsencode(node.path), _MASK, listener, callback_id)
             finally:
@@ -83,7 +91,7 @@ class InotifyWatch:
             if error.errno in (errno.ENOSPC, errno.EMFILE, errno.ENOMEM):
                 self._post(partial(self._on_limit, node, error))
             return False
-        self._watches[node] = wd, callback_id
+        self._watches[node] = _Watched(wd, callback_id)
         self._unwatched.discard(node)
         return wd >= 0  # watchdog lets a refusal pass as -1
 
@@ -101,7 +109,7 @@ class InotifyWatch:
         try:
             (self._cookies / name).touch()
             (self._cookies / name).unlink()
-            while not arrived.is_set() and not self._root.top.outage:
+            while not arrived.is_set() and not self._root.top.health.outage:
                 if not reader.is_alive() or time.monotonic() > deadline:
                     raise TimeoutError(errno.ETIMEDOUT, "the observer has stopped")
                 with suppress(TimeoutError):
@@ -127,6 +135,8 @@ class InotifyWatch:
 
     def _start(self) -> InotifyFD:
         with self._starting:
+            if self._closed:
+                raise OSError(errno.ECANCELED, "the root has stopped")
             if not self._reader:
                 self._cookies.mkdir(exist_ok=True)
                 reader = InotifyFD()
@@ -196,14 +206,14 @@ class InotifyWatch:
         if not name:
             if mask & In.IN_ATTRIB:
                 node.doubt(below=False)  # its permissions may have changed
-            elif node.is_anchor and self._watches.get(node, (0, 0))[1] == callback_id:
+            elif node.is_anchor and node in self._watches and self._watches[node].callback_id == callback_id:
                 # Moved, deleted or unmounted. Any other folder's fate comes as an event in its parent.
-                node.identity = None
+                node.health.identity = None
                 node.doubt()
         elif mask & _NAME_CHANGED:
             if (child := node.children.get(name)) and mask & (In.IN_CREATE | In.IN_MOVED_TO):
-                child.identity = None
+                child.health.identity = None
                 child.doubt()  # another folder under a known name
             node.mark_dirty(name, settled=bool(mask & In.IN_ISDIR) or not mask & _STILL_OPEN)
-        elif not mask & In.IN_ISDIR and node.root.rules.kind(node.path, name) not in (Kind.OTHER, Kind.IGNORED):
+        elif not mask & In.IN_ISDIR and node.root.classifier.kind(node.path, name) not in (Kind.OTHER, Kind.IGNORED):
             node.mark_dirty(name, settled=not mask & _STILL_OPEN)

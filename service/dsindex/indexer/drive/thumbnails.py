@@ -1,27 +1,26 @@
 """Small previews for the dashboard. These are the only pixels that the daemon decodes."""
 
 import io
-import os
 from collections.abc import Callable
 
 from dsindex.formats.images import pillow
 from dsindex.model import Unknown
 
-from . import system
+from .disk import Disk
 
 SIDE = 320
 MAX_PIXELS = 40_000_000
 
 
-def render(path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes:
+def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes:
     """A JPEG of the image as stored, or with `turn` as its orientation shows it. Runs on a drive thread."""
     from PIL import ImageOps
 
     try:
-        real = os.path.realpath(path)
+        real = disk.realpath(path)
         if not is_inside(real):
             raise Unknown(f"{path} resolves outside every root, so its content is not served.")
-        with open(os.open(real, system.open_flags(follow=False)), "rb") as file:
+        with open(disk.open(real, follow=False), "rb") as file:
             image = pillow().open(file)
             image.draft("RGB", (SIDE, SIDE))
             if image.width * image.height > MAX_PIXELS:

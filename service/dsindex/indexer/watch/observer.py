@@ -12,7 +12,8 @@ from watchdog.events import FileSystemEvent, FileSystemEventHandler
 from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 
-from .tree import Node, Root
+from ..node import Node
+from ..root import Root
 
 _CHANGES = {"created", "deleted", "moved", "modified", "closed"}
 

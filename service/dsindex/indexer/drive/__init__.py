@@ -1,0 +1,71 @@
+"""Every call on a dataset drive. The rest of the indexer runs on the event loop, and only asks for these."""
+
+import io
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Any, BinaryIO, NamedTuple
+
+from dsindex.model import File
+
+from ..tasks import Clock
+from .cluster import Cluster
+from .disk import Disk
+from .inspector import Inspector, Outcome
+from .mounts import Mounts
+from .threads import Threads
+
+_BUFFER_BYTES = 32 << 10
+
+
+class Host(NamedTuple):
+    """The machine, as far as the indexer depends on it. Tests give their own disk and clock."""
+
+    disk: Disk
+    clock: Clock
+    mounts: Mounts
+    cluster: Cluster | None
+
+
+class Work(Enum):
+    """Each sort goes at a rate of its own, so each learns its own page size."""
+
+    NEW_FILES = auto()
+    NAMED_FILES = auto()
+    KNOWN_FILES = auto()
+
+
+class Drive:
+    """One root's way to one mount. Long reads keep to the `slow_lane`, so that they never delay the rest."""
+
+    def __init__(self, host: Host, threads: int, is_pressed: Callable[[], bool]) -> None:
+        self._disk, self._cluster = host.disk, host.cluster
+        self.threads = Threads(threads, host.clock, is_pressed)
+        self.slow_lane = Threads(1, host.clock, lambda: False)
+
+    def page_size(self, work: Work) -> int:
+        if work is Work.NEW_FILES and self._cluster and self._cluster.is_up:
+            return self._cluster.page_size
+        return self.threads.page_size(work)
+
+    async def inspect(
+        self, inspector: Inspector, rows: list[File], is_urgent: Callable[[], bool], work: Work
+    ) -> list[Outcome]:
+        if work is Work.NEW_FILES and self._cluster and (outcomes := await self._cluster.map(inspector, rows)):
+            return outcomes
+        return await self.threads.map(inspector, rows, is_urgent, work)
+
+    def open_for_long(self, path: str) -> BinaryIO:
+        """Call in the slow lane."""
+        raw = _Beating(path, opener=lambda name, _: self._disk.open(name, follow=True))
+        raw.beat = self.slow_lane.beat
+        return io.BufferedReader(raw, _BUFFER_BYTES)
+
+
+class _Beating(io.FileIO):
+    """Shows that the drive still answers, however long one record takes."""
+
+    beat: Callable[[], None]
+
+    def readinto(self, buffer: Any) -> int:
+        self.beat()
+        return super().readinto(buffer)

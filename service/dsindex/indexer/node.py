@@ -1,0 +1,177 @@
+"""The live state of one folder. Only the event loop touches it."""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from dsindex.kinds import KINDS
+from dsindex.model import Folder, Identity, Kind, State
+
+from .drive import Drive
+from .drive.mounts import Mount
+
+if TYPE_CHECKING:
+    from .root import Root
+
+NEVER = -math.inf
+# Past this many dirty names in one folder, listing it is cheaper than remembering them.
+_MAX_DIRTY_NAMES = 100_000
+_R = TypeVar("_R")
+
+
+class Group(NamedTuple):
+    """The files of a folder that are swept together. A linked file can change with no event here."""
+
+    kind: int
+    is_linked: bool
+
+
+@dataclass
+class Sweep:
+    """A stat of a folder's files that is under way. It will show every change finished before `as_of`."""
+
+    groups: list[Group]
+    as_of: float
+    background: bool
+    after: str = ""
+
+
+@dataclass(slots=True)
+class Freshness:
+    """When a folder's names, and when its files, were last compared with the drive.
+
+    `checked_at = t` means that the stored names show every change finished before t, and `swept_at` says the same
+    of files. That is what lets any number of callers share one piece of work.
+    """
+
+    watched: bool = False
+    # Nothing learnt before this counts: events were lost, the watch is new, or the drive was away.
+    doubted_at: float = 0.0
+    queued_doubt: float = NEVER  # the latest `doubted_at` that the backlog has dealt with
+    checked_at: float = NEVER
+    changed_at: float = NEVER
+    swept_at: dict[Group, float] = field(default_factory=dict)
+    sweep: Sweep | None = None
+    read_after: dict[object, str] = field(default_factory=dict)
+    # Names that events pointed at, oldest first; and the oldest of those being looked at right now.
+    dirty: dict[str, float] = field(default_factory=dict)
+    cleaning_since: float = math.inf
+
+
+@dataclass(slots=True)
+class Health:
+    """For an anchor: which folder was accepted as this dataset, or why none is."""
+
+    identity: Identity | None = None
+    outage: str | None = None
+    probed_at: float = NEVER
+
+
+@dataclass(slots=True)
+class ShardChanges:
+    """How often a folder's shards may have changed, and how many of those times have been dealt with."""
+
+    seen: int = 0
+    read: int | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Node(Folder):
+    """A folder's place in the tree. `root` and `mounted_on` are set while some root serves it."""
+
+    parent: "Node | None" = None
+    children: dict[str, "Node"] = field(default_factory=dict)
+    root: "Root" = field(init=False)
+    mounted_on: Mount = field(init=False)
+    served: bool = False
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    waiters: int = 0
+    freshness: Freshness = field(default_factory=Freshness)
+    health: Health = field(default_factory=Health)
+    shard_changes: ShardChanges = field(default_factory=ShardChanges)
+
+    @property
+    def is_listed(self) -> bool:
+        return self.rules == self.root.classifier.digest
+
+    @property
+    def is_anchor(self) -> bool:
+        """Where a drive may begin: a root, a link, or a mount point of today or of the last listing."""
+        return self.parent is None or self.is_link or self.real in (self.mounted_on.point, self.mount)
+
+    @property
+    def anchor(self) -> "Node":
+        return next(node for node in self.lineage() if node.is_anchor)
+
+    @property
+    def why_offline(self) -> str | None:
+        if not self.root.outages:
+            return None
+        return next((node.health.outage for node in self.lineage() if node.health.outage), None)
+
+    @property
+    def attribute_cache_s(self) -> float:
+        return 0.0 if self.freshness.watched else self.mounted_on.attribute_cache_s
+
+    @property
+    def drive(self) -> Drive:
+        return self.root.drive(self.mounted_on)
+
+    def is_urgent(self) -> bool:
+        return self.waiters > 0
+
+    async def on_drive(self, operation: str, function: Callable[[], _R]) -> _R:
+        self.root.operations[operation] += 1
+        return await self.drive.threads.run(function, self.is_urgent)
+
+    def lineage(self) -> Iterator["Node"]:
+        node: Node | None = self
+        while node:
+            yield node
+            node = node.parent
+
+    def subtree(self) -> Iterator["Node"]:
+        stack = [self]
+        while stack:
+            node = stack.pop()
+            yield node
+            stack += node.children.values()
+
+    def totals(self) -> Counter[str]:
+        """This folder's share of its root's counts."""
+        totals = Counter({"folders": 1, "unlisted": not (self.is_listed or self.error), "unreadable": bool(self.error)})
+        for (kind, state, _), count in self.tally.items():
+            if state in (State.NAMED, State.UNREAD):
+                totals["pending"] += count
+            elif state != State.READ and kind != Kind.LINK:
+                totals["unreadable"] += count
+            if kind in KINDS and (KINDS[kind].counts_broken or state <= State.NAMED):
+                totals[KINDS[kind].name] += count
+        return totals
+
+    def mark_dirty(self, name: str, *, settled: bool = True) -> None:
+        """`settled` is false while the writer still has the file open."""
+        self.freshness.dirty.setdefault(name, self.root.now())
+        if len(self.freshness.dirty) > _MAX_DIRTY_NAMES:
+            self.freshness.dirty = {}
+            self.doubt(below=False)
+        self.root.dirty.add(self)
+        self.root.stirred.set()
+        if settled:
+            self.root.settled.set()
+
+    def doubt(self, *, below: bool = True) -> None:
+        """Stop trusting what is known, and queue a look."""
+        now = self.root.now()
+        for node in self.subtree() if below else [self]:
+            node.freshness.doubted_at = now
+            node.shard_changes.seen += 1
+        self.root.fell_behind(self)
+
+    def set_error(self, error: str | None) -> None:
+        self.root.totals.subtract(self.totals())
+        self.error = error
+        self.root.totals.update(self.totals())

@@ -1,0 +1,79 @@
+"""What the folders of one root share: its settings, drives, watch and counts."""
+
+import asyncio
+import os
+from collections import Counter
+from collections.abc import Callable
+from typing import Protocol
+
+from dsindex.kinds import Classifier
+from dsindex.settings import RootSettings
+
+from .drive import Drive, Host
+from .drive.mounts import Mount
+from .node import Node
+
+
+class Watch(Protocol):
+    """A source of events for one root. `problem` says why some folders are polled instead."""
+
+    problem: str | None
+
+    def add(self, node: Node) -> bool:
+        """Runs on a drive thread. True if every later change in the folder will arrive before a barrier ends."""
+
+    def drop(self, node: Node) -> None: ...
+    async def barrier(self) -> None: ...
+    def tend(self) -> None: ...
+    def close(self) -> None: ...
+
+
+class Root:
+    """`top`, `watch` and `fell_behind` are filled in by its RootRunner."""
+
+    top: Node
+    watch: Watch
+    fell_behind: Callable[[Node], None]
+
+    def __init__(self, settings: RootSettings, host: Host) -> None:
+        self.settings, self.path, self.host, self.now = settings, settings.path, host, host.clock.now
+        self.classifier = Classifier(self.path, settings.ignore, settings.caption_extensions)
+        self.drives: dict[Mount, Drive] = {}
+        self.totals: Counter[str] = Counter()
+        self.operations: Counter[str] = Counter()
+        self.outages: set[Node] = set()
+        self.dirty: set[Node] = set()
+        self.stirred, self.settled = asyncio.Event(), asyncio.Event()
+        self.queries = self.files_read = self.events_lost = 0
+        self.was_ready = self.is_stopped = False
+        self.last_error: str | None = None
+
+    @property
+    def workers(self) -> int:
+        """How many folders to work on at once: enough to keep the threads busy when folders are small."""
+        return min(32, 2 * max((drive.threads.count for drive in self.drives.values()), default=2))
+
+    def drive(self, mount: Mount) -> Drive:
+        if mount not in self.drives:
+            self.drives[mount] = Drive(self.host, self.settings.io_threads or mount.threads, lambda: self.queries > 0)
+        return self.drives[mount]
+
+    def wants_events(self, mount: Mount) -> bool:
+        """`--watch events` speaks for the root's own drive, not for others mounted or linked inside."""
+        watch = self.settings.watch
+        return watch != "poll" and (mount.is_local or (watch == "events" and mount == self.top.mounted_on))
+
+    def serve(self, top: Node) -> None:
+        """Take a folder, and any stored below it, into this root."""
+        self.relocate(top, top.real)
+        for node in top.subtree():
+            node.root, node.served = self, True
+            self.totals.update(node.totals())
+
+    def relocate(self, top: Node, real: str) -> None:
+        top.real = real
+        for node in top.subtree():
+            node.mounted_on = self.host.mounts.of(node.real)
+            for name, child in node.children.items():
+                if not child.is_link:
+                    child.real = os.path.join(node.real, name)

@@ -1,0 +1,184 @@
+"""Start and stop one root, and keep it current while nobody asks: events, polls, sweeps and health checks."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Literal
+
+from dsindex.kinds import KINDS
+from dsindex.model import RootStatus
+
+from .backlog import Backlog
+from .drive.threads import Threads
+from .folder_tree import FolderTree
+from .goal import Goal, Step
+from .node import NEVER, Node
+from .reconcile import Reconciler
+from .root import Root
+from .tasks import Tasks, fan_out
+from .watch import open_watch
+
+# A file that is still open for writing is looked at this often.
+_UNSETTLED_S = 0.25
+# Polls and sweeps rest nine times as long as they work, which leaves the drive to the trainer.
+_REST_PER_WORK = 9
+# Watched folders are swept too, for what no event reports, but this many times more rarely.
+_WATCHED_SWEEP_FACTOR = 72
+
+
+class RootRunner:
+    def __init__(self, root: Root, tree: FolderTree, reconciler: Reconciler) -> None:
+        self.root, self._tree, self._reconciler = root, tree, reconciler
+        self._tasks, self._sleep = Tasks(root.host.clock), root.host.clock.sleep
+        self._backlog = Backlog(root, reconciler, self._tasks, self._note_first_readiness)
+        cookies = tree.db.path.with_name(f".{tree.db.path.name}-barriers")
+        root.watch, root.fell_behind = open_watch(root, cookies), self._backlog.add
+        self._started_at = root.now()
+        self._checked_at: float | None = None
+        self._swept_at: float | None = None
+        self._files_read_at: deque[tuple[float, int]] = deque([(self._started_at, 0)], maxlen=10)
+        self._probing: set[Node] = set()
+
+    async def start(self) -> None:
+        await self._tree.open_root(self.root)
+        for work in (self._follow_events, self._poll, self._sweep):
+            self._tasks.repeat(work)
+        self._tasks.repeat(self._tick, 1.0)
+
+    async def stop(self) -> None:
+        """Its rows stay in the index. Never waits for a drive."""
+        async with self._tree.turn:  # so that no write is cut off between the store and the tree
+            await self._tasks.close()
+            self._tree.close_root(self.root)
+        self.root.is_stopped = True
+        self.root.watch.close()
+        for threads in self._all_threads():
+            threads.close()
+
+    def _all_threads(self) -> list[Threads]:
+        return [threads for drive in self.root.drives.values() for threads in (drive.threads, drive.slow_lane)]
+
+    async def _tick(self) -> None:
+        root = self.root
+        self._files_read_at.append((root.now(), root.files_read))
+        root.watch.tend()
+        for threads in self._all_threads():
+            if threads.is_hung:
+                threads.release_waiters()
+        # No event says that a root's parent was renamed. On a local disk, asking costs nothing.
+        free = [root.top] if root.top.freshness.watched and root.top.mounted_on.is_local else []
+        for anchor in {*root.outages, *free} - self._probing:
+            self._tasks.spawn(self._probe(anchor))
+        self._note_first_readiness()
+
+    @property
+    def state(self) -> Literal["indexing", "ready", "offline"]:
+        root = self.root
+        if root.top.health.outage:
+            return "offline"
+        # Files left unread on an inner drive that is away can't be waited for.
+        if len(self._backlog) or root.dirty or (root.totals["pending"] and not root.outages):
+            return "indexing"
+        return "ready"
+
+    def _note_first_readiness(self) -> None:
+        if not self.root.was_ready and self.state == "ready":
+            self.root.was_ready = True
+            self._checked_at = self._swept_at = self._started_at
+
+    def status(self) -> RootStatus:
+        root, now = self.root, self.root.now()
+        pending = root.totals["pending"] + sum(len(node.freshness.dirty) for node in root.dirty) + len(self._backlog)
+        then, read_then = self._files_read_at[0]
+        rate = (root.files_read - read_then) / max(now - then, 0.1)
+        return RootStatus(
+            path=root.path,
+            state=self.state,
+            watch="events" if root.wants_events(root.top.mounted_on) and not root.watch.problem else "poll",
+            file_system=root.top.mounted_on.fstype,
+            folders=root.totals["folders"],
+            **{f"{kind.name}s": root.totals[kind.name] for kind in KINDS.values()},
+            unreadable=root.totals["unreadable"],
+            pending=pending,
+            files_read=root.files_read,
+            files_per_s=round(rate, 1),
+            time_left_s=0.0 if not pending else round(pending / rate, 1) if rate else None,
+            last_check_age_s=self._checked_at and round(now - self._checked_at, 3),
+            last_sweep_age_s=self._swept_at and round(now - self._swept_at, 3),
+            events_lost=root.events_lost,
+            offline_folders=sorted(node.path for node in root.outages),
+            last_error=next((node.health.outage for node in root.outages), None) or root.last_error,
+            drive_operations={name: root.operations[name] for name in ("stat", "list", "open")},
+        )
+
+    async def _probe(self, anchor: Node) -> None:
+        self._probing.add(anchor)
+        async with self._tasks.surviving():
+            await self._reconciler.step(anchor, Goal(folders_since=self.root.now(), background=True))
+        self._probing.remove(anchor)
+
+    async def _follow_events(self) -> None:
+        root = self.root
+        if not root.dirty:
+            await root.stirred.wait()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(root.settled.wait(), _UNSETTLED_S)
+        root.stirred.clear()
+        root.settled.clear()
+        goal = Goal(events_before=self.root.now())
+
+        async def clean(node: Node) -> Iterable[Node]:
+            await self._reconciler.reach(node, goal)
+            if not node.served or node.why_offline:
+                node.freshness.dirty = {}  # all of it is in doubt when the drive returns
+            if not node.freshness.dirty:
+                root.dirty.discard(node)
+            return ()
+
+        await fan_out(list(root.dirty), clean, lambda: root.workers)
+        self._note_first_readiness()
+
+    async def _poll(self) -> None:
+        """Stat the folders that aren't watched, in parallel, and list those that changed."""
+        await self._sleep(self.root.settings.poll_interval)
+        started, was_idle = self.root.now(), self.state == "ready"
+        goal = Goal(folders_since=started, watched_since=self._watched_since(started), background=True)
+
+        async def check(node: Node) -> Iterable[Node]:
+            # A folder that the backlog has yet to reach is left to it.
+            if node.freshness.checked_at > NEVER or node.health.outage:
+                await self._reconciler.reach(node, goal)
+            return node.children.values()
+
+        await fan_out([self.root.top], check, lambda: self.root.workers)
+        if not self.root.top.health.outage:
+            self._checked_at = started
+        if was_idle and not self.root.outages:  # or the time was spent waiting, not working
+            await self._sleep(_REST_PER_WORK * (self.root.now() - started) - self.root.settings.poll_interval)
+
+    async def _sweep(self) -> None:
+        """Stat, slowly, the files that haven't been for a while: an overwrite leaves its folder's times alone."""
+        root = self.root
+        await self._sleep(min(root.settings.poll_interval, root.settings.sweep_interval_s))
+        started = self.root.now()
+        if not root.was_ready:
+            return
+        since, watched_since = started - root.settings.sweep_interval_s, self._watched_since(started)
+        goal = Goal(
+            frozenset(KINDS), files_since=since, watched_since=watched_since, changed_files=True, background=True
+        )
+        oldest = started
+        for count, node in enumerate(list(root.top.subtree())):
+            while goal.next_step(node) is Step.SWEEP:
+                began = self.root.now()
+                await self._reconciler.step(node, goal)
+                await self._sleep(min(_REST_PER_WORK * (self.root.now() - began), 10))
+            if not node.freshness.watched and node.freshness.swept_at:
+                oldest = min(oldest, *node.freshness.swept_at.values())
+            if count % 500 == 499:
+                await self._sleep(0.01)
+        self._swept_at = max(oldest, self._started_at)
+
+    def _watched_since(self, now: float) -> float:
+        return now - _WATCHED_SWEEP_FACTOR * max(self.root.settings.sweep_interval_s, 300)

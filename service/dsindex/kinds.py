@@ -1,0 +1,70 @@
+"""The kinds of file that are indexed, and which kind each name in a root is."""
+
+import hashlib
+import os
+from collections.abc import Callable, Collection, Sequence
+from typing import BinaryIO, NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from .formats import caches, captions, images, shards
+from .model import Facts, Kind, StartupError
+from .store.names import composed
+
+
+class FileKind(NamedTuple):
+    """`name` is how /v1/facts takes it. Status counts it under the plural, a field of `model.FileCounts`."""
+
+    number: Kind
+    name: str
+    extensions: Collection[str] = ()
+    matches: Callable[[str], bool] | None = None  # for names that no extension tells
+    read: Callable[[str, BinaryIO, int], Facts] | None = None  # from its name, open file and length
+    turn: int = 2  # a first index reads all files of one turn before any of the next
+    counts_broken: bool = True  # in status
+
+
+KINDS = {
+    int(kind.number): kind
+    for kind in (
+        FileKind(Kind.IMAGE, "image", images.EXTENSIONS, read=images.read, turn=1, counts_broken=False),
+        FileKind(Kind.CAPTION, "caption", captions.EXTENSIONS, read=captions.read),
+        FileKind(Kind.CACHE, "cache", caches.READERS, read=caches.read),
+        FileKind(Kind.SHARD, "shard", matches=shards.is_shard),  # too long to read in passing: see indexer/shards.py
+    )
+}
+_IGNORED = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+# Raise this when a release matches some name differently, so that stored folders are listed again.
+_REVISION = 1
+
+
+class Classifier:
+    """`digest` changes whenever a name might change kind."""
+
+    def __init__(self, root: str, ignore: Sequence[str], caption_extensions: Sequence[str]) -> None:
+        self._by_extension = {extension.rpartition(".")[2]: Kind.CAPTION.value for extension in caption_extensions}
+        self._by_extension |= {extension: number for number, kind in KINDS.items() for extension in kind.extensions}
+        self._matchers = [(number, kind.matches) for number, kind in KINDS.items() if kind.matches]
+        self._prefix_length = len(os.path.join(root, ""))
+        try:
+            self._patterns = GitIgnoreSpec.from_lines(map(composed, ignore)) if ignore else None
+        except ValueError as error:
+            raise StartupError(f"{error}. Patterns for --ignore are written as in .gitignore.") from None
+        described = _REVISION, sorted(self._by_extension.items()), [*shards.FORMATS], ignore and (root, list(ignore))
+        self.digest = hashlib.blake2b(repr(described).encode(), digest_size=6).hexdigest()
+
+    def kind(self, folder: str, name: str, *, is_dir: bool = False, is_link: bool = False) -> int:
+        ignored = name[0] == "." or name in _IGNORED
+        if self._patterns:
+            relative = os.path.join(folder, name)[self._prefix_length :] + ("/" if is_dir else "")
+            verdict = self._patterns.check_file(composed(relative)).include
+            ignored = ignored if verdict is None else verdict
+        if ignored:
+            return Kind.IGNORED.value
+        if is_dir:
+            return Kind.FOLDER.value
+        _, dot, extension = name.rpartition(".")
+        if dot and (kind := self._by_extension.get(extension.lower())):
+            return kind
+        unmatched = Kind.LINK if is_link else Kind.OTHER
+        return next((number for number, matches in self._matchers if matches(name)), unmatched.value)

@@ -1,0 +1,89 @@
+"""What is read first, and who goes ahead of whom."""
+
+import asyncio
+
+import pytest
+
+from dsindex.indexer.goal import NAMES, SHARDS
+from dsindex.indexer.indexer import Want
+from dsindex.indexer.passes import Patience
+from dsindex.model import Unavailable
+from shards.builders import records
+from support.files import write, write_image, write_npz
+from support.stepping import in_loop, rigged, until
+
+
+@in_loop
+async def test_first_index_lists_every_folder_then_reads_images_then_the_rest(tmp_path, data):
+    for folder in ("a", "b", "b/c"):
+        write(data / folder / "0.txt", "a cat")
+        write_npz(data / folder / "0_flux_te.npz")
+        write_image(data / folder / "z.png", 1, 1)
+    async with rigged(tmp_path) as rig:
+        rig.disk.hold("list", "c")
+        rig.disk.hold("open", "z.png")
+        await rig.serve(data, ready=False, io_threads=8)
+        await until(lambda: "c" in rig.disk.names("list") and rig.root().folders == 4)
+        assert rig.disk.names("open") == []
+        rig.disk.release("list")
+        await until(lambda: len(rig.disk.names("open")) == 3)
+        assert (rig.disk.names("open"), len(rig.disk.names("list"))) == (["z.png"] * 3, 4)
+        rig.disk.release()
+        await until(lambda: rig.root().state == "ready")
+        assert sorted(rig.disk.names("open")[3:]) == ["0.txt"] * 3 + ["0_flux_te.npz"] * 3
+
+
+@in_loop
+async def test_query_goes_ahead_of_a_first_index(tmp_path, data):
+    for number in range(100):
+        write_image(data / f"big/{number}.png", 1, 1)
+    async with rigged(tmp_path) as rig:
+        for number in range(100):
+            rig.disk.hold("open", f"{number}.png")
+        await rig.serve(data, ready=False, io_threads=1, watch="poll")
+        await until(lambda: rig.disk.names("open"))
+        write_image(data / "small/wanted.png", 2, 3)
+        asking = asyncio.create_task(rig.sizes(data / "small", "folders"))
+        with pytest.raises(Unavailable):
+            await rig.scope(data / "small", "folders", timeout_s=0.05)
+        rig.disk.release()
+        assert await asking == {"wanted.png": (2, 3)}
+        # The one in hand, and one more as the trickle that keeps background work alive.
+        assert rig.disk.names("open").index("wanted.png") <= 2
+
+
+@in_loop
+async def test_images_are_indexed_while_a_shard_beside_them_is_being_read(tmp_path, data):
+    write(data / "t0.tfrecord", b"".join(records(2)))
+    async with rigged(tmp_path) as rig:
+        rig.disk.hold("open", "t0.tfrecord")
+        await rig.serve(data, ready=False, io_threads=1)
+        await until(lambda: rig.disk.names("open"))
+        write_image(data / "a.png", 5, 6)
+        assert await rig.sizes(data, "exact") == {"a.png": (5, 6)}
+        with pytest.raises(Unavailable):
+            await rig.scope(data, need=SHARDS, timeout_s=0.05)
+        assert rig.root().state == "indexing"
+        rig.disk.release()
+        await rig.scope(data, need=SHARDS)
+        assert await rig.db.read("SELECT located FROM shards") == [(2,)]
+
+
+@in_loop
+async def test_one_sync_id_serves_several_scopes_and_a_retry_syncs_none_again(tmp_path, data):
+    for name in ("one", "two"):
+        (data / name).mkdir()
+    async with rigged(tmp_path) as rig:
+        await rig.serve(data, watch="poll")
+        rig.disk.calls.clear()
+        rig.disk.hold("stat", "two")
+        wants, extras = [Want(str(data / name), NAMES) for name in ("one", "two")], [Want("/elsewhere", NAMES)]
+        with pytest.raises(Unavailable) as first:
+            await rig.indexer.scopes(wants, Patience("exact", 0.05), extras)
+        with pytest.raises(Unavailable) as second:
+            await rig.indexer.scopes(wants, Patience("exact", 0.05, first.value.sync_id), extras)
+        assert second.value.sync_id == first.value.sync_id
+        rig.disk.release()
+        scopes = await rig.indexer.scopes(wants, Patience("exact", 60, first.value.sync_id), extras)
+        assert [scope.folders[0].path for scope in scopes] == [want.path for want in wants]
+        assert [rig.disk.names("stat").count(name) for name in ("one", "two")] == [1, 1]
