@@ -11,12 +11,12 @@ import typer
 
 from dsindex import settings
 from dsindex.api.app import create_app
-from dsindex.cli.main import app
+from dsindex.cli.main import build_app
 from support.files import write, write_image
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(build_app()).commands
 
 
 def text(name):

@@ -18,6 +18,7 @@ import uvicorn
 
 from .api.app import create_app
 from .api.common import Core
+from .check.problem_counts import ProblemCounts
 from .indexer.drive import Host
 from .indexer.drive.cluster import Cluster
 from .indexer.drive.disk import Disk
@@ -25,7 +26,6 @@ from .indexer.drive.mounts import Mounts
 from .indexer.indexer import Indexer
 from .indexer.tasks import Clock
 from .model import StartupError, Status, Unavailable
-from .queries import problems
 from .settings import Settings, is_loopback
 from .store import index_file
 from .store.database import Database
@@ -94,6 +94,7 @@ async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[
     index_file.prepare(Path(settings.db))
     async with Database(Path(settings.db)) as db:
         indexer = Indexer(db, Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None))
+        counts = ProblemCounts(db)
 
         async def verify() -> None:
             await asyncio.sleep(5)  # after the first answers
@@ -103,6 +104,7 @@ async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[
         try:
             try:
                 await indexer.start()
+                await counts.load()
                 roots = settings.each_root()
                 for root in roots:
                     if check_roots and not indexer.was_ever_listed(root.path):
@@ -110,11 +112,11 @@ async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[
                 for root in roots:
                     await indexer.start_root(root)
                 indexer.tasks.spawn(verify())
-                indexer.tasks.repeat(lambda: problems.warm(db, indexer.everything()), 2)
+                indexer.tasks.repeat(lambda: counts.warm(indexer.everything()), 2)
             except Unavailable as error:
                 if not db.damaged.is_set():
                     raise StartupError(str(error)) from None
-            yield Core(db, indexer)
+            yield Core(db, indexer, counts)
         finally:
             await indexer.close()
 

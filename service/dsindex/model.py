@@ -3,13 +3,14 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
 Severity = Literal["error", "warning"]
 ShardState = Literal["ok", "empty", "truncated", "corrupt", "missing", "unreadable"]
 MAX_SIDE = 2**31 - 1
+_Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
 
 class BadFile(Exception):
@@ -318,11 +319,9 @@ class Status:
 
     @classmethod
     def of(cls, answer: Mapping[str, Any]) -> "Status":
-        """From the daemon's JSON, less any field that a newer daemon has added."""
+        return from_json(cls, {**answer, "roots": [from_json(RootStatus, root) for root in answer["roots"]]})
 
-        def known(record: Any, values: Mapping[str, Any]) -> dict[str, Any]:
-            return {each.name: values[each.name] for each in fields(record) if each.name in values}
 
-        return cls(
-            **known(cls, {**answer, "roots": [RootStatus(**known(RootStatus, root)) for root in answer["roots"]]})
-        )
+def from_json(record: type[_Record], values: Mapping[str, Any]) -> _Record:
+    """From the daemon's answer, less any field that a newer daemon has added."""
+    return record(**{each.name: values[each.name] for each in fields(record) if each.name in values})

@@ -1,13 +1,18 @@
 """The only place that pairs a source with its captions and caches."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from bisect import insort
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from .formats import captions
 from .formats.caches import names
-from .formats.caches.names import stem_of
-from .model import File, Kind
+from .formats.caches.names import CacheName, stem_of
+from .model import File, Folder, Kind, Size
+from .trainers import layout_of
 
+_IMAGE, _CACHE = int(Kind.IMAGE), int(Kind.CACHE)
 _T = TypeVar("_T")
 
 
@@ -24,16 +29,101 @@ def captions_of(stem: str, files: Mapping[str, _T], endings: Sequence[str] = _US
     return [files[stem + ending] for ending in endings if stem + ending in files]
 
 
-def indexed_captions(stem: str, files: Iterable[File], chosen: str | None = None) -> list[File]:
-    """With no ending `chosen`, any that the daemon reads will do, after the usual ones."""
+def is_indexed_caption(file: File, stem: str, chosen: str | None = None) -> bool:
+    """With no ending `chosen`, any that the daemon reads will do, in the lower case that trainers ask for."""
     if chosen:
-        return captions_of(stem, {file.name: file for file in files if file.kind != Kind.FOLDER}, [chosen])
-    found = {file.name: file for file in files if file.kind == Kind.CAPTION and stem_of(file.name) == stem}
-    others = [ending for name in found if (ending := name.removeprefix(stem)).islower() and ending not in _USUAL]
-    return captions_of(stem, found, [*_USUAL, *others])
+        return file.name == stem + chosen and file.kind != Kind.FOLDER
+    return file.kind == Kind.CAPTION and stem_of(file.name) == stem and file.name.removeprefix(stem).islower()
+
+
+def indexed_captions(stem: str, files: Iterable[File]) -> list[File]:
+    """The usual ones first."""
+    found = {file.name: file for file in files if is_indexed_caption(file, stem)}
+    return list(dict.fromkeys([*captions_of(stem, found), *found.values()]))
 
 
 def caches_among(stem: str, files: Sequence[File]) -> list[File]:
     """`files` are all those whose names start with the stem."""
     image_stems = {stem_of(file.name) for file in files if file.kind == Kind.IMAGE}
     return [file for file in files if file.kind == Kind.CACHE and names.parse(file.name, image_stems).stem == stem]
+
+
+def sizes_from_names(images: Collection[str], caches: Iterable[str]) -> dict[str, Size]:
+    """Image name -> size, for each image that has its stem to itself and whose caches name one size."""
+    stems = Counter(map(stem_of, images))
+    sizes: dict[str, Size | None] = {}
+    doubtful_if_webp = set()  # only its header tells whether a trainer misread it
+    for name in caches:
+        stem, _, _, size = names.parse(name, stems)
+        if size and stems.get(stem) == 1:
+            sizes[stem] = size if sizes.get(stem, size) == size and min(size) > 0 else None
+            if (layout := layout_of(name)) and layout.webp_error_px:
+                doubtful_if_webp.add(stem)
+    sure = (image for image in images if not (image.lower().endswith(".webp") and stem_of(image) in doubtful_if_webp))
+    return {image: size for image in sure if (size := sizes.get(stem_of(image)))}
+
+
+class Located(NamedTuple):
+    """`parsed` is set for a cache, once the images around it are known."""
+
+    file: File
+    folder: Folder
+    parsed: CacheName | None = None
+
+
+@dataclass(slots=True)
+class StemGroup:
+    """The files of one stem. `others` are its captions, videos and sub-folders."""
+
+    stem: str
+    images: list[Located] = field(default_factory=list)
+    others: list[Located] = field(default_factory=list)
+    caches: list[Located] = field(default_factory=list)
+    unparsed_caches: list[Located] = field(default_factory=list)
+
+    def captions(self, chosen: str | None) -> list[Located]:
+        return [other for other in self.others if is_indexed_caption(other.file, self.stem, chosen)]
+
+
+class Grouper:
+    """Sorts files into groups as they come by name, in little memory. As a container, it holds the images' stems.
+
+    A sidecar's name starts with its source's stem, and names with one prefix lie together when sorted. So only the
+    groups whose stems are prefixes of the current name can still grow. Those are `open`, shortest stem first.
+    """
+
+    def __init__(self, caption_ending: str | None) -> None:
+        self._caption_ending = caption_ending
+        self.open: list[StemGroup] = []
+        self._closed: list[StemGroup] = []
+
+    def __contains__(self, stem: object) -> bool:
+        return any(group.stem == stem and group.images for group in self.open)
+
+    def add(self, located: Located) -> None:
+        name, kind, ending = located.file.name, located.file.kind, self._caption_ending
+        group = self._group((name.removesuffix(ending) or name) if ending and name.endswith(ending) else stem_of(name))
+        (group.images if kind == _IMAGE else group.unparsed_caches if kind == _CACHE else group.others).append(located)
+
+    def close_before(self, name: str) -> None:
+        while self.open and not name.startswith(self.open[-1].stem):
+            group = self.open[-1]
+            for file, folder, _ in group.unparsed_caches:
+                parsed = names.parse(file.name, self)
+                owner = group if parsed.role == "other" else self._group(parsed.stem)
+                owner.caches.append(Located(file, folder, parsed))
+            self.open.pop()
+            if group.images or group.others or group.caches:
+                self._closed.append(group)
+
+    def take_closed(self) -> list[StemGroup]:
+        closed, self._closed = self._closed, []
+        return closed
+
+    def _group(self, stem: str) -> StemGroup:
+        for group in self.open:
+            if group.stem == stem:
+                return group
+        group = StemGroup(stem)
+        insort(self.open, group, key=lambda each: len(each.stem))
+        return group

@@ -8,8 +8,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from dsindex.buckets import Histogram, Params, build
+from dsindex.buckets import Histogram, Params
 from dsindex.model import MAX_SIDE
+from dsindex.trainers import build
 from support.daemon import wait_for
 from support.files import image_bytes, write, write_image, write_npz, write_safetensors
 
@@ -150,7 +151,7 @@ def test_pages_of_a_big_folder_list_each_problem_once(serve, data):
     hasty = serve(
         data,
         db=daemon.db,
-        limits={f"dsindex.queries.problems.{name}": 0 for name in ("_LEAST_ROWS", "_ROWS_PER_PROBLEM")},
+        limits={f"dsindex.check.report.{name}": 0 for name in ("_LEAST_ROWS", "_ROWS_PER_PROBLEM")},
     )
     assert 0 < len(hasty.client.problems(data)["problems"]) < len(expected)
     assert found(hasty, data) == sorted(expected)

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from classes.datasets import AWKWARD, LABELS, awkward, imagenet
-from dsindex.jobs import JobError, dinov2
+from dsindex.jobs import JobError, exports
+from dsindex.jobs.exports.request import Request
 from shards.builders import REFERENCE, needs_reference, picture, write
 
 
 def export(client, root, out, link_tree=None, force=False):
-    return dinov2.export(client, root, out, link_tree=link_tree, force=force, sync="exact")
+    return exports.export("dinov2", Request(client, root, out, force, link_tree=link_tree))
 
 
 def loaded(folder):

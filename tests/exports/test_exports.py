@@ -9,7 +9,7 @@ from PIL import Image
 
 from dsindex.jobs import JobError
 from dsindex.jobs.exports import export
-from dsindex.jobs.exports.musubi import export_buckets
+from dsindex.jobs.exports.request import Request
 
 CUSTOM = {"policy": "custom", "sizes": "64x64,128x64"}
 
@@ -37,8 +37,7 @@ def data(folder):
 @pytest.fixture
 def write(served, folder, tmp_path):
     def write(format, caption_extension=None):
-        options = {"caption_extension": caption_extension, "force": False, "sync": "exact"}
-        return export(served.client, format, folder, tmp_path / "out", **options)
+        return export(format, Request(served.client, folder, tmp_path / "out", caption_extension=caption_extension))
 
     return write
 
@@ -116,7 +115,7 @@ def test_musubi_is_warned_of_images_that_would_share_a_caption(write, data):
 
 def test_each_bucket_is_a_musubi_dataset_and_namesakes_are_kept_apart(served, data, tmp_path):
     add(data / "sub/a.jpg", (80, 40))
-    export_buckets(served.client, data, tmp_path / "my.toml", CUSTOM, caption_extension=None, force=False, sync="exact")
+    export("musubi", Request(served.client, data, tmp_path / "my.toml", policy=CUSTOM))
     config = tomllib.loads((tmp_path / "my.toml").read_text())
     assert config["general"]["enable_bucket"] is False
     found = [
@@ -134,7 +133,7 @@ def test_each_bucket_is_a_musubi_dataset_and_namesakes_are_kept_apart(served, da
 def test_one_bucket_list_in_the_way_keeps_all_from_being_written(served, data, tmp_path):
     (tmp_path / "128x64.jsonl").write_text("mine")
     with pytest.raises(JobError, match="--force"):
-        export_buckets(served.client, data, tmp_path, CUSTOM, caption_extension=None, force=False, sync="exact")
+        export("musubi", Request(served.client, data, tmp_path, policy=CUSTOM))
     assert os.listdir(tmp_path) == ["128x64.jsonl"]
 
 

@@ -4,7 +4,8 @@ import tomllib
 import pytest
 
 from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import Dataset, Subset, read_dataset_config
+from dsindex.jobs.dataset_config import read_dataset_config
+from dsindex.trainers.base import Dataset, Subset
 
 SD = """
 [general]
@@ -55,7 +56,7 @@ def test_sd_scripts_values_fall_back_from_subset_to_dataset_to_general_to_defaul
 
 def test_musubi_has_its_own_defaults_and_caches_beside_the_images(read):
     policy = {"policy": "musubi", "resolution": "960x544", "enable_bucket": False, "no_upscale": False}
-    assert read(MUSUBI) == [Dataset("musubi", policy, 2, (Subset("cats", None, ".txt", 1),), "cats")]
+    assert read(MUSUBI) == [Dataset("musubi", policy, 2, (Subset("cats", None, ".txt", 1, by_line=True),), "cats")]
 
 
 def test_the_command_line_fills_only_what_the_file_leaves_out(read):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from dsindex.formats import caches
-from dsindex.formats.caches.names import sizes_from_names
 from dsindex.model import BadFile, TooLarge
+from dsindex.sidecars import sizes_from_names
 from support.files import write_npz, write_safetensors
 
 SUFFIXES = [

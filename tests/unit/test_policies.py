@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dsindex.buckets import Histogram, Params, build, optimal
+from dsindex.buckets import Histogram, Params, optimal
 from dsindex.model import Invalid
+from dsindex.trainers import build
 
 
 def place(policy, sizes):
@@ -50,28 +51,28 @@ def test_musubi_at_1024_has_its_65_buckets_and_settles_ties_as_floats_do():
 
 
 def test_sd_scripts_gives_no_bucket_where_it_would_crash_or_give_a_zero_side():
-    policy = build(Params("sd-scripts", "512", no_upscale=True))
+    policy = build(Params(policy="sd-scripts", resolution="512", no_upscale=True))
     assert place(policy, [(500, 63), (63, 500), (0, 9), (500, 300)]) == [[0] * 4] * 3 + [[448, 256, 500, 300]]
-    assert place(build(Params("sd-scripts", "512")), [(791, 280)])[0][:2] == [832, 256]
+    assert place(build(Params(policy="sd-scripts", resolution="512")), [(791, 280)])[0][:2] == [832, 256]
 
 
 @pytest.mark.parametrize("ratios", ["1:1,4:3,3:4", " 1 : 1 , 4/3; 3x4 ", "1 1.33 .75", "1:1,4:3,8:6,3:4,"])
 def test_ratios_are_read_as_people_type_them(ratios):
-    assert build(Params("custom", ratios=ratios)).buckets == [(880, 1168), (1024, 1024), (1168, 880)]
+    assert build(Params(policy="custom", ratios=ratios)).buckets == [(880, 1168), (1024, 1024), (1168, 880)]
 
 
 @pytest.mark.parametrize(
     ("params", "complaint"),
     [
-        (Params("custom"), "needs `ratios`"),
-        (Params("custom", ratios="1,33"), "Decimals take a point"),
-        (Params("custom", ratios="4:0"), "not a ratio"),
-        (Params("custom", sizes="1000x1000"), "not a multiple"),
-        (Params("custom", sizes="1024,768"), "one side only"),
-        (Params("musubi", ratios="1:1"), "does not take `ratios`"),
-        (Params("optimal"), "needs `count`"),
-        (Params("sd-scripts", "2048"), "max_side"),
-        (Params("musubi", "31"), "at least 32x32"),
+        (Params(policy="custom"), "needs `ratios`"),
+        (Params(policy="custom", ratios="1,33"), "Decimals take a point"),
+        (Params(policy="custom", ratios="4:0"), "not a ratio"),
+        (Params(policy="custom", sizes="1000x1000"), "not a multiple"),
+        (Params(policy="custom", sizes="1024,768"), "one side only"),
+        (Params(policy="musubi", ratios="1:1"), "does not take `ratios`"),
+        (Params(policy="optimal"), "needs `count`"),
+        (Params(policy="sd-scripts", resolution="2048"), "max_side"),
+        (Params(policy="musubi", resolution="31"), "at least 32x32"),
     ],
 )
 def test_bad_parameters_are_refused_with_the_reason(params, complaint):
@@ -89,7 +90,7 @@ sides = st.integers(20, 4000)
 
 @given(st.tuples(sides, sides), st.sampled_from([8, 16, 64]))
 def test_custom_buckets_are_aligned_within_the_area_and_each_image_loses_least(size, step):
-    policy = build(Params("custom", step=step, ratios="1:1,4:3,3:4,16:9,9:16,21:9"))
+    policy = build(Params(policy="custom", step=step, ratios="1:1,4:3,3:4,16:9,9:16,21:9"))
     assert all(w % step == h % step == 0 and w * h <= 1024**2 for w, h in policy.buckets)
     (row,) = place(policy, [size])
     assert lost([row[:2]], size) == pytest.approx(lost(policy.buckets, size))
@@ -98,7 +99,7 @@ def test_custom_buckets_are_aligned_within_the_area_and_each_image_loses_least(s
 
 @given(st.lists(st.tuples(sides, sides, st.integers(1, 50)), min_size=1, max_size=8), st.integers(1, 3))
 def test_optimal_equals_brute_force(rows, count):
-    params = Params("optimal", "512", step=64, count=count)
+    params = Params(policy="optimal", resolution="512", step=64, count=count)
     every = range(64, 2049, 64)
     choices = [(w, h) for w in every for h in every if 0.95 * 512**2 <= w * h <= 512**2 and max(w / h, h / w) <= 16]
     assert set(optimal.candidates(params)) == set(choices)

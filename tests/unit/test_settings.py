@@ -5,7 +5,7 @@ from typer.testing import CliRunner
 
 from dsindex import settings
 from dsindex.cli import logs
-from dsindex.cli.main import app
+from dsindex.cli.main import build_app
 from dsindex.model import StartupError
 from support.files import write
 
@@ -24,7 +24,7 @@ def from_flags(monkeypatch):
     monkeypatch.setattr(logs, "configure", lambda *_: None)
 
     def serve(*arguments):
-        result = CliRunner().invoke(app, ["serve", *arguments], catch_exceptions=False)
+        result = CliRunner().invoke(build_app(), ["serve", *arguments], catch_exceptions=False)
         assert result.exit_code == 0, result.output
         return started.pop()
 

@@ -1,20 +1,19 @@
 """Routes for bucket policies."""
 
 import asyncio
-from dataclasses import asdict, replace
 from typing import Annotated
 
-import numpy as np
 from fastapi import Query, Request, Response
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from dsindex.buckets import Histogram, build
-from dsindex.model import Kind
-from dsindex.queries import buckets, images, shards
+from dsindex.indexer.goal import HEADERS, for_sizes
+from dsindex.model import MAX_SIDE
+from dsindex.queries import batches, buckets, images
+from dsindex.queries.answers import example
 
-from . import schemas
-from .common import Core, DirQuery, JsonLines, PolicyQuery, answer, lines_of, new_router
+from .common import MAX_ITEMS, Core, DirQuery, JsonLines, PolicyQuery, answer, lines_of, new_router
 
+Side = Annotated[int, Field(ge=0, le=MAX_SIDE)]
 router = new_router("buckets")
 
 
@@ -24,22 +23,24 @@ class AssignmentsQuery(DirQuery, PolicyQuery):
 
 class BucketsQuery(AssignmentsQuery):
     batch_size: int | None = Field(None, ge=1, le=1_000_000, description="Also count batches of this size.")
-    shards: bool = Field(False, description="Also count the samples in TFRecord and litdata shards.")
+    shards: bool = Field(False, description="Also count the samples in shards.")
 
 
-@router.get("/v1/buckets", response_model=schemas.Buckets)
+class BatchesQuery(AssignmentsQuery, batches.Plan):
+    pass
+
+
+class AssignRequest(BaseModel):
+    model_config = example(sizes=[[1920, 1080], [0, 100]])
+    sizes: list[tuple[Side, Side]] = Field(max_length=MAX_ITEMS, fail_fast=True)
+
+
+@router.get("/v1/buckets", response_model=buckets.Summary)
 async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> Response:
     """How many images each bucket gets, and how much of them is cropped."""
-    core, need = Core.of(request), query.need
-    build(query.params)  # a bad policy is refused now, not after the wait
-    scope = await core.scope(
-        query, replace(need, kinds=need.kinds | {Kind.SHARD}, shards=True) if query.shards else need
-    )
-    caveats, found = scope.caveats, await buckets.histogram(core.db, scope, query.turn)
-    if query.shards:
-        found = Histogram.of(np.hstack([found, await shards.histogram(core.db, scope)]).T)
-    figures = await asyncio.to_thread(buckets.summarise, query.params, found, query.batch_size)
-    return answer(figures | dict(caveats) | {"exif": query.exif})
+    core, params = Core.of(request), query.resolved()
+    scope = await core.scope(query, for_sizes(params.turn, query.shards))
+    return answer(await buckets.summary(core.db, scope, params, query.batch_size, query.shards))
 
 
 @router.get(
@@ -52,14 +53,25 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
 )
 async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query()]) -> Response:
     """As /v1/images, with each image's bucket, resized size and crop."""
-    core = Core.of(request)
-    build(query.params)
-    scope = await core.scope(query, query.need)
-    policy = await buckets.policy_for(core.db, scope, query.params, query.turn)
-    return JsonLines(images.stream(core.db, scope, query.turn, policy, asdict(policy.params) | {"exif": query.exif}))
+    core, params = Core.of(request), query.resolved()
+    scope = await core.scope(query, for_sizes(params.turn))
+    return JsonLines(images.stream(core.db, scope, params.turn, await buckets.bucketing_for(core.db, scope, params)))
 
 
-@router.post("/v1/assign", response_model=schemas.Assignments)
-async def assign(body: schemas.AssignRequest, query: Annotated[PolicyQuery, Query()]) -> Response:
+@router.post("/v1/assign", response_model=buckets.Assignments)
+async def assign(body: AssignRequest, query: Annotated[PolicyQuery, Query()]) -> Response:
     """Buckets for sizes of your own. Needs no dataset."""
-    return answer(await asyncio.to_thread(buckets.assign, query.params, body.sizes))
+    return answer(await asyncio.to_thread(buckets.assign, query, body.sizes))
+
+
+@router.get(
+    "/v1/batches",
+    **lines_of(
+        '{"bucket":[1360,768],"paths":["/data/portraits/b.jpg","/data/portraits/a.jpg"]}\n'
+        '{"end":true,"batches":1,"fingerprint":"5f1c0e6d2b7a9c3e4d8f0a1b","dropped":0,"repeated":0}\n'
+    ),
+)
+async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
+    """One rank's batches for one epoch."""
+    core, params = Core.of(request), query.resolved()
+    return JsonLines(await batches.prepare(core.db, await core.scope(query, HEADERS), params, query))

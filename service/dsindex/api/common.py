@@ -1,16 +1,17 @@
 """What the routes share: the daemon's parts, common parameters, and ways to answer."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from dsindex.buckets import POLICIES, Params
-from dsindex.buckets.base import MAX_BUCKET_SIDE
-from dsindex.indexer.goal import HEADERS, SIZES, Goal
+from dsindex import trainers
+from dsindex.buckets import Params
+from dsindex.check.problem_counts import ProblemCounts
+from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
 from dsindex.model import Exif, Scope, Sync
@@ -28,6 +29,7 @@ class Core:
 
     db: Database
     indexer: Indexer
+    counts: ProblemCounts
 
     @staticmethod
     def of(request: Request) -> "Core":
@@ -73,27 +75,13 @@ class ExifQuery(BaseModel):
     def turn(self) -> bool:
         return self.exif == "apply"
 
-    @property
-    def need(self) -> Goal:
-        return HEADERS if self.turn else SIZES
 
+class PolicyQuery(Params):
+    policy: Literal[tuple(trainers.POLICIES)] | None = None  # type: ignore[valid-type]
 
-class PolicyQuery(ExifQuery):
-    policy: Literal[tuple(POLICIES)] = "musubi"  # type: ignore[valid-type]
-    resolution: str = Field("1024", max_length=32, examples=["1024", "1024x768"])
-    step: int | None = Field(None, ge=1, le=1024)
-    architecture: str | None = Field(None, max_length=32, examples=["qi"])
-    min_side: int | None = Field(None, ge=0, le=MAX_BUCKET_SIDE)
-    max_side: int | None = Field(None, ge=1, le=MAX_BUCKET_SIDE)
-    no_upscale: bool = False
-    enable_bucket: bool = True
-    ratios: str | None = Field(None, max_length=8192, description="For `custom`, like `1:1,4:3,3:4`.")
-    sizes: str | None = Field(None, max_length=8192, description="For `custom`, like `1024x1024,832x1216`.")
-    count: int | None = Field(None, ge=1, le=256, description="For `optimal`: how many buckets.")
-
-    @property
-    def params(self) -> Params:
-        return Params(**{field.name: getattr(self, field.name) for field in fields(Params)})
+    def resolved(self) -> Params:
+        """With the policy's defaults. Call it first, so that a bad policy is refused before any wait."""
+        return trainers.build(self).params
 
 
 def new_router(tag: str) -> APIRouter:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from dsindex.indexer.goal import Goal
+from dsindex.indexer.goal import Goal, for_sizes
 from dsindex.queries import facts, images
 from dsindex.queries.answers import example
 
@@ -43,7 +43,7 @@ class SizesRequest(BaseModel):
 async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuery, Query()]) -> Response:
     """The size of each path, in order. One that is no indexed image is null, with a reason in `misses`."""
     core = Core.of(request)
-    holders = await core.indexer.holders(images.by_folder(body.paths), query.need, query.patience)
+    holders = await core.indexer.holders(images.by_folder(body.paths), for_sizes(query.turn), query.patience)
     return answer(await images.sizes(core.db, body.paths, holders, query.turn))
 
 
@@ -51,7 +51,7 @@ async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuer
 async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Response:
     """One image, with its captions and caches."""
     core = Core.of(request)
-    holders = await core.indexer.holders(images.by_folder([query.path]), query.need, query.patience)
+    holders = await core.indexer.holders(images.by_folder([query.path]), for_sizes(query.turn), query.patience)
     return answer(await images.record(core.db, query.path, holders, query.turn))
 
 
@@ -65,7 +65,7 @@ async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Resp
 async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -> Response:
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
     core = Core.of(request)
-    return JsonLines(images.stream(core.db, await core.scope(query, query.need), query.turn))
+    return JsonLines(images.stream(core.db, await core.scope(query, for_sizes(query.turn)), query.turn))
 
 
 @router.get(

@@ -1,20 +1,173 @@
-"""Bucket policies: pure arithmetic on arrays of sizes, one file for each policy."""
+"""What a bucket policy is, and the arithmetic that policies share.
 
-from collections.abc import Callable
+It is float64 in the trainers' own order, since rounding settles ties.
+"""
 
-from . import custom, musubi, optimal, sd_scripts
-from .base import Histogram, Params, Placement, Policy
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
 
-__all__ = ["POLICIES", "Histogram", "Params", "Placement", "Policy", "build"]
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 
-POLICIES: dict[str, Callable[[Params, Histogram], Policy]] = {
-    "musubi": musubi.build,
-    "sd-scripts": sd_scripts.build,
-    "custom": custom.build,
-    "optimal": optimal.build,
-}
+from dsindex.model import Exif, Invalid, Size
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+# Bucket widths, bucket heights, resized widths and resized heights.
+Sides = tuple[NDArray[Any], ...]
+MAX_BUCKET_SIDE = 16384
+_SIZES_PER_SLICE = 16384  # a rule makes dozens of arrays as long as its input
+_N = TypeVar("_N", int, Ints)
 
 
-def build(params: Params, sizes: Histogram | None = None) -> Policy:
-    """Raises Invalid where the trainer would refuse to start. Only `optimal` looks at `sizes`."""
-    return POLICIES[params.policy](params, sizes or Histogram.of([]))
+class Params(BaseModel):
+    """A policy as asked for. None stands for the policy's default.
+
+    Each field is a parameter of the routes, a flag of the commands and, if it has a title, a dashboard control.
+    """
+
+    policy: str | None = Field(None, description="Whose buckets.")
+    resolution: str = Field("1024", max_length=32, description="1024 (the default) or 1024x768.")
+    step: int | None = Field(None, ge=1, le=1024, description="Sides are multiples of this.")
+    architecture: str | None = Field(None, max_length=32, description="The model's short name, such as qi.")
+    min_side: int | None = Field(None, ge=0, le=MAX_BUCKET_SIDE, description="The shortest side of a bucket.")
+    max_side: int | None = Field(
+        None, ge=1, le=MAX_BUCKET_SIDE, title="Longest side", description="The longest side of a bucket."
+    )
+    no_upscale: bool = Field(False, title="No upscaling", description="Never enlarge an image.")
+    enable_bucket: bool = Field(True, description="Without buckets, all go to the resolution.")
+    ratios: str | None = Field(None, max_length=8192, title="Ratios", description="Your own ratios, like 1:1,4:3,3:4.")
+    sizes: str | None = Field(None, max_length=8192, description="Your own buckets, like 1024x1024,832x1216.")
+    count: int | None = Field(None, ge=1, le=256, title="Buckets", description="How many buckets.")
+    exif: Exif | None = Field(None, description="`apply` turns rotated images. By default, as the trainer does.")
+
+    @property
+    def turn(self) -> bool:
+        return self.exif == "apply"
+
+    def but(self, **changes: Any) -> "Params":
+        """A plain Params, even from a query that has more fields."""
+        return Params.model_construct(**{name: getattr(self, name) for name in Params.model_fields} | changes)
+
+
+class Histogram(NamedTuple):
+    """Distinct sizes, and how many images have each."""
+
+    width: Ints
+    height: Ints
+    images: Ints
+
+    @classmethod
+    def of(cls, rows: "Iterable[tuple[int, int, int]] | Ints") -> "Histogram":
+        """From (width, height, images) rows. Repeats add up, and may cancel."""
+        table = np.array(rows if isinstance(rows, np.ndarray) else list(rows), np.int64).reshape(-1, 3)
+        keys, inverse = np.unique(table[:, 0] << 32 | table[:, 1], return_inverse=True)
+        images = np.bincount(inverse, table[:, 2], len(keys)).astype(np.int64)
+        keys = keys[images > 0]
+        return cls(keys >> 32, keys & 0xFFFFFFFF, images[images > 0])
+
+
+class Placement(NamedTuple):
+    """Where each size goes. All four are 0 for a size that gets no bucket."""
+
+    bucket_width: Ints
+    bucket_height: Ints
+    resized_width: Ints
+    resized_height: Ints
+
+    @property
+    def assigned(self) -> NDArray[np.bool_]:
+        return self.bucket_width > 0
+
+    @property
+    def crop(self) -> Floats:
+        """The share of each resized image that falls outside its bucket."""
+        resized_area = np.maximum(self.resized_width * self.resized_height.astype(np.float64), 1)
+        return np.where(self.assigned, 1 - self.bucket_width * self.bucket_height / resized_area, 0)
+
+
+@dataclass(frozen=True)
+class Bucketing:
+    """A policy with all its parameters filled in. `buckets` are those that exist even when empty, sorted."""
+
+    params: Params
+    buckets: list[Size]
+    rule: Callable[[Ints, Ints], Sides]
+
+    def place(self, width: Ints, height: Ints) -> Placement:
+        """A size that the trainer would crash on, or give a side of 0, gets no bucket."""
+        placed = np.zeros((4, len(width)), np.int64)
+        for start in range(0, len(width), _SIZES_PER_SLICE):
+            part = slice(start, start + _SIZES_PER_SLICE)
+            with np.errstate(all="ignore"):
+                sides = np.array(self.rule(width[part], height[part]), np.float64)
+                sound = (np.isfinite(sides) & (sides > 0)).all(axis=0) & (width[part] > 0) & (height[part] > 0)
+            placed[:, part] = np.where(sound, sides, 0)
+        return Placement(*placed)
+
+    def place_one(self, size: Size) -> tuple[Size, Size]:
+        """Its bucket, and its resized size."""
+        sides = [int(side[0]) for side in self.place(np.array([size.width]), np.array([size.height]))]
+        return Size(*sides[:2]), Size(*sides[2:])
+
+
+@dataclass(frozen=True)
+class BucketPolicy:
+    """`build` gets parameters whose `step` and `exif` are filled in, and raises Invalid where its trainer would."""
+
+    name: str
+    build: Callable[[Params, Histogram], Bucketing]
+    takes: tuple[str, ...] = ()  # beside `resolution`, `step` and `exif`
+    step_for: Callable[[str | None], int] | None = None  # an architecture. Without, as the default policy
+    exif: Exif = "ignore"
+    fits_sizes: bool = False  # whether `build` looks at the histogram
+    example: Mapping[str, str] = field(default_factory=dict)  # for parameters that have no default
+
+    def accepts(self, parameter: str) -> bool:
+        return parameter in ("policy", "resolution", "step", "exif", *self.takes)
+
+
+def parse_size(text: str, parameter: str) -> Size:
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*(?:[xX×*,]\s*([0-9]{1,9})\s*)?", text)
+    size = Size(int(match[1]), int(match[2] or match[1])) if match else Size(0, 0)
+    if not all(0 < side <= MAX_BUCKET_SIDE for side in size):
+        raise Invalid(f"{parameter}: {text!r} is not a size like 1024 or 1024x768, with sides to {MAX_BUCKET_SIDE}.")
+    return size
+
+
+def with_mirrors(halves: Iterable[tuple[int, int]]) -> set[Size]:
+    return {size for width, height in halves for size in (Size(width, height), Size(height, width))}
+
+
+def down(value: _N, step: int) -> _N:
+    return value - value % step
+
+
+def rounded(value: NDArray[Any]) -> Floats:
+    return np.asarray(np.floor(value + 0.5), np.float64)
+
+
+def nearest(buckets: list[Size], ratio: Floats, distance: Callable[[Floats, Floats], Floats]) -> tuple[Ints, Ints]:
+    """For each ratio, the bucket at the least distance; among equals, the first in the list."""
+    table = np.array(buckets, np.int64)
+    ratios, first = np.unique(table[:, 0] / table[:, 1], return_index=True)
+    above = np.minimum(np.searchsorted(ratios, ratio), len(ratios) - 1)
+    below = np.maximum(above - 1, 0)
+    down_by, up_by = distance(ratios[below], ratio), distance(ratios[above], ratio)
+    take_below = (down_by < up_by) | ((down_by == up_by) & (first[below] < first[above]))
+    chosen = table[first[np.where(take_below, below, above)]]
+    return chosen[:, 0], chosen[:, 1]
+
+
+def difference(bucket_ratio: Floats, ratio: Floats) -> Floats:
+    """The usual distance: plain, with no logarithm."""
+    return np.abs(bucket_ratio - ratio)
+
+
+def cover(width: Ints, height: Ints, bucket_width: Ints, bucket_height: Ints) -> Sides:
+    """The bucket, and the least resize that covers it."""
+    scale = np.maximum(bucket_width / width, bucket_height / height)
+    return bucket_width, bucket_height, rounded(width * scale), rounded(height * scale)

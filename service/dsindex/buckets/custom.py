@@ -2,49 +2,53 @@
 
 import math
 import re
-from dataclasses import replace
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dsindex.model import Invalid
+from dsindex.model import Invalid, Size
 
-from .base import Floats, Histogram, Ints, Params, Policy, Size, cover, down, nearest, parse_size
-from .musubi import default_step
+from . import Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, Sides, cover, down, nearest, parse_size
 
 MIN_FILL = 0.95
 _NUMBER = r"([0-9]{1,6}(?:\.[0-9]*)?|\.[0-9]+)"
 
 
-def build(params: Params, _: Histogram) -> Policy:
-    params.refuse("min_side", "max_side", "no_upscale", "enable_bucket", "count")
-    (width, height), step = parse_size(params.resolution, "resolution"), default_step(params)
+def build(params: Params, _: Histogram) -> Bucketing:
+    area, step = parse_size(params.resolution, "resolution").area, params.step or 1
     if not (params.ratios or params.sizes):
         raise Invalid("policy=custom needs `ratios` (1:1,4:3,3:4) or `sizes` (1024x1024,832x1216).")
-    buckets = {_for_ratio(_ratio(text), width * height, step) for text in _items(params.ratios)}
+    buckets = {_for_ratio(ratio, area, step) for ratio in parse_ratios(params.ratios)}
     for text in _items(params.sizes):
         size = parse_size(text, "sizes")
         if text.isdigit():
             raise Invalid(f"sizes: {text!r} has one side only. Write both, like 832x1216.")
-        if size[0] % step or size[1] % step:
+        if size.width % step or size.height % step:
             raise Invalid(f"sizes: {text} is not a multiple of the step ({step}). Change the size or `step`.")
         buckets.add(size)
-    return least_crop(replace(params, step=step), sorted(buckets))
+    return least_crop(params, sorted(buckets))
 
 
-def least_crop(params: Params, buckets: list[Size]) -> Policy:
-    largest_first = sorted(buckets, key=lambda size: -size[0] * size[1])
+POLICY = BucketPolicy(
+    "custom", build, ("architecture", "ratios", "sizes"), example={"ratios": "1:1,4:3,3:4,3:2,2:3,16:9,9:16"}
+)
 
-    def rule(width: Ints, height: Ints) -> tuple[NDArray[Any], ...]:
+
+def least_crop(params: Params, buckets: list[Size]) -> Bucketing:
+    largest_first = sorted(buckets, key=lambda size: -size.area)
+
+    def rule(width: Ints, height: Ints) -> Sides:
         return cover(width, height, *nearest(largest_first, width / height, loss))
 
-    return Policy(params, buckets, rule)
+    return Bucketing(params, buckets, rule)
 
 
 def loss(bucket_ratio: Floats, ratio: Floats) -> Floats:
     """The share of an image that a crop to the bucket's shape removes."""
     return 1 - np.minimum(bucket_ratio / ratio, ratio / bucket_ratio)
+
+
+def parse_ratios(text: str | None) -> list[float]:
+    return [_ratio(item) for item in _items(text)]
 
 
 def _items(text: str | None) -> list[str]:
@@ -69,11 +73,11 @@ def _ratio(text: str) -> float:
 def _for_ratio(ratio: float, area: int, step: int) -> Size:
     """The aligned size nearest in shape among those that fill the area, or else the fullest one."""
     if ratio < 1:
-        return _for_ratio(1 / ratio, area, step)[::-1]
+        return _for_ratio(1 / ratio, area, step).turned()
     long, short = down(int(math.sqrt(area * ratio)), step), down(int(math.sqrt(area / ratio)), step)
     near = [(long + i * step, short + j * step) for i in (-1, 0, 1) for j in (-1, 0, 1)]
     fitting = [(w, h) for w, h in near if w >= h > 0 and w * h <= area and (ratio > 1 or w == h)]
     if not fitting or not short:
         raise Invalid(f"ratios: {ratio:.3g}:1 does not fit the resolution with a step of {step}. Raise `resolution`.")
-    full = [(w, h) for w, h in fitting if w * h >= min(MIN_FILL * area, long * short)]
-    return min(full, key=lambda size: (round(abs(math.log(size[0] / size[1] / ratio)), 9), -size[0] * size[1]))
+    full = [Size(w, h) for w, h in fitting if w * h >= min(MIN_FILL * area, long * short)]
+    return min(full, key=lambda size: (round(abs(math.log(size.width / size.height / ratio)), 9), -size.area))

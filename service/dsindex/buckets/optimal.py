@@ -5,38 +5,36 @@ terms between neighbouring buckets, and a dynamic programme over the candidates,
 finds the least. Prefix sums over the size histogram give each term in constant time.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
-from dsindex.model import Invalid
+from dsindex.model import Invalid, Size
 
-from .base import Floats, Histogram, Ints, Params, Policy, Size, down, parse_size
+from . import Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, down, parse_size
 from .custom import MIN_FILL, least_crop
-from .musubi import default_step
 
 MAX_CANDIDATES = 2500
 _MAX_RATIO = 16
 
 
-def build(params: Params, sizes: Histogram) -> Policy:
-    params.refuse("no_upscale", "enable_bucket", "ratios", "sizes")
+def build(params: Params, sizes: Histogram) -> Bucketing:
     if not (count := params.count):
         raise Invalid("policy=optimal needs `count`, the number of buckets to choose.")
-    params = replace(params, step=default_step(params))
     choices = candidates(params)
     sound = (sizes.width > 0) & (sizes.height > 0)
     ratios = sizes.width[sound] / sizes.height[sound]
     if not len(ratios):
-        return least_crop(params, [min(choices, key=lambda size: abs(size[0] - size[1]))])
+        return least_crop(params, [min(choices, key=lambda size: abs(size.width - size.height))])
     chosen = _solve(np.array([w / h for w, h in choices]), ratios, sizes.images[sound], count)
     return least_crop(params, sorted(choices[index] for index in chosen))
 
 
+_TAKES = ("architecture", "min_side", "max_side", "count")
+POLICY = BucketPolicy("optimal", build, _TAKES, fits_sizes=True, example={"count": "12"})
+
+
 def candidates(params: Params) -> list[Size]:
     """Aligned sizes that fill 95 to 100% of the area, by ratio; of two with one ratio, the larger."""
-    (width, height), step = parse_size(params.resolution, "resolution"), default_step(params)
-    area = width * height
+    area, step = parse_size(params.resolution, "resolution").area, params.step or 1
     low = params.min_side or int((MIN_FILL * area / _MAX_RATIO) ** 0.5)
     high = params.max_side or int((area * _MAX_RATIO) ** 0.5)
     by_ratio: dict[float, Size] = {}
@@ -44,7 +42,7 @@ def candidates(params: Params) -> list[Size]:
         for h in range(down(min(area // w, high), step), max(low, 1) - 1, -step):
             if w * h < MIN_FILL * area:
                 break
-            by_ratio[w / h] = w, h
+            by_ratio[w / h] = Size(w, h)
         if len(by_ratio) > MAX_CANDIDATES:
             raise Invalid(f"Over {MAX_CANDIDATES} buckets to choose from. Raise `step` or `min_side`.")
     if not by_ratio:

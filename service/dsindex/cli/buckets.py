@@ -1,5 +1,6 @@
 """dsindex buckets"""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,10 +10,12 @@ from rich.table import Table
 from rich.text import Text
 
 from dsindex.jobs import JobError
+from dsindex.jobs.dataset_config import read_dataset_config
+from dsindex.jobs.plans import Plan, plan
 from dsindex_client import Policy
 
 from . import common
-from .common import SyncLevel, connect, out, print_json, say, warn_of_caveats
+from .common import connect, out, print_json, say, warn_of_caveats
 from .policy import takes_policy
 
 _BAR_CELLS = 24
@@ -36,10 +39,10 @@ def buckets(
         Path | None, typer.Option(help="Instead of a folder: plan an sd-scripts or musubi dataset file.")
     ] = None,
     batch_size: Annotated[int | None, typer.Option(min=1, help="Also count batches of this size.")] = None,
-    shards: Annotated[bool, typer.Option("--shards", help="Also count TFRecord and litdata samples.")] = False,
+    shards: Annotated[bool, typer.Option("--shards", help="Also count the samples in shards.")] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = SyncLevel.none,
+    sync: common.SyncOption = "none",
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
@@ -50,32 +53,23 @@ def buckets(
         raise JobError("The dataset file decides the policy. To try another, give the folder instead.")
     with connect(url, maps) as client:
         if dataset_config:
-            # Imported here, so that other commands don't wait for NumPy.
-            from dsindex.jobs.dataset_config import read_dataset_config
-            from dsindex.jobs.plans import plan
-
             given = {**policy, "batch_size": batch_size}
             flags = {key: given[name] for name, key in _TRAINER_KEYS.items() if given.get(name) is not None}
             datasets = read_dataset_config(dataset_config, flags)
-            answer = plan(client, datasets, architecture=policy.get("architecture"), sync=sync.level)
+            planned = plan(client, datasets, architecture=policy.get("architecture"), sync=sync)
         else:
-            answer = client.buckets(
-                dir or ".",
-                policy,
-                recursive=recursive,
-                sync=sync.level,
-                batch_size=batch_size,
-                shards=shards,
+            summary = client.buckets(
+                dir or ".", policy, recursive=recursive, sync=sync, batch_size=batch_size, shards=shards
             )
     if as_json:
-        print_json(answer)
+        print_json(planned if dataset_config else summary)
     elif dataset_config:
-        _print_plan(answer)
+        _print_plan(planned)
     else:
-        _print_summary(answer)
+        _print_summary(summary)
 
 
-def _print_table(used: list[dict[str, Any]], counts: list[str]) -> None:
+def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str]) -> None:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for title in ("bucket", "images", "", "mean crop", "worst", *counts):
         table.add_column(title, justify="right" if title else "left", no_wrap=title != "bucket")
@@ -94,7 +88,7 @@ def _print_table(used: list[dict[str, Any]], counts: list[str]) -> None:
         out.print(table)
 
 
-def _print_plan(plan: dict[str, Any]) -> None:
+def _print_plan(plan: Plan) -> None:
     for number, dataset in enumerate(plan["datasets"], 1):
         say(f"Dataset {number}: {', '.join(dataset['sources'])}", "bold")
         _print_table(dataset["buckets"], ["samples", "batches", "remainder"])

@@ -6,19 +6,19 @@ import typer
 from rich.cells import cell_len, set_cell_size
 
 from . import common
-from .common import SyncLevel, connect, err, print_json, printable, say, warn_of_caveats
+from .common import connect, err, print_json, printable, say, warn_of_caveats
 
 
 def classes(
     dir: Annotated[str, typer.Argument(help="A folder whose sub-folders are classes.")],
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = SyncLevel.none,
+    sync: common.SyncOption = "none",
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """List class folders with the indices that torchvision's ImageFolder gives them."""
     with connect(url, maps) as client:
-        answer = client.classes(dir, sync=sync.level)
+        answer = client.classes(dir, sync=sync)
     if as_json:
         print_json(answer)
         return

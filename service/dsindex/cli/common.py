@@ -5,7 +5,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from typing import Annotated, Any
 
 import typer
@@ -24,16 +23,6 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-class SyncLevel(StrEnum):
-    none = "none"
-    folders = "folders"
-    exact = "exact"
-
-    @property
-    def level(self) -> Sync:
-        return self.value
-
-
 def _daemon(*names: str, **options: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Daemon", **options)
 
@@ -43,7 +32,7 @@ MapOption = Annotated[
     list[str] | None,
     _daemon("--map", metavar="LOCAL=DAEMON", help="A path prefix that the daemon sees elsewhere (or DSINDEX_MAP)."),
 ]
-SyncOption = Annotated[SyncLevel, _daemon("--sync", help="How much to check against the drive first.")]
+SyncOption = Annotated[Sync, _daemon("--sync", help="How much to check against the drive first.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RecursiveOption = Annotated[bool, typer.Option("--recursive/--no-recursive", help="Include sub-folders.")]
 

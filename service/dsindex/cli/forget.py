@@ -7,22 +7,22 @@ import typer
 
 from dsindex_client import NotFound, Offline
 
-from .common import JsonOption, MapOption, SyncLevel, SyncOption, UrlOption, connect, print_json, say
+from .common import JsonOption, MapOption, SyncOption, UrlOption, connect, print_json, say
 
 
 def forget(
     root: Annotated[str, typer.Argument(help="A drive that is offline, or a root that is no longer served.")],
     as_json: JsonOption = False,
-    sync: SyncOption = SyncLevel.none,
+    sync: SyncOption = "none",
     url: UrlOption = None,
     maps: MapOption = None,
 ) -> None:
     """Drop what the index knows of a dataset that is gone for good. No file is touched."""
     with connect(url, maps) as client:
         report = client.forget(root)
-        if sync != SyncLevel.none:
+        if sync != "none":
             with suppress(NotFound, Offline):  # nothing has taken its place
-                client.sync(root, sync=sync.level)
+                client.sync(root, sync=sync)
     if as_json:
         print_json(report)
     else:

@@ -1,6 +1,8 @@
 """The `dsindex` command. Errors that a user can act on are one line; anything else is a bug."""
 
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
@@ -9,21 +11,20 @@ import typer
 from dsindex.model import StartupError
 from dsindex_client import DsindexError
 
-from . import buckets, check, classes, export, forget, pack, run, serve, shards, sizes, status
 from .common import err, say
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown")
-app.command()(serve.serve)
-app.command()(status.status)
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(sizes.sizes)
-app.command()(buckets.buckets)
-app.command()(check.check)
-app.command()(classes.classes)
-app.command()(shards.shards)
-app.command()(export.export)
-app.command()(pack.pack)
-app.command()(forget.forget)
+# Each is a file here, with a function of the same name.
+COMMANDS = ("serve", "status", "run", "sizes", "buckets", "check", "classes", "shards", "export", "pack", "forget")
+
+
+def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+    )
+    for name in names:
+        module = import_module(f".{name}", __package__)
+        app.command(context_settings=getattr(module, "CONTEXT_SETTINGS", None))(getattr(module, name))
+    return app
 
 
 def _print_version(asked: bool) -> None:
@@ -32,7 +33,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
@@ -42,6 +42,8 @@ def _options(
 
 
 def main() -> None:
+    # Only the command that was asked for is loaded, so that `run` and `status` don't wait for NumPy.
+    app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         app(prog_name="dsindex")
     except (DsindexError, StartupError) as error:

@@ -1,47 +1,41 @@
 """dsindex pack"""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from rich.progress import MofNCompleteColumn, Progress
 
+from dsindex.formats.shards import FORMATS
 from dsindex.jobs import JobError
+from dsindex.jobs import pack as job
+from dsindex.jobs.pack.plan import parse_bytes
 from dsindex_client import Policy
 
 from . import common
-from .common import SyncLevel, connect, err, say
+from .common import connect, err, say
 from .policy import takes_policy
-
-
-class Format(StrEnum):
-    tfrecord = "tfrecord"
-    litdata = "litdata"
 
 
 @takes_policy(without=["exif"])
 def pack(
     policy: Policy,
-    format: Annotated[Format, typer.Argument(help="The shards' format.")],
+    format: Annotated[Literal[tuple(FORMATS)], typer.Argument(help="The shards' format.")],  # type: ignore[valid-type]
     dir: Annotated[Path, typer.Argument(help="A folder of images in one of the daemon's roots.")],
     out: Annotated[Path, typer.Option(help="An empty folder, or that of an interrupted run.")],
     shard_size: Annotated[str | None, typer.Option(help="Close a shard before this size. 64MB by default.")] = None,
     shard_samples: Annotated[int | None, typer.Option(min=1, help="Close a shard at this many samples.")] = None,
     by_bucket: Annotated[bool, typer.Option("--by-bucket", help="Give each shard one bucket.")] = False,
     writers: Annotated[int, typer.Option(min=1, max=256, help="Shards written at once.")] = 4,
-    sync: common.SyncOption = SyncLevel.exact,
+    sync: common.SyncOption = "exact",
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """Write images, captions and labels as a few big shards. Run it again to finish an interrupted run."""
-    from dsindex.jobs import pack as job
-    from dsindex.jobs.pack.plan import parse_bytes
-
     if shard_size is not None and shard_samples:
         raise JobError("Give --shard-size or --shard-samples, not both.")
     shard_bytes = parse_bytes("64MB" if shard_size is None else shard_size)
-    options = job.Options(format.value, policy, shard_samples, shard_bytes, by_bucket, writers)
+    options = job.Options(format, policy, shard_samples, shard_bytes, by_bucket, writers)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
     task = bar.add_task("Packing")
@@ -52,7 +46,7 @@ def pack(
 
     try:
         with connect(url, maps) as client:
-            summary = job.pack(client, dir, out, options, sync=sync.level, progress=show)
+            summary = job.pack(client, dir, out, options, sync=sync, progress=show)
     finally:
         if bar.live.is_started:
             bar.stop()

@@ -1,42 +1,37 @@
-"""The bucket options, declared once for the commands that take them."""
+"""The bucket options, made from the fields of `Params`."""
 
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
-# key in `Policy` -> (type, flags, help)
-_OPTIONS: dict[str, tuple[Any, str, str]] = {
-    "policy": (str, "--policy", "musubi (the default), sd-scripts, custom or optimal."),
-    "resolution": (str, "--resolution", "1024 (the default) or 1024x768."),
-    "step": (int, "--step", "Sides are multiples of this."),
-    "architecture": (str, "--architecture", "musubi's short name, such as qi."),
-    "min_side": (int, "--min-side", "The shortest side of a bucket."),
-    "max_side": (int, "--max-side", "The longest side of a bucket."),
-    "no_upscale": (bool, "--no-upscale", "Never enlarge an image."),
-    "enable_bucket": (bool, "--enable-bucket/--no-enable-bucket", "Without buckets, all go to the resolution."),
-    "ratios": (str, "--ratios", "For custom: 1:1,4:3,3:4."),
-    "sizes": (str, "--sizes", "For custom: 1024x1024,832x1216."),
-    "count": (int, "--count", "For optimal: how many buckets."),
-    "exif": (str, "--exif", "ignore (the default, as the trainers do) or apply."),
-}
+from dsindex.buckets import Params
+from dsindex.trainers import DEFAULT, POLICIES
+
 _Command = Callable[..., None]
+
+
+def _option(name: str) -> inspect.Parameter:
+    """Values are passed on as they are, for the daemon to judge."""
+    field, flag = Params.model_fields[name], name.replace("_", "-")
+    kind = next((kind for kind in (field.annotation, *get_args(field.annotation)) if kind in (bool, int)), str)
+    takers = [policy.name for policy in POLICIES.values() if name in policy.takes]
+    help = f"{field.description} For {', '.join(takers)}." if takers else field.description
+    if name == "policy":
+        help = f"One of {', '.join(POLICIES)}. By default, {DEFAULT.policy.name}."
+    option = typer.Option(
+        f"--{flag}/--no-{flag}" if field.default is True else f"--{flag}", help=help, rich_help_panel="Buckets"
+    )
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option]
+    )
 
 
 def takes_policy(*, without: Collection[str] = ()) -> Callable[[_Command], _Command]:
     """Give a command the bucket options. Those that the user sets arrive together, as its parameter `policy`."""
-    options = [
-        inspect.Parameter(
-            key,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[kind | None, typer.Option(flags, help=text, rich_help_panel="Buckets")],
-        )
-        for key, (kind, flags, text) in _OPTIONS.items()
-        if key not in without
-    ]
+    options = [_option(name) for name in Params.model_fields if name not in without]
 
     def decorate(command: _Command) -> _Command:
         @functools.wraps(command)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from . import common
-from .common import SyncLevel, connect, print_json, say, warn_of_caveats
+from .common import connect, print_json, say, warn_of_caveats
 
 _LINES = 20
 
@@ -15,13 +15,13 @@ def shards(
     dir: Annotated[str, typer.Argument(help="A folder in one of the daemon's roots.")],
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = SyncLevel.none,
+    sync: common.SyncOption = "none",
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """Show TFRecord series and litdata folders, and which shards to write again."""
     with connect(url, maps) as client:
-        answer = client.shards(dir, recursive=recursive, sync=sync.level)
+        answer = client.shards(dir, recursive=recursive, sync=sync)
     if as_json:
         print_json(answer)
         return

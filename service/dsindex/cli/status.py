@@ -13,7 +13,7 @@ from rich.text import Text
 from dsindex.model import FileCounts, Status
 from dsindex_client import Client, NotReady, Offline, Unreachable
 
-from .common import JsonOption, MapOption, SyncLevel, SyncOption, UrlOption, connect, err, out, print_json, printable
+from .common import JsonOption, MapOption, SyncOption, UrlOption, connect, err, out, print_json, printable
 from .progress import IndexingBar, duration, figures
 
 _COLOURS = {"ready": "green", "indexing": "yellow", "offline": "red", "degraded": "red"}
@@ -27,7 +27,7 @@ def status(
     timeout: Annotated[float | None, typer.Option(min=0, help="With --wait: fail after this many seconds.")] = None,
     live: Annotated[bool, typer.Option("--live", help="Keep refreshing, until Ctrl-C.")] = False,
     as_json: JsonOption = False,
-    sync: SyncOption = SyncLevel.none,
+    sync: SyncOption = "none",
     url: UrlOption = None,
     maps: MapOption = None,
 ) -> None:
@@ -35,8 +35,8 @@ def status(
     with connect(url, maps) as client:
         if wait:
             _wait_until_ready(client, timeout)
-        for root in Status.of(client.status()).roots if sync != SyncLevel.none else ():
-            Client(url, path_map={}, wait=float("inf")).sync(root.path, sync=sync.level)
+        for root in Status.of(client.status()).roots if sync != "none" else ():
+            Client(url, path_map={}, wait=float("inf")).sync(root.path, sync=sync)
     if as_json:
         print_json(client.status())
     elif not live:

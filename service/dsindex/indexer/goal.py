@@ -114,3 +114,8 @@ HEADERS = Goal(frozenset({Kind.IMAGE}))
 CAPTIONS = Goal(frozenset({Kind.CAPTION}))
 SHARDS = Goal(frozenset({Kind.SHARD}), shards=True)
 EVERYTHING = Goal(frozenset(KINDS), shards=True)
+
+
+def for_sizes(turn: bool, shards: bool = False) -> Goal:
+    """Only a header tells whether to `turn` an image, where a cache's name would tell its size."""
+    return Goal(SIZES.kinds | SHARDS.kinds if shards else SIZES.kinds, headers=turn, shards=shards)

@@ -6,8 +6,8 @@ the folder with other times than the stored ones.
 
 from pathlib import PurePath
 
-from dsindex.formats.caches.names import sizes_from_names
 from dsindex.model import File, Kind, Link, Stamp
+from dsindex.sidecars import sizes_from_names
 from dsindex.store import files
 
 from . import health

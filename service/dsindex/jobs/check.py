@@ -4,12 +4,14 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from dsindex.model import Problem, from_json
+from dsindex.trainers import layout_of
+from dsindex.trainers.base import Dataset, Subset
 from dsindex_client import Client, Policy, Sync
 from dsindex_client.records import Json
 
 from . import JobError, deep_check
-from .dataset_config import Dataset, Subset
-from .plans.sources import read_list
+from .plans.sources import IndexedSources
 
 _PAGE = 10_000
 _CAVEATS = ("offline", "unverified")
@@ -29,7 +31,7 @@ class Target:
     def includes(self, path: str) -> bool:
         if self.listed is None or path in self.listed:
             return True
-        if not path.lower().endswith((".npz", ".safetensors")):
+        if not layout_of(path.lower()):
             return False
         return self.cache_dir is None or os.path.dirname(path) == os.path.abspath(self.cache_dir)
 
@@ -46,8 +48,8 @@ def _target(dataset: Dataset, subset: Subset) -> Target:
         return replace(target, caption_extension=subset.caption_extension)
     if dataset.is_video:
         raise JobError(f"{subset.list_file} lists videos, which are not checked. Check its cache folder instead.")
-    by_line = dataset.trainer == "musubi" or subset.list_file.endswith(".jsonl")
-    paths = [os.path.abspath(os.path.join(target.dir, key)) for key in read_list(subset.list_file, by_line=by_line)]
+    listed = IndexedSources.read_list(subset.list_file, by_line=subset.by_line)
+    paths = [os.path.abspath(os.path.join(target.dir, key)) for key in listed]
     if not paths:
         raise JobError(f"{subset.list_file} lists no images.")
     folders = set(map(os.path.dirname, paths))
@@ -64,17 +66,17 @@ class Check:
     model: str | None = None
     caveats: Json = field(default_factory=dict)
 
-    def problems(self) -> Iterator[Json]:
+    def problems(self) -> Iterator[Problem]:
         """What the index knows. A file that several targets share is reported once."""
         seen = set()
         for target in self.targets:
             for problem in self._of(target):
-                if (key := tuple(problem.values())) not in seen:
+                if problem not in seen:
                     if len(self.targets) > 1:
-                        seen.add(key)
+                        seen.add(problem)
                     yield problem
 
-    def _of(self, target: Target) -> Iterator[Json]:
+    def _of(self, target: Target) -> Iterator[Problem]:
         sync, cursor = self.sync, None
         while True:
             page = self.client.problems(
@@ -89,9 +91,9 @@ class Check:
                 cursor=cursor,
             )
             self.caveats |= {key: self.caveats.get(key) or page[key] for key in _CAVEATS}
-            for problem in page["problems"]:
-                is_moot = target.listed and problem["kind"] in ("missing_caption", "skipped_by_trainer")
-                if target.includes(problem["path"]) and not is_moot:
+            for problem in (from_json(Problem, each) for each in page["problems"]):
+                is_moot = target.listed and problem.kind in ("missing_caption", "skipped_by_trainer")
+                if target.includes(problem.path) and not is_moot:
                     yield problem
             sync, cursor = "none", page["next"]
             if not cursor:
@@ -99,7 +101,7 @@ class Check:
         for path, why in self.client.size_report(sorted(target.listed or ()))["misses"].items():
             if not why.startswith("unreadable") and not os.path.isfile(path):
                 remedy = "Bring it back, or take it off the list."
-                yield deep_check.problem(path, "unreadable_image", "error", "It is listed, but not there.", remedy)
+                yield Problem(path, "unreadable_image", "error", "It is listed, but not there.", remedy)
 
     def files(self) -> list[str]:
         """What a deep check should read."""

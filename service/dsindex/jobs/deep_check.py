@@ -11,8 +11,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from dsindex.formats.images import EXTENSIONS, pillow
+from dsindex.model import Problem
 from dsindex_client import Client, NotFound
-from dsindex_client.records import Json
 
 from . import JobError
 
@@ -36,10 +36,10 @@ def candidates(client: Client, dir: str, *, recursive: bool) -> Iterator[str]:
             yield from candidates(client, path, recursive=True)
 
 
-def inspect_all(paths: Iterable[str]) -> Iterator[Json | None]:
+def inspect_all(paths: Iterable[str]) -> Iterator[Problem | None]:
     """Each file's problem or None, in order."""
     pillow()
-    running: deque[Future[Json | None]] = deque()
+    running: deque[Future[Problem | None]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
         for path in paths:
             running.append(pool.submit(_inspect, path))
@@ -48,11 +48,7 @@ def inspect_all(paths: Iterable[str]) -> Iterator[Json | None]:
         yield from (future.result() for future in running)
 
 
-def problem(path: str, kind: str, severity: str, message: str, remedy: str) -> Json:
-    return {"path": path, "kind": kind, "severity": severity, "message": message, "remedy": remedy}
-
-
-def _inspect(path: str) -> Json | None:
+def _inspect(path: str) -> Problem | None:
     is_cache = path.lower().endswith(".npz")
     try:
         return _inspect_npz(path) if is_cache else _inspect_image(path)
@@ -63,24 +59,24 @@ def _inspect(path: str) -> Json | None:
     except Exception as error:  # decoders raise all sorts
         if is_cache:
             message, remedy = f"It can't be read to its end: {error}.", "Delete it and cache it again."
-            return problem(path, "corrupt_cache", "error", message, remedy)
+            return Problem(path, "corrupt_cache", "error", message, remedy)
         if isinstance(error, OSError) and error.errno:
-            return problem(path, "unreadable_image", "error", f"It can't be read: {error.strerror}.", _REPLACE)
-        return problem(path, "truncated_image", "error", f"It is cut short or damaged: {error}.", _REPLACE)
+            return Problem(path, "unreadable_image", "error", f"It can't be read: {error.strerror}.", _REPLACE)
+        return Problem(path, "truncated_image", "error", f"It is cut short or damaged: {error}.", _REPLACE)
 
 
-def _inspect_npz(path: str) -> Json | None:
+def _inspect_npz(path: str) -> Problem | None:
     with zipfile.ZipFile(path) as archive:
         if member := archive.testzip():
             raise zipfile.BadZipFile(f"the checksum of {member} is wrong")
     return None
 
 
-def _inspect_image(path: str) -> Json | None:
+def _inspect_image(path: str) -> Problem | None:
     with pillow().open(path) as image:
         if image.width * image.height > _MAX_PIXELS:
             message = f"At {image.width}x{image.height} it was not decoded. By default Pillow refuses it."
-            return problem(path, "too_large", "warning", message, "Scale it down.")
+            return Problem(path, "too_large", "warning", message, "Scale it down.")
         image.load()
     if image.format == "PNG":
         # Decoding skips the chunks' checksums. A missing end marker (OSError) loses no pixel.

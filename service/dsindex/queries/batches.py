@@ -11,14 +11,14 @@ import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
-from dataclasses import asdict, dataclass
 
 import numpy as np
 import orjson
+from pydantic import BaseModel, Field
 
-from dsindex import buckets
-from dsindex.buckets import Params, Policy
-from dsindex.model import Conflict, Scope
+from dsindex import trainers
+from dsindex.buckets import Bucketing, Params
+from dsindex.model import Conflict, Invalid, Scope
 from dsindex.store import files
 from dsindex.store.database import Database
 
@@ -29,14 +29,19 @@ BLOCK_IMAGES, WINDOW_BLOCKS = 128, 512
 _Batch = tuple[int, list[str]]  # the bucket, as width << 32 | height, and the paths
 
 
-@dataclass(frozen=True)
-class Plan:
-    batch_size: int
-    seed: int
-    epoch: int
-    rank: int
-    world_size: int
-    drop_last: bool
+class Plan(BaseModel):
+    batch_size: int = Field(1, ge=1, le=65536)
+    seed: int = Field(0, ge=0, lt=2**64)
+    epoch: int = Field(0, ge=0, lt=2**32)
+    rank: int = Field(0, ge=0, lt=2**20)
+    world_size: int = Field(1, ge=1, le=2**20)
+    drop_last: bool = Field(False, description="Drop short batches, and those that not every rank would get.")
+    fingerprint: str | None = Field(None, max_length=64, description="From an earlier answer: 409 if the data differs.")
+    limit: int | None = Field(None, ge=0, description="Send only the first batches; 0 for the last line alone.")
+
+    def model_post_init(self, _: object) -> None:
+        if self.rank >= self.world_size:
+            raise Invalid(f"rank {self.rank} is not below world_size {self.world_size}. Ranks count from 0.")
 
 
 def fingerprint(scope: Scope) -> str:
@@ -46,16 +51,14 @@ def fingerprint(scope: Scope) -> str:
     return hashlib.blake2b(ascii(described).encode(), digest_size=12).hexdigest()
 
 
-async def prepare(
-    db: Database, scope: Scope, params: Params, turn: bool, plan: Plan, expected: str | None, limit: int | None
-) -> AsyncIterator[bytes]:
-    """Raise Conflict now, or return the lines. `limit` sends only the first batches, and changes no figure."""
+async def prepare(db: Database, scope: Scope, params: Params, plan: Plan) -> AsyncIterator[bytes]:
+    """Raise Conflict now, or return the lines."""
     taken = fingerprint(scope)
-    if expected and expected != taken:
+    if plan.fingerprint and plan.fingerprint != taken:
         raise Conflict("The images have changed since that fingerprint was taken. Make a new plan on every rank.")
-    found = await histogram(db, scope, turn)
-    policy = buckets.build(params, found)
-    placed = policy.place(found.width, found.height)
+    found = await histogram(db, scope, params.turn)
+    bucketing = trainers.build(params, found)
+    placed = bucketing.place(found.width, found.height)
     _, bucket = np.unique((placed.bucket_width << 32 | placed.bucket_height)[placed.assigned], return_inverse=True)
     counts = np.bincount(bucket, found.images[placed.assigned]).astype(np.int64)
     total = int((counts // plan.batch_size if plan.drop_last else -(-counts // plan.batch_size)).sum())
@@ -70,12 +73,12 @@ async def prepare(
     }
 
     async def lines() -> AsyncIterator[bytes]:
-        wanted = each if limit is None else min(each, limit)
-        async with aclosing(_for_rank(_windows(db, scope, policy, turn, plan), plan, total, wanted)) as windows:
+        wanted = each if plan.limit is None else min(each, plan.limit)
+        async with aclosing(_for_rank(_windows(db, scope, bucketing, plan), plan, total, wanted)) as windows:
             async for batches in windows:
                 yield b"".join(line({"bucket": divmod(key, 1 << 32), "paths": paths}) for key, paths in batches)
         changed = scope.has_changed() or fingerprint(scope) != taken
-        yield line({"end": True, **figures, **scope.caveats, "changed": changed, **asdict(policy.params)})
+        yield line({"end": True, **figures, **scope.caveats, "changed": changed, **bucketing.params.model_dump()})
 
     return lines()
 
@@ -99,7 +102,7 @@ async def _for_rank(
     yield spare
 
 
-async def _windows(db: Database, scope: Scope, policy: Policy, turn: bool, plan: Plan) -> AsyncIterator[list[_Batch]]:
+async def _windows(db: Database, scope: Scope, bucketing: Bucketing, plan: Plan) -> AsyncIterator[list[_Batch]]:
     # RandomState, unlike numpy's newer generators, gives the same numbers in every version.
     random = np.random.RandomState([*divmod(plan.seed, 1 << 32), plan.epoch])
     blocks = [(folder, number) for folder in scope.folders for number in range(-(-folder.images // BLOCK_IMAGES))]
@@ -114,11 +117,11 @@ async def _windows(db: Database, scope: Scope, policy: Policy, turn: bool, plan:
                 block_starts[folder.id] = await files.every_nth_image(db, folder.id, BLOCK_IMAGES)
             # The slice is empty if the folder has shrunk meanwhile, which the last line then reports.
             for after in block_starts[folder.id][number - 1 : number] if number else [""]:
-                page = await files.image_columns(db, folder.id, after, BLOCK_IMAGES, turn=turn)
+                page = await files.image_columns(db, folder.id, after, BLOCK_IMAGES, turn=bucketing.params.turn)
                 paths += map(os.path.join(folder.path, "").__add__, json.loads(page.name))
                 widths += orjson.loads(page.width)
                 heights += orjson.loads(page.height)
-        placed = policy.place(np.array(widths, np.int64), np.array(heights, np.int64))
+        placed = bucketing.place(np.array(widths, np.int64), np.array(heights, np.int64))
         keys = (placed.bucket_width << 32 | placed.bucket_height).tolist()
         batches = []
         for index in random.permutation(len(paths)).tolist():

@@ -1,16 +1,58 @@
 """What a policy does to a scope, worked out once for each distinct size."""
 
-from dataclasses import asdict
-from typing import Any
+import asyncio
+from typing import Annotated
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
-from dsindex import buckets
-from dsindex.buckets import Histogram, Params, Policy
-from dsindex.buckets.base import Ints
-from dsindex.model import Invalid, Scope
+from dsindex import trainers
+from dsindex.buckets import Bucketing, Floats, Histogram, Ints, Params
+from dsindex.model import Caveats, Invalid, Scope
 from dsindex.store import sizes
 from dsindex.store.database import Database
+
+from . import shards
+from .answers import Answer, example
+
+
+class Bucket(BaseModel):
+    model_config = example(width=1360, height=768, images=35, mean_crop=0.004, worst_crop=0.02, upscaled=1)
+    width: int
+    height: int
+    images: int
+    mean_crop: float
+    worst_crop: float
+    upscaled: int
+    batches: int | None = None
+    remainder: int | None = Field(None, description="Images in the bucket's last, short batch.")
+
+
+class TrainerDefault(BaseModel):
+    policy: str
+    buckets: int
+    mean_crop: float
+
+
+class Summary(Answer, extra="allow"):
+    """Also echoes the bucket parameters, as resolved."""
+
+    images: int
+    unassigned: int
+    mean_crop: float
+    worst_crop: float
+    upscaled: int
+    batch_size: int | None = None
+    batches: int | None = None
+    buckets: list[Bucket]
+    trainer_default: TrainerDefault | None = None
+
+
+class Assignments(BaseModel):
+    """Also echoes the bucket parameters, as resolved."""
+
+    model_config = example(assignments=[[1360, 768, 1365, 768], None]) | ConfigDict(extra="allow")
+    assignments: list[Annotated[list[int], Field(min_length=4, max_length=4)] | None]
 
 
 async def histogram(db: Database, scope: Scope, turn: bool) -> Histogram:
@@ -26,62 +68,74 @@ async def histogram(db: Database, scope: Scope, turn: bool) -> Histogram:
     return total
 
 
-async def policy_for(db: Database, scope: Scope, params: Params, turn: bool) -> Policy:
-    return buckets.build(params, await histogram(db, scope, turn) if params.policy == "optimal" else None)
+async def bucketing_for(db: Database, scope: Scope, params: Params) -> Bucketing:
+    bucketing = trainers.build(params)
+    if not trainers.policy_of(params).fits_sizes:
+        return bucketing
+    return await asyncio.to_thread(trainers.build, params, await histogram(db, scope, bucketing.params.turn))
 
 
-def summarise(params: Params, found: Histogram, batch_size: int | None) -> dict[str, Any]:
-    policy = buckets.build(params, found)
-    summary = _figures(policy, found, batch_size) | asdict(policy.params)
-    if params.policy in ("custom", "optimal"):
-        summary["trainer_default"] = _trainer_default(params, found)
-    return summary
+async def summary(db: Database, scope: Scope, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
+    caveats, found = scope.caveats, await histogram(db, scope, params.turn)
+    if with_shards:
+        found = Histogram.of(np.hstack([found, await shards.histogram(db, scope)]).T)
+    return await asyncio.to_thread(lambda: summarise(trainers.build(params, found), found, caveats, batch_size))
 
 
-def _trainer_default(params: Params, found: Histogram) -> dict[str, Any] | None:
-    """musubi's own buckets often crop less than a short list can, and people should see that."""
+def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_size: int | None = None) -> Summary:
+    buckets = _fill(bucketing, found)
+    images = int(found.images.sum())
+    result = Summary(
+        images=images, unassigned=images - sum(each.images for each in buckets), mean_crop=_mean_crop(buckets),
+        worst_crop=max((each.worst_crop for each in buckets), default=0), buckets=buckets,
+        upscaled=sum(each.upscaled for each in buckets), **caveats, **bucketing.params.model_dump(),
+    )  # fmt: skip
+    if batch_size:
+        for bucket in buckets:
+            bucket.batches, bucket.remainder = -(-bucket.images // batch_size), bucket.images % batch_size
+        result.batch_size, result.batches = batch_size, sum(bucket.batches or 0 for bucket in buckets)
+    if bucketing.params.policy not in trainers.TRAINERS:
+        result.trainer_default = _trainer_default(bucketing.params, found)
+    return result
+
+
+def _trainer_default(params: Params, found: Histogram) -> TrainerDefault | None:
+    """A trainer's own buckets often crop less than a short list can, and people should see that."""
     try:
-        policy = buckets.build(Params(resolution=params.resolution, architecture=params.architecture))
+        buckets = _fill(trainers.build(Params(resolution=params.resolution, architecture=params.architecture)), found)
     except Invalid:
         return None
-    return {"policy": "musubi", "buckets": len(policy.buckets), "mean_crop": _figures(policy, found, None)["mean_crop"]}
+    return TrainerDefault(policy=trainers.DEFAULT.policy.name, buckets=len(buckets), mean_crop=_mean_crop(buckets))
 
 
-def _figures(policy: Policy, found: Histogram, batch_size: int | None) -> dict[str, Any]:
-    placed = policy.place(found.width, found.height)
+def _mean_crop(buckets: list[Bucket]) -> float:
+    return sum(each.mean_crop * each.images for each in buckets) / max(sum(each.images for each in buckets), 1)
+
+
+def _fill(bucketing: Bucketing, found: Histogram) -> list[Bucket]:
+    placed = bucketing.place(found.width, found.height)
     kept = placed.assigned
     weights, crop = found.images[kept], placed.crop[kept]
     upscaled = ((placed.resized_width > found.width) | (placed.resized_height > found.height))[kept]
     chosen = (placed.bucket_width << 32 | placed.bucket_height)[kept]
-    keys = np.union1d(chosen, np.array([width << 32 | height for width, height in policy.buckets], np.int64))
+    keys = np.union1d(chosen, np.array([width << 32 | height for width, height in bucketing.buckets], np.int64))
     index = np.searchsorted(keys, chosen)
     images, lost, enlarged = (np.bincount(index, weights * each, len(keys)) for each in (1, crop, upscaled))
     worst = np.zeros(len(keys))
     np.maximum.at(worst, index, crop)
-    columns = {
+    columns: dict[str, Ints | Floats] = {
         "width": keys >> 32,
         "height": keys & 0xFFFFFFFF,
-        "images": images.astype(np.int64),
-        "mean_crop": lost / np.maximum(images, 1),
-        "worst_crop": worst,
-        "upscaled": enlarged.astype(np.int64),
+        "images": images,
+        "upscaled": enlarged,
     }
-    totals = {
-        "images": int(found.images.sum()),
-        "unassigned": int(found.images[~kept].sum()),
-        "mean_crop": float(lost.sum() / max(images.sum(), 1)),
-        "worst_crop": float(worst.max(initial=0)),
-        "upscaled": int(enlarged.sum()),
-    }
-    if batch_size:
-        columns |= {"batches": -(-columns["images"] // batch_size), "remainder": columns["images"] % batch_size}
-        totals |= {"batch_size": batch_size, "batches": int(columns["batches"].sum())}
+    columns |= {"mean_crop": lost / np.maximum(images, 1), "worst_crop": worst}
     rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return totals | {"buckets": [dict(zip(columns, row, strict=True)) for row in rows]}
+    return [Bucket(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
-def assign(params: Params, pixel_sizes: list[tuple[int, int]]) -> dict[str, Any]:
+def assign(params: Params, pixel_sizes: list[tuple[int, int]]) -> Assignments:
     width, height = np.array(pixel_sizes, np.int64).reshape(-1, 2).T
-    policy = buckets.build(params, Histogram(width, height, np.ones_like(width)))
-    rows = np.column_stack(policy.place(width, height)).tolist()
-    return {"assignments": [row if row[0] else None for row in rows], **asdict(policy.params)}
+    bucketing = trainers.build(params, Histogram(width, height, np.ones_like(width)))
+    rows = np.column_stack(bucketing.place(width, height)).tolist()
+    return Assignments(assignments=[row if row[0] else None for row in rows], **bucketing.params.model_dump())

@@ -89,28 +89,6 @@ async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:
     yield last_line(scope, caveats, images=images)
 
 
-def problems(scope: Scope) -> list[tuple[str, str, str, str, str]]:
-    """(path, kind, severity, message, remedy) for each class that a split in scope lacks."""
-    datasets: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for folder in scope.folders[1:]:
-        above, class_id = os.path.split(folder.path)
-        dataset, split = os.path.split(above)
-        if split in SPLITS:
-            datasets[dataset][split].add(class_id)
-    return [
-        (
-            os.path.join(dataset, split, class_id),
-            "class_missing",
-            "warning",
-            f"{other} has this class and {split} lacks it, so the labels after it differ.",
-            "Add the class to this split, or remove it from the other.",
-        )
-        for dataset, splits in datasets.items()
-        for split, other, lacking in gaps(splits)
-        for class_id in lacking
-    ]
-
-
 def _classes(scope: Scope) -> dict[str, list[Folder]]:
     """Each class's folders. The scope's order, by path as a string, is ImageFolder's within a class."""
     start = len(os.path.join(scope.folders[0].path, ""))

@@ -1,15 +1,15 @@
 """Sizes and records of single images, and all of a scope's images as pages of columns."""
 
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import AsyncIterator, Sequence
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import orjson
 from pydantic import Field
 
 from dsindex import sidecars
-from dsindex.buckets import Policy
+from dsindex.buckets import Bucketing
 from dsindex.formats.caches.names import stem_of
 from dsindex.model import File, Folder, Holders, Kind, Scope, Size, State, Unknown
 from dsindex.store import files
@@ -24,7 +24,7 @@ _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized
 
 class Sizes(Answer):
     model_config = example(sizes=[[1920, 1080], None], misses={"/data/portraits/gone.jpg": "not in the index"})
-    sizes: list[tuple[int, int] | None]
+    sizes: list[Annotated[Sequence[int], Field(min_length=2, max_length=2)] | None]
     misses: dict[str, str]
 
 
@@ -95,7 +95,7 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
         orientation=file.orientation,
         format=file.format,
         size_source="cache_name" if file.state == State.NAMED else "header",
-        captions=[prefix + caption.name for caption in sidecars.indexed_captions(stem_of(name), kin)],
+        captions=sorted(prefix + caption.name for caption in sidecars.indexed_captions(stem_of(name), kin)),
         caches=[prefix + cache.name for cache in sidecars.caches_among(stem_of(name), kin)],
         **holders.caveats(unverified=int(file.state == State.NAMED)),
     )
@@ -110,22 +110,20 @@ async def image_pages(db: Database, folder: Folder, turn: bool) -> AsyncIterator
         after, more = page.last, page.images == _IMAGES_PER_LINE
 
 
-async def stream(
-    db: Database, scope: Scope, turn: bool, policy: Policy | None = None, echo: Mapping[str, Any] = {}
-) -> AsyncIterator[bytes]:
+async def stream(db: Database, scope: Scope, turn: bool, bucketing: Bucketing | None = None) -> AsyncIterator[bytes]:
     """JSON lines, with each image's bucket if there is a policy. SQLite builds the columns, not Python."""
     images, caveats = 0, scope.caveats
     for folder in scope.folders:
         async for page in image_pages(db, folder, turn):
             images += page.images
             columns = page.name, page.width, page.height, page.orientation
-            more = _placement_columns(policy, page) if policy else b""
+            more = _placement_columns(bucketing, page) if bucketing else b""
             yield _LINE % (dumps(folder.path), *columns, more)
-    yield last_line(scope, caveats, images=images, **echo)
+    yield last_line(scope, caveats, images=images, **(bucketing.params.model_dump() if bucketing else {}))
 
 
-def _placement_columns(policy: Policy, page: files.ImageColumns) -> bytes:
-    placed = policy.place(*(np.array(orjson.loads(sides), np.int64) for sides in (page.width, page.height)))
+def _placement_columns(bucketing: Bucketing, page: files.ImageColumns) -> bytes:
+    placed = bucketing.place(*(np.array(orjson.loads(sides), np.int64) for sides in (page.width, page.height)))
     crops = ((placed.resized_width - placed.bucket_width) // 2, (placed.resized_height - placed.bucket_height) // 2)
     columns: Sequence[Any] = (*placed, *crops)
     if not placed.assigned.all():

@@ -4,12 +4,12 @@ import json
 from collections.abc import Collection, Iterable
 from string import ascii_letters
 
-from dsindex.model import Kind, State
+from dsindex.model import Kind, Size, State
 
 from .database import Database
+from .files import sides_in_sql
 from .names import decode, encode
 
-Size = tuple[int, int]
 _PLAIN_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "WEBP": (".webp",)}
 _IS_PLAINLY_NAMED = " OR ".join(
     f"(substr(name, -{len(ending)}) = x'{spelling.encode().hex()}' AND format IS '{format}')"
@@ -63,12 +63,12 @@ async def count_of_sizes(
 
 async def images_of_sizes(
     db: Database, folder_id: int, sizes: Collection[Size], after: str, limit: int, *, turn: bool
-) -> list[tuple[str, int, int]]:
-    """(name, width, height) by name."""
-    sides = "iif(orientation > 4, height, width), iif(orientation > 4, width, height)" if turn else "width, height"
+) -> dict[str, Size]:
+    """By name."""
+    sides = ", ".join(sides_in_sql(turn))
     rows = await db.read(
         f"SELECT name, {sides} FROM files WHERE folder_id = ?2 AND name > ?3 AND kind = {Kind.IMAGE} "
         f"AND state <= {State.NAMED} AND ({sides}) IN ({_WANTED}) ORDER BY name LIMIT ?4",
         (_packed(sizes), folder_id, encode(after), limit),
     )
-    return [(decode(name), width, height) for name, width, height in rows]
+    return {decode(name): Size(width, height) for name, width, height in rows}

@@ -4,17 +4,21 @@ A memo is valid for one version of its folder. Losing all of them costs time and
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from .database import Database
 
 
-async def load(db: Database, topic: str) -> dict[int, tuple[int, str]]:
-    """Folder id -> (the folder's version when the memo was made, its value)."""
-    rows = await db.read("SELECT folder_id, version, value FROM memos WHERE topic = ?", (topic,))
-    return {folder_id: (version, value) for folder_id, version, value in rows}
+class Memo(NamedTuple):
+    folder_id: int
+    version: int
+    value: str
 
 
-async def save(db: Database, topic: str, memos: Iterable[tuple[int, int, str]]) -> None:
-    """Store (folder id, version, value) triples."""
+async def load(db: Database, topic: str) -> list[Memo]:
+    return list(map(Memo._make, await db.read("SELECT folder_id, version, value FROM memos WHERE topic = ?", (topic,))))
+
+
+async def save(db: Database, topic: str, memos: Iterable[Memo]) -> None:
     async with db.write() as connection:
         await connection.executemany("INSERT OR REPLACE INTO memos VALUES (?, ?, ?, ?)", [(topic, *m) for m in memos])

@@ -1,6 +1,6 @@
 """Patch a trainer's own modules, in memory, as they are imported. No other module is touched.
 
-A trainer is one file here, with a `patch(module, run)`, and one line in `_TRAINERS`.
+A trainer is one file in `trainers`, with a `patch(module, run)`, and one line in `_TRAINERS`.
 """
 
 import atexit
@@ -59,7 +59,7 @@ class _Loader:
         self._loader.exec_module(module)
         self._run.note_trainer()
         try:
-            importlib.import_module(f"{__name__}.{self._trainer}").patch(module, self._run)
+            importlib.import_module(f"{__name__}.trainers.{self._trainer}").patch(module, self._run)
         except Exception as error:  # Whatever a fork has changed, it must still be able to train.
             self._run.unknown_version = True
             self._run.fall_back(

@@ -6,7 +6,6 @@ Templates escape everything, and the page's policy lets it load nothing but the 
 import asyncio
 import os
 import re
-from dataclasses import replace
 from functools import cache
 from importlib.resources import files as resources
 from typing import TYPE_CHECKING, Any
@@ -15,10 +14,12 @@ from urllib.parse import urlencode
 from fastapi import Request, Response
 from pydantic import ValidationError
 
-from dsindex.buckets import POLICIES, Params, build
+from dsindex import trainers
+from dsindex.buckets import BucketPolicy, Params
+from dsindex.check import report
 from dsindex.indexer.goal import NAMES
 from dsindex.indexer.passes import Patience
-from dsindex.model import Exif, Invalid, Refusal, Scope, Status, Unknown
+from dsindex.model import Exif, Invalid, Refusal, Status, Unknown
 from dsindex.queries import buckets, overview
 from dsindex.store import files
 
@@ -37,21 +38,18 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
 }
-# The form sends every control. These belong to some policies only.
-_TAKEN_BY = {
-    "ratios": ("custom",),
-    "count": ("optimal",),
-    "no_upscale": ("musubi", "sd-scripts"),
-    "max_side": ("sd-scripts", "optimal"),
-}
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 @router.get("/")
 async def page(request: Request) -> Response:
-    core, form = Core.of(request), dict(request.query_params)
-    status = core.indexer.status()
-    shown = {"form": form, "policies": POLICIES, "status": status}
+    core, policy = (
+        Core.of(request),
+        trainers.POLICIES.get(request.query_params.get("policy", ""), trainers.DEFAULT.policy),
+    )
+    form, status = _for_policy(dict(request.query_params), policy), core.indexer.status()
+    controls = {name: field for name, field in Params.model_fields.items() if field.title and name in policy.takes}
+    shown = {"form": form, "policies": trainers.POLICIES, "controls": controls, "status": status}
     try:
         return _render("page.html", **shown, **await _dataset(core, form, status))
     except Refusal as error:
@@ -88,52 +86,34 @@ async def script() -> Response:
 
 
 async def _dataset(core: Core, form: dict[str, str], status: Status) -> dict[str, Any]:
-    query = _policy(form)
-    build(query.params)
-    scope = _below(core.indexer.everything(), form.get("dir", "").strip())
-    found = await buckets.histogram(core.db, scope, query.turn)
-    summary = await asyncio.to_thread(buckets.summarise, query.params, found, None)
-    policy = await asyncio.to_thread(build, query.params, found)
-    worst, (kinds, unchecked) = await asyncio.gather(
-        overview.worst_cropped(core.db, scope, policy, found, query.turn),
-        overview.problems_by_kind(core.db, scope, policy, query.turn),
-    )
-    away = tuple(os.path.join(path, "") for root in status.roots for path in root.offline_folders)
-
-    def is_away(path: str) -> bool:
-        return os.path.join(path, "").startswith(away)
-
-    return {
-        "summary": summary,
-        "bucket_chart": charts.of_buckets(summary["buckets"]),
-        "ratio_chart": charts.of_ratios(found, policy.buckets),
-        "worst": worst,
-        "kinds": kinds,
-        "unchecked": unchecked,
-        "offline": any(is_away(folder.path) for folder in scope.folders),
-        "away": {image.folder for image in worst if is_away(image.folder)},
-        "exif": query.exif,
-    }
-
-
-def _policy(form: dict[str, str]) -> PolicyQuery:
-    policy = form.get("policy", Params.policy)
     try:
-        return PolicyQuery.model_validate(
-            {key: value for key, value in form.items() if policy in _TAKEN_BY.get(key, (policy,))}
-        )
+        params = PolicyQuery.model_validate(form).resolved()
     except ValidationError as error:
         first = error.errors()[0]
         raise Invalid(f"{first['loc'][0]}: {first['msg']}.") from None
+    scope = overview.narrowed(core.indexer.everything(), form.get("dir", "").strip())
+    found = await buckets.histogram(core.db, scope, params.turn)
+    bucketing = await asyncio.to_thread(trainers.build, params, found)
+    summary = await asyncio.to_thread(buckets.summarise, bucketing, found, scope.caveats)
+    worst, problems = await asyncio.gather(
+        overview.worst_cropped(core.db, scope, bucketing, found), report.digest(core.counts, scope, bucketing)
+    )
+    away = tuple(os.path.join(path, "") for root in status.roots for path in root.offline_folders)
+    return {
+        "summary": summary,
+        "bucket_chart": charts.of_buckets(summary.buckets),
+        "ratio_chart": charts.of_ratios(found, bucketing.buckets),
+        "worst": worst,
+        "problems": problems,
+        "away": away,
+        "offline": any(os.path.join(folder.path, "").startswith(away) for folder in scope.folders),
+    }
 
 
-def _below(everything: Scope, dir: str) -> Scope:
-    if not dir:
-        return everything
-    prefix = os.path.join(os.path.normpath(dir), "")
-    if folders := [folder for folder in everything.folders if os.path.join(folder.path, "").startswith(prefix)]:
-        return replace(everything, folders=folders)
-    raise Unknown(f"{dir} is not an indexed folder. Give its full path, or leave it empty for all roots.")
+def _for_policy(form: dict[str, str], policy: BucketPolicy) -> dict[str, str]:
+    """Without what is left over from another policy, and with an example where the policy has been told nothing."""
+    kept = {key: value for key, value in form.items() if key == "dir" or policy.accepts(key)}
+    return kept if kept.keys() & set(policy.takes) else {**policy.example, **kept}
 
 
 def _static(name: str, media_type: str) -> Response:
@@ -154,8 +134,8 @@ def _templates() -> "Environment":
     )
     environment.filters |= {
         "number": "{:,.0f}".format,
+        "name": os.path.basename,
         "percent": "{:.1%}".format,
         "query": lambda values: urlencode(values, errors="surrogateescape"),
     }
-    environment.globals["join_path"] = os.path.join
     return environment

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from dsindex.buckets import Histogram
+from dsindex.model import Size
+from dsindex.queries.buckets import Bucket
 
 _MOST_BUCKETS, _BUCKET_LABELS = 96, 7
 _OCTAVES, _BINS = 2, 81  # from 1:4 to 4:1, with 1:1 in the middle of a bin
@@ -30,17 +32,17 @@ class Chart(NamedTuple):
     left_out: int = 0
 
 
-def of_buckets(buckets: list[dict[str, Any]]) -> Chart:
+def of_buckets(buckets: list[Bucket]) -> Chart:
     """The fullest buckets, from tall to wide."""
-    used = sorted((bucket for bucket in buckets if bucket["images"]), key=lambda bucket: -bucket["images"])
-    shown = sorted(used[:_MOST_BUCKETS], key=lambda bucket: (bucket["width"] / bucket["height"], bucket["width"]))
-    top, slot = _round_up(used[0]["images"] if used else 0), 1 / max(len(shown), _BUCKET_LABELS)
+    used = sorted((bucket for bucket in buckets if bucket.images), key=lambda bucket: -bucket.images)
+    shown = sorted(used[:_MOST_BUCKETS], key=lambda bucket: (bucket.width / bucket.height, bucket.width))
+    top, slot = _round_up(used[0].images if used else 0), 1 / max(len(shown), _BUCKET_LABELS)
     bars, labels = [], {}
     for place, bucket in enumerate(shown):
-        name, middle = f"{bucket['width']}×{bucket['height']}", 0.5 + (place - (len(shown) - 1) / 2) * slot
-        title = f"{name}: {bucket['images']:,} images, mean crop {bucket['mean_crop']:.1%}"
-        bars.append(Bar(middle - 0.4 * slot, 0.8 * slot, bucket["images"] / top, title))
-        labels[middle, name] = bucket["images"]
+        name, middle = f"{bucket.width}×{bucket.height}", 0.5 + (place - (len(shown) - 1) / 2) * slot
+        title = f"{name}: {bucket.images:,} images, mean crop {bucket.mean_crop:.1%}"
+        bars.append(Bar(middle - 0.4 * slot, 0.8 * slot, bucket.images / top, title))
+        labels[middle, name] = bucket.images
     spaced: list[tuple[float, str]] = []
     for middle, name in sorted(labels, key=labels.__getitem__, reverse=True):
         if all(abs(middle - other) > 0.9 / _BUCKET_LABELS for other, _ in spaced):
@@ -48,7 +50,7 @@ def of_buckets(buckets: list[dict[str, Any]]) -> Chart:
     return Chart(bars, top, spaced, left_out=len(used) - len(shown))
 
 
-def of_ratios(found: Histogram, buckets: Sequence[tuple[int, int]]) -> Chart:
+def of_ratios(found: Histogram, buckets: Sequence[Size]) -> Chart:
     """Images by aspect ratio on a log scale, with a mark for each bucket. The end bins take all beyond."""
     octaves = np.clip(np.log2(found.width / found.height), -_OCTAVES, _OCTAVES)
     bins = np.rint((octaves / _OCTAVES + 1) / 2 * (_BINS - 1)).astype(np.int64)

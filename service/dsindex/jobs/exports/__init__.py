@@ -1,38 +1,39 @@
-"""Lists of images and captions as files, for trainers and tools that would rather read one.
+"""The registry of exports: files for trainers and tools that would rather read one than ask the daemon."""
 
-Each format is a function from samples to bytes, and one line in `FORMATS`.
-"""
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import BinaryIO
+from dsindex.trainers import POLICIES, TRAINERS
 
-from dsindex_client import Client, Sync
+from .. import JobError, retry_on_change
+from . import dinov2, musubi, sd_scripts, tables, tfrecord_index
+from .request import Request, write_list
 
-from .. import retry_on_change
-from ..atomic import atomic_file
-from . import musubi, parquet, sd_scripts, tables
-from .samples import Sample, Samples
 
-# A writer may return a warning.
-FORMATS: dict[str, Callable[[Iterable[Sample], BinaryIO], str | None]] = {
-    "sd-scripts": sd_scripts.write,
-    "musubi": musubi.write,
-    "csv": tables.write_csv,
-    "jsonl": tables.write_jsonl,
-    "parquet": parquet.write,
+class Export(NamedTuple):
+    run: Callable[[Request], str]  # says what it wrote
+    takes: tuple[str, ...] = ("caption_extension",)  # of the request's optional fields
+
+
+FORMATS = {
+    "sd-scripts": Export(sd_scripts.export),
+    "musubi": Export(musubi.export, ("caption_extension", "policy")),
+    "csv": Export(partial(write_list, tables.write_csv)),
+    "jsonl": Export(partial(write_list, tables.write_jsonl)),
+    "parquet": Export(partial(write_list, tables.write_parquet)),
+    "dinov2": Export(dinov2.export, ("link_tree",)),
+    "tfrecord-index": Export(tfrecord_index.export, ()),
 }
 
 
-def export(
-    client: Client, format: str, dir: Path, out: Path, *, caption_extension: str | None, force: bool, sync: Sync
-) -> str:
-    """Write `out`, and say what is in it."""
-
-    def attempt() -> str:
-        samples = Samples(client, dir, caption_extension, sync)
-        with atomic_file(out, force=force) as file:
-            warning = FORMATS[format](samples, file)
-        return " ".join(filter(None, [f"Wrote {samples.describe()} to {out}.", warning]))
-
-    return retry_on_change(attempt)
+def export(format: str, request: Request) -> str:
+    """An option that would do nothing is an error, so that nobody believes it took effect."""
+    run, takes = FORMATS[format]
+    if request.policy and not ("policy" in takes and request.policy.get("policy") in POLICIES.keys() - TRAINERS):
+        raise JobError("Bucket options are for `export musubi` with --policy custom or --policy optimal.")
+    if request.link_tree and "link_tree" not in takes:
+        raise JobError("--link-tree is for `export dinov2`.")
+    if request.caption_extension and "caption_extension" not in takes:
+        raise JobError(f"`export {format}` writes no captions. Leave out --caption-extension.")
+    return retry_on_change(lambda: run(request))

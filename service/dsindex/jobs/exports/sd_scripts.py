@@ -3,17 +3,27 @@
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from .samples import Sample, json_line
+from dsindex.model import Size
+from dsindex.trainers.sd_scripts.plan import CACHES
+
+from .request import Request, Row, json_line, write_list
 
 
-def write(samples: Iterable[Sample], file: BinaryIO) -> None:
-    for sample in samples:
-        line = {"image_path": sample.path, "caption": sample.caption or "", "image_size": _size(sample)}
-        file.write(json_line(line))
+def export(request: Request) -> str:
+    summary = write_list(_write, request)
+    if request.out.suffix != ".jsonl":
+        request.warn("sd-scripts reads this file only under a name that ends in .jsonl.")
+    return summary
 
 
-def _size(sample: Sample) -> tuple[int, int]:
-    """The trainer reads an extended WebP one pixel short. Where it has cached one so, keep that cache."""
-    true, short = (sample.width, sample.height), (sample.width - 1, sample.height - 1)
-    is_cached_short = short in sample.npz_sizes and true not in sample.npz_sizes
-    return short if is_cached_short and sample.name.lower().endswith(".webp") else true
+def _write(rows: Iterable[Row], file: BinaryIO) -> None:
+    for row in rows:
+        file.write(json_line({"image_path": row.path, "caption": row.caption or "", "image_size": _size(row)}))
+
+
+def _size(row: Row) -> Size:
+    """Where the trainer has misread a WebP's size and cached it so, keep that cache."""
+    true = Size(row.width, row.height)
+    cached = {latent.pixel_size for latent in row.latents if latent.name.endswith(CACHES.extension)}
+    is_misread = CACHES.misread(true) in cached and true not in cached and row.name.lower().endswith(".webp")
+    return CACHES.misread(true) if is_misread else true

@@ -3,26 +3,55 @@
 import codecs
 import csv
 from collections.abc import Iterable
+from itertools import islice
 from typing import BinaryIO
 
-from .samples import Sample, json_line
+from .. import JobError
+from .request import Row, json_line
 
 _COLUMNS = ("path", "width", "height", "orientation", "caption")
+_ROWS_PER_GROUP = 50_000
 
 
-def write_jsonl(samples: Iterable[Sample], file: BinaryIO) -> None:
-    for sample in samples:
-        file.write(json_line({column: getattr(sample, column) for column in _COLUMNS}))
+def write_jsonl(rows: Iterable[Row], file: BinaryIO) -> None:
+    for row in rows:
+        file.write(json_line({column: getattr(row, column) for column in _COLUMNS}))
 
 
-def write_csv(samples: Iterable[Sample], file: BinaryIO) -> None:
+def write_csv(rows: Iterable[Row], file: BinaryIO) -> None:
     # Text is always quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1`.
     writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"), quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(_COLUMNS)
-    writer.writerows([_inert(getattr(sample, column)) for column in _COLUMNS] for sample in samples)
+    writer.writerows([_inert(getattr(row, column)) for column in _COLUMNS] for row in rows)
 
 
 def _inert(cell: object) -> object:
     """A leading apostrophe makes a spreadsheet show the cell instead of running it."""
     is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
     return f"'{cell}" if is_formula else cell
+
+
+def write_parquet(rows: Iterable[Row], file: BinaryIO) -> None:
+    """The table that SimpleTuner's parquet back end takes."""
+    try:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+    except ImportError as error:
+        raise JobError("Parquet needs pyarrow. Install dsindex with its `parquet` extra.") from error
+
+    schema = pa.schema({"filename": pa.string(), "caption": pa.string(), "width": pa.int64(), "height": pa.int64()})
+    cells = ((_in_utf_8(row), row.caption or "", row.width, row.height) for row in rows)
+    with pq.ParquetWriter(file, schema) as writer:
+        while group := list(islice(cells, _ROWS_PER_GROUP)):
+            writer.write_table(pa.table([list(column) for column in zip(*group, strict=True)], schema=schema))
+
+
+def _in_utf_8(row: Row) -> str:
+    try:
+        row.name.encode()
+    except UnicodeEncodeError as error:
+        raise JobError(
+            f"Parquet can't hold the name {row.path!a}, which is not UTF-8, so nothing was written. "
+            "Rename the file, or export jsonl."
+        ) from error
+    return row.name

@@ -4,7 +4,6 @@ The plan follows from the source and the options alone. That lets writers work s
 up exactly where a killed one stopped.
 """
 
-import io
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -17,12 +16,13 @@ from typing import NamedTuple
 from dsindex.formats.caches.names import stem_of
 from dsindex.formats.shards.base import ShardFormat
 from dsindex.model import NO_SIZE, Size
-from dsindex_client import Client, DataChanged, Entry, Policy, Sync
+from dsindex.sidecars import caption_endings
+from dsindex_client import Client, DataChanged, Policy, Sync
 
 from .. import JobError
+from ..captions import caption_for
 
 NO_LABEL = -1
-_CAPTIONS = (".txt", ".caption")
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _STAT_THREADS = 16
 # More than the framing, keys and numbers of a sample take in either format.
@@ -80,7 +80,7 @@ def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync:
                     raise JobError(f"{folder / image.name} has not been read yet. Pack with --sync exact.")
                 size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
                 path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
-                caption = _caption(folder, image.name, entries)
+                caption = caption_for(folder, stem_of(image.name), entries, caption_endings(None), verb="packed") or ""
                 sources.append(Source(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
         raise JobError(f"{dir} holds no readable images, so nothing was packed.")
@@ -130,18 +130,3 @@ def _stat(path: Path) -> os.stat_result:
         return path.stat()
     except OSError as error:
         raise JobError(f"Can't read {path}: {error.strerror}. Nothing was packed.") from error
-
-
-def _caption(folder: Path, image: str, entries: dict[str, Entry]) -> str:
-    names = (stem_of(image) + extension for extension in _CAPTIONS)
-    entry = next((entries[name] for name in names if name in entries), None)
-    if entry is None:
-        return ""
-    path = folder / entry.name
-    try:
-        data = path.read_bytes() if entry.caption is None and entry.type == "file" else entry.caption or b""
-        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read().strip()
-    except OSError as error:
-        raise JobError(f"Can't read {path}: {error.strerror}. Nothing was packed.") from error
-    except UnicodeDecodeError as error:
-        raise JobError(f"{path} is not UTF-8, so nothing was packed. Save it as UTF-8.") from error

@@ -43,5 +43,6 @@ async function tick() {
 
 setTimeout(tick, TICK_MS);
 $("form").addEventListener("change", (event) => {
+  if (event.target.name === "policy") document.querySelectorAll(".own").forEach((control) => control.remove());
   if (event.target.matches("select, [type=checkbox]")) $("form").requestSubmit();
 });

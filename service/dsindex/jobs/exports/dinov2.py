@@ -22,8 +22,9 @@ from numpy.typing import NDArray
 from dsindex_client import Client, DataChanged, Sync
 from dsindex_client.paths import absolute
 
-from . import JobError, retry_on_change
-from .atomic import atomic_file, refuse_to_overwrite
+from .. import JobError
+from ..atomic import atomic_file, refuse_to_overwrite
+from .request import Request
 
 _NO_CLASS = 2**32 - 1
 _NUMBER = re.compile(r"_([0-9]{1,10})\.JPEG\Z")
@@ -55,11 +56,9 @@ class _Split:
         return [f"{kind}-{self.name.upper()}.npy" for kind in kinds]
 
 
-def export(client: Client, root: Path, out: Path, *, link_tree: Path | None, force: bool, sync: Sync) -> str:
-    return retry_on_change(lambda: _export(client, Path(absolute(root)), out, link_tree, force, sync))
-
-
-def _export(client: Client, root: Path, out: Path, link_tree: Path | None, force: bool, sync: Sync) -> str:
+def export(request: Request) -> str:
+    client, root, out, link_tree = request.client, Path(absolute(request.dir)), request.out, request.link_tree
+    force, sync = request.force, request.sync
     folders = {entry.name for entry in client.entries(root, sync=sync, kinds=()) if entry.type == "folder"}
     splits = [_Split(name, root / name) for name in ("train", "val", "test") if name in folders]
     if not splits and not link_tree:
@@ -92,7 +91,7 @@ def _samples(client: Client, split: _Split, sync: Sync, *, strict: bool) -> Iter
         raise JobError(f"Some folders in {split.folder} can't be read. `dsindex check` names them.")
     unreadable = [str(split.folder / path) for path in answer["unreadable_examples"]]
     split.unreadable = answer["unreadable"]
-    samples: Iterator[tuple[str, int]] = (sample[:2] for sample in client.class_samples(split.folder))
+    samples: Iterator[tuple[str, int]] = ((each.path, each.class_index) for each in client.class_samples(split.folder))
     if split.name == "test":
         loose = [entry for entry in client.entries(split.folder, kinds=("image",)) if entry.type != "folder"]
         broken = [entry.name for entry in loose if not entry.size and _NUMBER.search(entry.name)]

@@ -7,19 +7,22 @@ sound records before the damage, and the summary names it.
 import re
 from pathlib import Path
 
-from dsindex_client import Client, DataChanged, Sync
+from dsindex.formats.shards.tfrecord import TFRecord
+from dsindex_client import DataChanged
 from dsindex_client.paths import absolute
 from dsindex_client.records import Json
 
-from . import JobError
-from .atomic import atomic_file, refuse_to_overwrite
+from .. import JobError
+from ..atomic import atomic_file, refuse_to_overwrite
+from .request import Request
 
 _PAGE = 10_000
 
 
-def export(client: Client, dir: Path, out: Path, *, force: bool, sync: Sync) -> str:
+def export(request: Request) -> str:
     """Write one file under `out` for each shard under `dir`, in the same sub-folders."""
-    series = [found for found in client.shards(dir, sync=sync)["sets"] if found["format"] == "tfrecord"]
+    client, dir, out, force = request.client, request.dir, request.out, request.force
+    series = [found for found in client.shards(dir, sync=request.sync)["sets"] if found["format"] == TFRecord.name]
     if not series:
         raise JobError(f"{dir} holds no TFRecord shards, so nothing was written.")
     plan: dict[Path, tuple[Json, Json]] = {}

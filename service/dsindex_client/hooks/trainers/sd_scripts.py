@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..records import Entry
-from .overlay import Overlay, Swaps, replace, require, surround, swapped
-from .run import Run
-from .view import View
+from ...records import Entry
+from ..overlay import Overlay, Swaps, replace, require, surround, swapped
+from ..run import Run
+from ..view import View
 
 _DATASETS = ("DreamBoothDataset", "FineTuningDataset", "ControlNetDataset")
 _CACHE_CHECKS = ("is_disk_cached_latents_expected", "is_disk_cached_outputs_expected")

@@ -1,42 +1,55 @@
 """kohya sd-scripts' buckets."""
 
 import math
-from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from dsindex.model import Invalid
+from dsindex.buckets import (
+    Bucketing,
+    BucketPolicy,
+    Floats,
+    Histogram,
+    Ints,
+    Params,
+    Sides,
+    difference,
+    down,
+    nearest,
+    parse_size,
+    rounded,
+    with_mirrors,
+)
+from dsindex.model import Invalid, Size
 
-from .base import Floats, Histogram, Ints, Params, Policy, Size, difference, down, nearest, parse_size, rounded
 
-
-def build(params: Params, _: Histogram) -> Policy:
-    params.refuse("ratios", "sizes", "count")
-    resolution, step = parse_size(params.resolution, "resolution"), params.step or 64
-    area = resolution[0] * resolution[1]
+def build(params: Params, _: Histogram) -> Bucketing:
+    resolution, step = parse_size(params.resolution, "resolution"), params.step or 1
+    area = resolution.area
     if not params.enable_bucket:
-        return Policy(replace(params, step=step), [resolution], partial(_listed, [resolution]))
+        return Bucketing(params, [resolution], partial(_listed, [resolution]))
     low = down(256 if params.min_side is None else params.min_side, step)
     high = down((params.max_side or 1024) + step - 1, step)
     if low > min(resolution):
         raise Invalid(f"sd-scripts needs min_side ({low}) to be at most the resolution's shorter side.")
     if high < max(resolution):
         raise Invalid(f"sd-scripts needs max_side ({high}) to be at least the resolution's longer side.")
-    params = replace(params, step=step, min_side=low, max_side=high)
+    params = params.but(min_side=low, max_side=high)
     if params.no_upscale:
-        return Policy(params, [], partial(_shrunk, area, step))
+        return Bucketing(params, [], partial(_shrunk, area, step))
     if low == 0:
         raise Invalid(f"sd-scripts needs min_side to be at least the step ({step}).")
     square = down(math.isqrt(area), step)
     halves = [(x, y) for x in range(low, high + 1, step) if (y := min(high, down(area // x, step))) >= low]
-    buckets = sorted({(square, square), *halves, *((y, x) for x, y in halves)})
-    return Policy(params, buckets, partial(_listed, buckets))
+    buckets = sorted(with_mirrors([(square, square), *halves]))
+    return Bucketing(params, buckets, partial(_listed, buckets))
 
 
-def _listed(buckets: list[Size], width: Ints, height: Ints) -> tuple[NDArray[Any], ...]:
+_TAKES = ("architecture", "min_side", "max_side", "no_upscale", "enable_bucket")
+POLICY = BucketPolicy("sd-scripts", build, _TAKES, step_for=lambda _: 64)
+
+
+def _listed(buckets: list[Size], width: Ints, height: Ints) -> Sides:
     ratio = width / height
     bucket_width, bucket_height = nearest(buckets, ratio, difference)
     exact = np.isin(width << 32 | height, [w << 32 | h for w, h in buckets])
@@ -45,7 +58,7 @@ def _listed(buckets: list[Size], width: Ints, height: Ints) -> tuple[NDArray[Any
     return bucket_width, bucket_height, rounded(width * scale), rounded(height * scale)
 
 
-def _shrunk(area: int, step: int, width: Ints, height: Ints) -> tuple[NDArray[Any], ...]:
+def _shrunk(area: int, step: int, width: Ints, height: Ints) -> Sides:
     """bucket_no_upscale: shrink into the area, aligning whichever side bends the ratio less."""
 
     def aligned(side: Floats) -> Floats:

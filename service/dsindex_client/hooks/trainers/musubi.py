@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .overlay import Overlay, replace, require, surround, swapped
-from .run import Run
-from .view import View
+from ..overlay import Overlay, replace, require, surround, swapped
+from ..run import Run
+from ..view import View
 
 _DATASETS = "musubi_tuner.dataset.image_video_dataset"
 _CLASSES = ("ImageDataset", "VideoDataset")

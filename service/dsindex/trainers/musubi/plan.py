@@ -4,24 +4,24 @@ import glob
 import os
 import re
 
-from dsindex.buckets.musubi import STEPS
+from dsindex.formats.caches.names import Latent, as_clip, as_latent
+from dsindex.model import Invalid
 
-from .. import JobError
-from ..dataset_config import Dataset
-from .sources import Item, Sources, commonest, either_case, read_list
+from ..base import CacheLayout, Dataset, Item, Sources, Training, commonest
+from .buckets import STEPS
 
-_EXTENSIONS = either_case(".png", ".jpg", ".jpeg", ".webp", ".bmp", ".avif")
-_LATENT = re.compile(r"(.*)_([0-9]+)x([0-9]+)_([a-z0-9]+)\.safetensors", re.DOTALL)
-_CLIP = re.compile(r"(.*)_[0-9]+-([0-9]+)(?:-[0-9]+)?", re.DOTALL)
+EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".avif")
+CACHES = CacheLayout(".safetensors", tuple(STEPS), {"qi": 8}, "latents_1x{cells}_*", is_the_dataset=True)
 _DTYPE = re.compile(r"_(b?float|u?int|bool)[a-z0-9_]*$")
 
 
-def items(dataset: Dataset, sources: Sources, architecture: str | None) -> tuple[list[Item], str | None]:
+def training(dataset: Dataset, sources: Sources, architecture: str | None) -> Training:
     cache_dir = dataset.cache_dir or ""
     if "[" in cache_dir and glob.has_magic(cache_dir):
-        raise JobError(f"musubi finds no caches in {cache_dir}, because of the [ ] in it. Rename the folder.")
-    latents = [match for name in sources.folder(cache_dir, "cache") if (match := _LATENT.fullmatch(name))]
-    architectures = [match[4] for match in latents if match[4] in STEPS]
+        raise Invalid(f"musubi finds no caches in {cache_dir}, because of the [ ] in it. Rename the folder.")
+    names = (name for name in sources.folder(cache_dir, "cache") if name.endswith(CACHES.extension))
+    latents = [latent for latent in map(as_latent, names) if latent]
+    architectures = [latent.model for latent in latents if latent.model in STEPS]
     if architecture is None:
         architecture = commonest(architectures)
         if len(set(architectures)) > 1:
@@ -29,18 +29,21 @@ def items(dataset: Dataset, sources: Sources, architecture: str | None) -> tuple
                 f"{cache_dir} has caches for several models. This plan is for {architecture}; "
                 "choose another with --architecture."
             )
+    policy = dataset.policy.copy()
+    if architecture:
+        policy["architecture"] = architecture
     if dataset.subsets[0].repeats < 1:
-        return [], architecture
-    if latents := [match for match in latents if match[4] == architecture]:
-        return _cached(dataset, cache_dir, latents, sources), architecture
+        return Training([], policy)
+    if latents := [latent for latent in latents if latent.model == architecture]:
+        return Training(_cached(dataset, cache_dir, latents, sources), policy)
     if dataset.is_video:
         sources.notes.append(f"{cache_dir} has no latents yet, so its videos are not counted.")
-        return [], architecture
+        return Training([], policy)
     if dataset.has_controls:
         sources.notes.append("Control images may split these buckets. Plan again after caching.")
     # Images with the same stem and size share a latent, and train as one.
-    paths = {(_stem(path), sources.header(path)[0]): path for path in _source_images(dataset, sources)}
-    return [Item(path, size, dataset.subsets[0].repeats) for (_, size), path in paths.items()], architecture
+    paths = {(_stem(path), sources.header(path).pixel_size): path for path in _source_images(dataset, sources)}
+    return Training([Item(path, size, dataset.subsets[0].repeats) for (_, size), path in paths.items()], policy)
 
 
 def _stem(path: str) -> str:
@@ -50,11 +53,12 @@ def _stem(path: str) -> str:
 def _source_images(dataset: Dataset, sources: Sources) -> list[str]:
     subset = dataset.subsets[0]
     if subset.list_file:
-        return list(read_list(subset.list_file, by_line=True))
+        return list(sources.read_list(subset.list_file, by_line=True))
     dir = subset.image_dir or ""
-    paths = sources.images(dir, _EXTENSIONS)
+    paths = sources.images(dir, EXTENSIONS)
     if subset.caption_extension is None:
         return paths
+    # musubi's own test, by which an ending with two dots finds no caption.
     captioned = {_stem(name) for name in sources.folder(dir) if name.endswith(subset.caption_extension)}
     kept = [path for path in paths if _stem(path) in captioned]
     if dropped := len(paths) - len(kept):
@@ -64,21 +68,21 @@ def _source_images(dataset: Dataset, sources: Sources) -> list[str]:
     return kept
 
 
-def _cached(dataset: Dataset, cache_dir: str, latents: list[re.Match[str]], sources: Sources) -> list[Item]:
+def _cached(dataset: Dataset, cache_dir: str, latents: list[Latent], sources: Sources) -> list[Item]:
     entries = sources.folder(cache_dir, "cache")
     found, stems = [], set()
     for latent in latents:
-        path, stem = os.path.join(cache_dir, latent[0]), latent[1]
+        path, stem = os.path.join(cache_dir, latent.name), latent.stem
         if dataset.is_video:
-            if not (clip := _CLIP.fullmatch(stem)):
-                raise JobError(f"The trainer would stop at {path}, which is not named like a clip. Move it.")
-            stem, group = clip[1], f"{int(clip[2])} frames"
+            if not (clip := as_clip(stem)):
+                raise Invalid(f"The trainer would stop at {path}, which is not named like a clip. Move it.")
+            stem, group = clip.stem, f"{clip.frames} frames"
         else:
-            controls = sorted(k for k in entries[latent[0]].keys or () if k.startswith("latents_control_"))
+            controls = sorted(k for k in entries[latent.name].keys or () if k.startswith("latents_control_"))
             group = ", ".join(_DTYPE.sub("", key).removeprefix("latents_") for key in controls)
-        if f"{stem}_{latent[4]}_te.safetensors" in entries:
+        if stem + CACHES.text_ending(latent.model) in entries:
             stems.add(stem)
-            found.append(Item(path, (int(latent[2]), int(latent[3])), dataset.subsets[0].repeats, group))
+            found.append(Item(path, latent.pixel_size, dataset.subsets[0].repeats, group))
     if len(found) < len(latents):
         sources.notes.append(
             f"{len(latents) - len(found):,} latents in {cache_dir} have no text cache, so musubi skips them."

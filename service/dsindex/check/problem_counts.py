@@ -7,33 +7,25 @@ that have something to show.
 
 import asyncio
 import json
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
-from weakref import WeakKeyDictionary, WeakValueDictionary
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
-from dsindex.model import Folder, Kind, State, Unavailable
+from dsindex.model import Folder, Kind, Problem, Scope, State, Unavailable
+from dsindex.sidecars import Located, StemGroup
 from dsindex.store import lookups, memos
 from dsindex.store.database import Database
 
-from . import cache_faults, families, faults
-from .cache_faults import Run
-from .families import Family
-from .faults import Problem
+from . import rule, rules, stem_groups
+from .rule import Case, Context, Counts, Options
 
 # Raise the number when a release judges some file differently.
-_TOPIC = "problems-1"
+TOPIC = "problems-1"
 _OPTIONS_KEPT = 8
-# (kind, severity) -> number of problems
-Counts = Counter[tuple[str, str]]
-
-
-@dataclass(frozen=True)
-class Options:
-    caption_extension: str | None = None
-    run: Run | None = None
+_WARM_SLICE_S = 0.3
 
 
 class Subject(NamedTuple):
@@ -68,33 +60,28 @@ class Findings(NamedTuple):
 
 async def examine(db: Database, subject: Subject, after: str = "") -> AsyncIterator[Findings]:
     """The subject's problems from a stretch on, a page at a time."""
-    extension, run = subject.options.caption_extension, subject.options.run
-    # musubi trains only on what has a text cache. For sd-scripts they are optional.
-    needs_text = run is not None and (
-        run.extension != ".npz" or await lookups.has_name_ending(db, subject.folder.id, run.text_ending)
+    folder, (ending, run), sources = subject
+    has_text_caches = run is not None and await lookups.has_name_ending(
+        db, folder.id, run.caches.text_ending(run.model)
     )
-    images_are_known = bool(subject.sources or subject.folder.count((Kind.IMAGE,)))
-    may_have_captions = bool(extension or subject.folder.count((Kind.CAPTION,)))
+    context = Context(folder, subject.options, has_text_caches, bool(sources or folder.count((Kind.IMAGE,))))
 
-    def judge(family: Family, captions: list[families.Member]) -> Iterator[Problem]:
-        if subject.sources:
-            family.caches = [cache for cache in family.caches if cache[1] is subject.folder]
-        else:
-            yield from faults.of_images(family)
-            if family.images and may_have_captions:
-                yield from faults.of_captions(family, captions, extension)
-        if family.caches:
-            yield from cache_faults.of_caches(family, captions, images_are_known=images_are_known)
-        if run:
-            yield from cache_faults.missing(family, run, subject.folder, needs_text=needs_text)
+    def judge(group: StemGroup, captions: list[Located]) -> Iterator[Problem]:
+        group.caches = [cache for cache in group.caches if cache.folder is folder]
+        own = [(rule.ON_IMAGES, group.images), (rule.ON_OTHERS, group.others), (rule.ON_CAPTIONS, captions)]
+        of_caches = [(rule.ON_CACHES, group.caches), (rule.ON_IMAGES_OF_A_RUN, group.images if run else [])]
+        for file_rules, members in of_caches if sources else own + of_caches:
+            for member in members:
+                case = Case(member, group, captions, context)
+                yield from [each.problem(member, verdict) for each in file_rules if (verdict := each.judge(case))]
 
-    async for page in families.pages(db, subject.folders, after, extension):
+    async for page in stem_groups.pages(db, subject.folders, after, ending):
         problems: list[Problem] = []
         has_captions = False
-        for family in page.families:
-            captions = faults.captions_of(family, extension) if family.images and family.others else []
+        for group in page.groups:
+            captions = group.captions(ending) if group.images else []
             has_captions |= bool(captions)
-            problems += judge(family, captions)
+            problems += judge(group, captions)
         yield Findings(page.stretch, problems, has_captions)
 
 
@@ -102,45 +89,56 @@ def is_read(folder: Folder) -> bool:
     return not any(state in (State.NAMED, State.UNREAD) for _, state, _ in folder.tally)
 
 
-class Surveys:
+class ProblemCounts:
     """One index's surveys."""
 
-    _of: ClassVar[WeakKeyDictionary[Database, "Surveys"]] = WeakKeyDictionary()
-
-    def __init__(self, stored: dict[int, Survey]) -> None:
-        self._default = stored
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._default: dict[int, Survey] = {}
         self._others: dict[tuple[Options, tuple[int, ...]], dict[int, Survey]] = {}
         self._unsaved: dict[int, Survey] = {}
         self._turns: WeakValueDictionary[Subject, asyncio.Lock] = WeakValueDictionary()
-        self.versions_seen: dict[int, int] = {}
+        self._versions_seen: dict[int, int] = {}
 
-    @classmethod
-    async def of(cls, db: Database) -> "Surveys":
-        if db not in cls._of:
-            stored = {id: _parsed(*memo) for id, memo in (await memos.load(db, _TOPIC)).items()}
-            cls._of.setdefault(db, cls(stored))
-        return cls._of[db]
+    async def load(self) -> None:
+        self._default = {memo.folder_id: _parsed(memo) for memo in await memos.load(self.db, TOPIC)}
 
     def has_default(self, folder: Folder) -> bool:
         return (survey := self._default.get(folder.id)) is not None and survey.version == folder.version
 
-    async def get(self, db: Database, subject: Subject) -> Survey:
+    async def get(self, subject: Subject) -> Survey:
         """Those who ask for the same survey at once share the work."""
         shelf, id = self._shelf(subject), subject.folder.id
         async with self._turns.setdefault(subject, asyncio.Lock()):
             # Versions only rise, so their sum changes when any of them does.
             version = sum(folder.version for folder in subject.folders)
             if id not in shelf or shelf[id].version != version:
-                shelf[id] = await _survey(db, subject, version)
+                shelf[id] = await _survey(self.db, subject, version)
                 if shelf is self._default:
                     self._unsaved[id] = shelf[id]
             return shelf[id]
 
-    async def save(self, db: Database) -> None:
+    async def save(self) -> None:
         unsaved, self._unsaved = self._unsaved, {}
         if unsaved:
             with suppress(Unavailable):  # a full disk; the memos only save time
-                await memos.save(db, _TOPIC, [(id, s.version, _written(s)) for id, s in unsaved.items()])
+                await memos.save(self.db, TOPIC, [_written(id, survey) for id, survey in unsaved.items()])
+
+    async def warm(self, everything: Scope) -> None:
+        """Called every few seconds: work ahead on folders that have settled, so that counts come at once."""
+        waiting = [folder for folder in everything.folders if not self.has_default(folder)]
+        before, self._versions_seen = self._versions_seen, {folder.id: folder.version for folder in waiting}
+        is_indexing = not all(map(is_read, waiting))
+        deadline = time.monotonic() + _WARM_SLICE_S
+        for folder in waiting:
+            if before.get(folder.id) == folder.version and is_read(folder):
+                await self.get(Subject(folder))
+            if time.monotonic() > deadline:
+                if is_indexing:
+                    break  # indexing comes first
+                await self.save()
+                deadline = time.monotonic() + _WARM_SLICE_S
+        await self.save()
 
     def _shelf(self, subject: Subject) -> dict[int, Survey]:
         if subject.is_default:
@@ -162,18 +160,18 @@ async def _survey(db: Database, subject: Subject, version: int) -> Survey:
     async for found in examine(db, subject):
         has_captions |= found.has_captions
         if found.problems:
-            stretches.setdefault(found.stretch, Counter()).update(each[1:3] for each in found.problems)
+            stretches.setdefault(found.stretch, Counter()).update((each.kind, each.severity) for each in found.problems)
     for counts in () if has_captions else stretches.values():
-        del counts["missing_caption", faults.WARNING]  # the folder gets one line instead
+        del counts[rules.captions.missing.kind, rules.captions.missing.severity]  # the folder gets one line instead
     return Survey(version, has_captions, {after: counts for after, counts in stretches.items() if counts})
 
 
-def _written(survey: Survey) -> str:
+def _written(folder_id: int, survey: Survey) -> memos.Memo:
     stretches = {after: [[*key, n] for key, n in each.items()] for after, each in survey.stretches.items()}
-    return json.dumps([survey.has_captions, stretches])
+    return memos.Memo(folder_id, survey.version, json.dumps([survey.has_captions, stretches]))
 
 
-def _parsed(version: int, written: str) -> Survey:
-    has_captions, stretches = json.loads(written)
+def _parsed(memo: memos.Memo) -> Survey:
+    has_captions, stretches = json.loads(memo.value)
     counts = {after: Counter({(kind, severity): n for kind, severity, n in rows}) for after, rows in stretches.items()}
-    return Survey(version, has_captions, counts)
+    return Survey(memo.version, has_captions, counts)

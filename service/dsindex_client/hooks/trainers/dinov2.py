@@ -6,8 +6,8 @@ file can change. This hook needs no daemon.
 
 from typing import Any
 
-from .overlay import replace, require
-from .run import Run
+from ..overlay import replace, require
+from ..run import Run
 
 
 def patch(module: Any, run: Run) -> None:

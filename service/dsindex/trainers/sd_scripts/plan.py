@@ -4,21 +4,25 @@ import glob
 import math
 import os
 import random
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from .. import JobError
-from ..dataset_config import Dataset, Subset
-from .sources import Item, Size, Sources, commonest, either_case, read_list
+from dsindex.formats.caches.names import as_latent
+from dsindex.model import Invalid, Size
 
-_EXTENSIONS = either_case(".png", ".jpg", ".jpeg", ".webp", ".bmp")
-_LATENT = re.compile(r".*_([0-9]+)x([0-9]+)_([a-z0-9]+)\.npz", re.DOTALL)
+from ..base import CacheLayout, Dataset, Item, Sources, Subset, Training, commonest
+
+EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+_STRIDES = {"flux": 8, "sd3": 8, "lumina": 8, "hi": 32, "anima": 8}
+CACHES = CacheLayout(
+    ".npz", ("sd", "sdxl", *_STRIDES), _STRIDES, "latents_{cells}", text_endings={"sdxl": "_te_outputs"},
+    legacy_models=("sd", "sdxl"), latent_marks=frozenset({"latents", "crop_ltrb"}), webp_error_px=1,
+)  # fmt: skip
 _INFO_FILE = "metadata_cache.json"
 
 
-def items(dataset: Dataset, sources: Sources, model: str | None) -> tuple[list[Item], str | None]:
-    training: dict[str, Item] = {}
+def training(dataset: Dataset, sources: Sources, model: str | None) -> Training:
+    trained: dict[str, Item] = {}
     regularising: list[Item] = []
     seen = set()
     for subset in dataset.subsets:
@@ -26,7 +30,7 @@ def items(dataset: Dataset, sources: Sources, model: str | None) -> tuple[list[I
             continue
         seen.add(source)
         if subset.list_file:
-            training.update(_listed(subset, subset.list_file, sources))
+            trained.update(_listed(subset, subset.list_file, sources))
             continue
         sizes = _folder_sizes(subset, sources, model)
         paths = list(sizes) if subset.is_reg else _training_share(list(sizes), dataset, sources)
@@ -34,27 +38,27 @@ def items(dataset: Dataset, sources: Sources, model: str | None) -> tuple[list[I
         if subset.is_reg:
             regularising += found
         else:
-            training.update((item.path, item) for item in found)
-    samples = sum(item.repeats for item in training.values())
-    return [*training.values(), *_balanced(regularising, samples)], model
+            trained.update((item.path, item) for item in found)
+    samples = sum(item.repeats for item in trained.values())
+    return Training([*trained.values(), *_balanced(regularising, samples)], dataset.policy)
 
 
 def _header_size(path: str, sources: Sources) -> Size:
     """As the trainer's pinned `imagesize` reads it: one pixel short for an extended WebP."""
-    (width, height), extended = sources.header(path)
-    return (width - 1, height - 1) if extended and width > 1 else (width, height)
+    header = sources.header(path)
+    return CACHES.misread(header.pixel_size) if header.extended and header.width > 1 else header.pixel_size
 
 
 def _stated_size(value: Any, path: str, list_file: str) -> Size:
     if not (isinstance(value, list) and len(value) == 2 and all(type(n) is int and n > 0 for n in value)):
-        raise JobError(f"The size of {path} in {list_file} is {value!r}. Write it as [width, height].")
-    return value[0], value[1]
+        raise Invalid(f"The size of {path} in {list_file} is {value!r}. Write it as [width, height].")
+    return Size(*value)
 
 
 def _listed(subset: Subset, list_file: str, sources: Sources) -> Iterator[tuple[str, Item]]:
-    for key, record in read_list(list_file, by_line=list_file.endswith(".jsonl")).items():
+    for key, record in sources.read_list(list_file, by_line=subset.by_line).items():
         if subset.image_dir is None and not os.path.isabs(key):
-            raise JobError(f"{list_file} has the relative path {key}, so its subset needs an image_dir.")
+            raise Invalid(f"{list_file} has the relative path {key}, so its subset needs an image_dir.")
         path, stated = os.path.join(subset.image_dir or "", key), record.get("image_size")
         size = _header_size(path, sources) if stated is None else _stated_size(stated, key, list_file)
         yield key, Item(path, size, subset.repeats)
@@ -66,9 +70,9 @@ def _folder_sizes(subset: Subset, sources: Sources, model: str | None) -> dict[s
     if subset.cache_info and _INFO_FILE in sources.folder(dir):
         info_file = os.path.join(dir, _INFO_FILE)
         sources.notes.append(f"cache_info is on, so {info_file} decides what is trained, not the folder.")
-        records = read_list(info_file, by_line=False).items()
+        records = sources.read_list(info_file, by_line=False).items()
         return {path: _stated_size(record.get("resolution"), path, info_file) for path, record in records}
-    sizes: dict[str, Size | None] = dict.fromkeys(sources.images(dir, _EXTENSIONS))
+    sizes: dict[str, Size | None] = dict.fromkeys(sources.images(dir, EXTENSIONS))
     if not subset.cache_info and not glob.has_magic(dir):
         sizes.update(_sizes_from_latents(dir, list(sizes), sources, model))
     return sizes
@@ -77,20 +81,21 @@ def _folder_sizes(subset: Subset, sources: Sources, model: str | None) -> dict[s
 def _sizes_from_latents(dir: str, paths: list[str], sources: Sources, model: str | None) -> dict[str, Size]:
     """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's size."""
     entries = sources.folder(dir)
-    latents = [match for name in entries if (match := _LATENT.fullmatch(name))]
-    model = model or commonest(match[3] for match in latents)
+    named = (as_latent(name) for name in entries if name.endswith(CACHES.extension))
+    latents = [latent for latent in named if latent and latent.model.isalnum()]
+    model = model or commonest(latent.model for latent in latents)
     # Last first, so that passing over one is a pop.
-    waiting = sorted((m for m in latents if m[3] == model), key=lambda m: m[0][: m.start(1) - 1])[::-1]
+    waiting = sorted((latent for latent in latents if latent.model == model), key=lambda latent: latent.stem)[::-1]
     sizes, wrong = {}, []
     for path in paths:
         name = os.path.basename(path)
         stem = os.path.splitext(name)[0]
-        while waiting and waiting[-1][0][: len(stem)] < stem:
+        while waiting and waiting[-1].name[: len(stem)] < stem:
             waiting.pop()
-        if waiting and (latent := waiting[-1])[0].startswith(stem):
-            sizes[path] = width, height = int(latent[1]), int(latent[2])
-            if entries[name].size not in (None, (width, height), (width + 1, height + 1)):
-                wrong.append(f"{path} from {latent[0]}")
+        if waiting and waiting[-1].name.startswith(stem):
+            sizes[path], true_size = waiting[-1].pixel_size, entries[name].size
+            if true_size and sizes[path] not in (true_size, CACHES.misread(Size(*true_size))):
+                wrong.append(f"{path} from {waiting[-1].name}")
     if wrong:
         sources.notes.append(
             f"The trainer takes a wrong size from a cache's name for {len(wrong):,} images "

@@ -1,0 +1,89 @@
+"""Caches that are broken, left over, out of date or still to be made."""
+
+import json
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from dsindex.model import File, Size, State
+from dsindex.sidecars import Located
+from dsindex.trainers import TRAINERS, layout_of
+
+from ..rule import ON_CACHES, ON_IMAGES_OF_A_RUN, Case, Run
+
+_VIDEOS = tuple(ending for trainer in TRAINERS.values() for ending in trainer.video_extensions)
+_ENCODE_AGAIN = "Delete it and run the caching step again."
+
+ON_CACHES.add_unreadable("corrupt_cache", "cache", _ENCODE_AGAIN)
+
+
+@ON_CACHES.add("orphan_cache", "warning", "Delete it, or bring the image back.")
+def orphan(case: Case) -> str | None:
+    (file, _, name), group = case.located, case.group
+    if group.images or file.state >= State.BAD or not name or not (layout := layout_of(file.name)):
+        return None
+    is_video = any(cache.parsed and cache.parsed.role == "video" for cache in group.caches)
+    if is_video or any(other.file.name.lower().endswith(_VIDEOS) for other in group.others):
+        return None
+    message = f"There is no image with the stem {name.stem}."
+    if not layout.is_the_dataset:
+        return message if name.role != "other" or layout.latent_marks <= set(json.loads(file.keys or "[]")) else None
+    if not (case.context.images_are_known and name.model in layout.models):
+        return None
+    return f"{message} musubi-tuner trains on it all the same." if name.role == "latent" else message
+
+
+@ON_CACHES.add("stale_cache", "warning", _ENCODE_AGAIN)
+def stale(case: Case) -> str | None:
+    file, _, name = case.located
+    if not (name and name.role in ("latent", "text") and case.group.images and file.state < State.BAD):
+        return None
+    sources = [source.file for source in (case.group.images if name.role == "latent" else case.captions)]
+    if name.pixel_size and all(image.pixel_size for image in sources):
+        first, sources = sources[0], [image for image in sources if _is_named_for(case.located, image)]
+        if not sources:
+            return f"It is named for {name.pixel_size}, but {first.name} is {first.pixel_size}."
+    if sources and file.mtime_ns is not None and all((source.mtime_ns or 0) > file.mtime_ns for source in sources):
+        return f"It is older than {sources[0].name}, and the trainer would use it all the same."
+    return None
+
+
+@ON_IMAGES_OF_A_RUN.add("missing_cache", "warning", "Run the trainer's caching step on it.")
+def missing(case: Case) -> str | None:
+    run, image = case.context.options.run, case.located.file
+    if not (run and image.pixel_size):
+        return None
+    caches = [cache for cache in case.group.caches if cache.file.name.endswith(run.caches.extension)]
+    needs_text = run.caches.is_the_dataset or case.context.has_text_caches
+    has_text = any(cache.file.name == case.group.stem + run.caches.text_ending(run.model) for cache in caches)
+    lacks = [_lacking_latent(image, caches, run), "text cache" if needs_text and not has_text else None]
+    return f"It has no {' and no '.join(filter(None, lacks))} for {run.model}." if any(lacks) else None
+
+
+def _is_named_for(cache: Located, image: File) -> bool:
+    size, layout = image.pixel_size, layout_of(cache.file.name)
+    if not (size and cache.parsed):
+        return False
+    return cache.parsed.pixel_size in (size, layout.misread(size) if layout and image.extended else size)
+
+
+def _lacking_latent(image: File, caches: list[Located], run: Run) -> str | None:
+    lack = "latent"
+    for cache in caches:
+        if not (name := cache.parsed) or name.role != "latent":
+            continue
+        if run.model in run.caches.legacy_models and not (name.model or name.pixel_size):
+            return None
+        if name.model == run.model and name.pixel_size and _is_named_for(cache, image):
+            stride, bucket = run.caches.strides.get(run.model), _bucket(run, name.pixel_size)
+            if not (stride and bucket.width and cache.file.keys):
+                return None
+            wanted = run.caches.latent_key.format(cells=f"{bucket.height // stride}x{bucket.width // stride}")
+            if any(fnmatchcase(key, wanted) for key in json.loads(cache.file.keys)):
+                return None
+            lack = f"{bucket} latent"
+    return lack
+
+
+@lru_cache(maxsize=4096)
+def _bucket(run: Run, size: Size) -> Size:
+    return run.bucketing.place_one(size)[0]

@@ -1,0 +1,65 @@
+"""Read the groups of files that share a stem, a page at a time, from one folder or several taken together."""
+
+import heapq
+from collections import deque
+from collections.abc import AsyncIterator, Sequence
+from typing import NamedTuple
+
+from dsindex.kinds import KINDS
+from dsindex.model import File, Folder, Kind
+from dsindex.sidecars import Grouper, Located, StemGroup
+from dsindex.store import files
+from dsindex.store.database import Database
+
+PAGE_ROWS = 1000
+_KINDS = (Kind.OTHER, Kind.FOLDER, *(number for number, kind in KINDS.items() if kind.read))
+
+
+class Page(NamedTuple):
+    """A pass that starts after the name `stretch` finds these groups again."""
+
+    stretch: str
+    groups: list[StemGroup]
+
+
+async def pages(db: Database, folders: Sequence[Folder], after: str, caption_ending: str | None) -> AsyncIterator[Page]:
+    """A new stretch begins where no group is open."""
+    grouper, stretch, last, rows = Grouper(caption_ending), after, after, 0
+    async for members in _by_name(db, folders, after):
+        for member in members:
+            grouper.close_before(member.file.name)
+            if rows >= PAGE_ROWS and not grouper.open:
+                yield Page(stretch, grouper.take_closed())
+                stretch, rows = last, 0
+            grouper.add(member)
+            last, rows = member.file.name, rows + 1
+        yield Page(stretch, grouper.take_closed())
+    grouper.close_before("")
+    yield Page(stretch, grouper.take_closed())
+
+
+async def _by_name(db: Database, folders: Sequence[Folder], after: str) -> AsyncIterator[list[Located]]:
+    if len(folders) == 1:
+        while page := await files.page(db, folders[0].id, after, PAGE_ROWS, kinds=_KINDS, content=True):
+            yield [Located(file, folders[0]) for file in page]
+            after = page[-1].name
+        return
+    limit = max(10, PAGE_ROWS // len(folders))
+    waiting: list[deque[File]] = [deque() for _ in folders]
+    heads: list[tuple[str, int]] = []
+
+    async def advance(index: int, name: str) -> None:
+        if not waiting[index]:
+            waiting[index] += await files.page(db, folders[index].id, name, limit, kinds=_KINDS)
+        if waiting[index]:
+            heapq.heappush(heads, (waiting[index][0].name, index))
+
+    for index in range(len(folders)):
+        await advance(index, after)
+    while heads:
+        members: list[Located] = []
+        while heads and len(members) < PAGE_ROWS:
+            name, index = heapq.heappop(heads)
+            members.append(Located(waiting[index].popleft(), folders[index]))
+            await advance(index, name)
+        yield members

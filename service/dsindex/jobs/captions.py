@@ -1,0 +1,28 @@
+"""A caption's text, as exports and shards hold it."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from dsindex import sidecars
+from dsindex_client import Entry
+
+from . import JobError
+
+
+def caption_for(
+    folder: Path, stem: str, entries: Mapping[str, Entry], endings: Sequence[str], *, verb: str = "written"
+) -> str | None:
+    found = [entry for entry in sidecars.captions_of(stem, entries, endings) if entry.type != "folder"]
+    if not found:
+        return None
+    path, indexed = folder / found[0].name, found[0].caption
+    try:
+        text = (path.read_bytes() if indexed is None else indexed).decode("utf-8-sig")
+    except OSError as error:
+        raise JobError(f"Can't read {path}: {error.strerror}. Nothing was {verb}.") from error
+    except UnicodeDecodeError as error:
+        raise JobError(
+            f"{path} is not UTF-8 (byte {error.start}), so nothing was {verb}. "
+            "Save it as UTF-8; `dsindex check` lists all such captions."
+        ) from error
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()

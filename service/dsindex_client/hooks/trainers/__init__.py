@@ -1,0 +1,1 @@
+"""A file for each trainer whose own modules are patched."""
