@@ -49,3 +49,16 @@ async def test_root_stops_while_its_drive_hangs_and_a_waiting_query_is_told(tmp_
         rig.disk.release()
         await rig.serve(data)
         assert await rig.sizes(data) == {"a.png": (1, 1)}
+
+
+@in_loop
+async def test_folders_made_under_a_mount_point_are_no_dataset_even_before_the_unmount_is_noticed(tmp_path, slow_drive):
+    drive = slow_drive()
+    write_image(drive.backing / "sub/a.png", 1, 1)
+    async with rigged(tmp_path) as rig:
+        await rig.serve(drive.path, poll_interval=0.1)
+        drive.unmount()
+        (drive.path / "sub").mkdir()
+        for _ in range(3):  # polls, all before the mount table is read again
+            await rig.clock.advance(0.11)
+        assert (rig.root().state, rig.root().images) == ("offline", 1)

@@ -34,6 +34,7 @@ class Core:
     @staticmethod
     def of(request: Request) -> "Core":
         core: Core = request.app.state.core
+        core.db.require_open()
         return core
 
     async def scope(self, query: "DirQuery", need: Goal, *, recursive: bool | None = None) -> Scope:

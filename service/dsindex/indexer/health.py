@@ -16,6 +16,7 @@ from dsindex.model import Stamp
 from dsindex.store import files
 from dsindex.store.database import Database
 
+from .drive.mounts import Mounts
 from .node import Node
 
 log = logging.getLogger(__name__)
@@ -117,7 +118,8 @@ async def _why_stand_in(db: Database, anchor: Node, seen: Stamp) -> str | None:
     if seen.inode == known.inode and seen.mtime_ns == known.mtime_ns:
         return None  # remounted under another device number
     root = anchor.root
-    if anchor.mount and PurePath(root.host.mounts.of(anchor.real).point) in PurePath(anchor.mount).parents:
+    # The mount table is read afresh: the daemon's own may be a second old.
+    if anchor.mount and PurePath(Mounts().of(anchor.real).point) in PurePath(anchor.mount).parents:
         # Whatever is here now lies under the mount point, even if a program has made the same sub-folders.
         return f"Nothing is mounted at {anchor.mount}"
     list_folder = partial(root.host.disk.list_folder, anchor.path, root.classifier, anchor.drive.threads.beat)

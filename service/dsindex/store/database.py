@@ -144,6 +144,9 @@ class Database:
     def _explained(self, error: Exception) -> Exception:
         if isinstance(error, sqlite3.Error) and is_damage(error):
             self.damaged.set()
-        if self.damaged.is_set() or self._closed:
-            return Unavailable("not_ready", "The index is being closed or rebuilt. Try again shortly.")
+        self.require_open()
         return error
+
+    def require_open(self) -> None:
+        if self.damaged.is_set() or self._closed:
+            raise Unavailable("not_ready", "The index is being closed or rebuilt. Try again shortly.")
