@@ -11,6 +11,7 @@ import typer
 
 from dsindex import settings
 from dsindex.api.app import create_app
+from dsindex.check import rule, rules
 from dsindex.cli.main import build_app
 from support.files import write, write_image
 
@@ -79,3 +80,9 @@ def test_documented_metrics_are_the_served_ones_and_the_client_example_runs(serv
     command = [sys.executable, "-c", example.replace("/data/portraits", str(data))]
     printed = subprocess.check_output(command, env=os.environ | {"DSINDEX_URL": daemon.url}, text=True)
     assert printed == f"{data}/a.png 768 768\n0.0\n"
+
+
+def test_every_rule_for_files_is_in_the_table_of_kinds():
+    registries = [value for value in vars(rule).values() if isinstance(value, rule.FileRules)]
+    assert rules.captions.missing.kind in (kinds := {each.kind for registry in registries for each in registry})
+    assert kinds <= first_cells("docs/check.md", "Kinds")

@@ -25,7 +25,7 @@ class Route(APIRoute):
             return await handle(request)
 
         async def directly(request: Request) -> Response:
-            """FastAPI inspects each field's type anew for each request, which is a third of a lookup's time."""
+            """FastAPI inspects each field's type anew for each request, which costs a quarter of the lookup rate."""
             try:
                 query = hints["query"].model_validate(dict(_pairs(request)))
             except ValidationError as error:
