@@ -19,6 +19,8 @@ class Policy(TypedDict, total=False):
     enable_bucket: bool
     ratios: str
     sizes: str
+    min_ar: float
+    max_ar: float
     count: int
     exif: str
 

@@ -80,10 +80,11 @@ def test_policy_controls_redraw_the_page_and_a_bad_value_is_explained(serve, dat
         page.click("button")
     assert page.locator("#buckets title").all_text_contents() == ["1024×1024: 2 images, mean crop 25.0%"]
     assert "musubi's 65" in page.inner_text(".figures")
-    for policy in ("optimal", "sd-scripts"):
+    for policy in ("optimal", "diffusion-pipe", "ai-toolkit", "onetrainer", "sd-scripts"):
         with page.expect_navigation():
             page.select_option("[name=policy]", policy)
         assert page.locator("#buckets .bar").count() == 2
+        assert page.is_visible("[name=min_ar]") == (policy == "diffusion-pipe")
     page.fill("[name=resolution]", MARKUP[:20])
     with page.expect_navigation():
         page.click("button")

@@ -41,6 +41,8 @@ class Params(BaseModel):
     enable_bucket: bool = Field(True, description="Without buckets, all go to the resolution.")
     ratios: str | None = Field(None, max_length=8192, title="Ratios", description="Your own ratios, like 1:1,4:3,3:4.")
     sizes: str | None = Field(None, max_length=8192, description="Your own buckets, like 1024x1024,832x1216.")
+    min_ar: float | None = Field(None, ge=1 / 64, le=64, title="Least ratio", description="The least width / height.")
+    max_ar: float | None = Field(None, ge=1 / 64, le=64, title="Greatest ratio", description="The greatest such ratio.")
     count: int | None = Field(None, ge=1, le=256, title="Buckets", description="How many buckets.")
     exif: Exif | None = Field(None, description="`apply` turns rotated images. By default, as the trainer does.")
 
@@ -150,15 +152,19 @@ def rounded(value: NDArray[Any]) -> Floats:
     return np.asarray(np.floor(value + 0.5), np.float64)
 
 
-def nearest(buckets: list[Size], ratio: Floats, distance: Callable[[Floats, Floats], Floats]) -> tuple[Ints, Ints]:
-    """For each ratio, the bucket at the least distance; among equals, the first in the list."""
-    table = np.array(buckets, np.int64)
-    ratios, first = np.unique(table[:, 0] / table[:, 1], return_index=True)
-    above = np.minimum(np.searchsorted(ratios, ratio), len(ratios) - 1)
+def nearest_index(choices: Floats, values: Floats, distance: Callable[[Floats, Floats], Floats]) -> Ints:
+    """For each value, the choice at the least distance; among equals, the first."""
+    distinct, first = np.unique(choices, return_index=True)
+    above = np.minimum(np.searchsorted(distinct, values), len(distinct) - 1)
     below = np.maximum(above - 1, 0)
-    down_by, up_by = distance(ratios[below], ratio), distance(ratios[above], ratio)
+    down_by, up_by = distance(distinct[below], values), distance(distinct[above], values)
     take_below = (down_by < up_by) | ((down_by == up_by) & (first[below] < first[above]))
-    chosen = table[first[np.where(take_below, below, above)]]
+    return np.where(take_below, first[below], first[above])
+
+
+def nearest(buckets: list[Size], ratio: Floats, distance: Callable[[Floats, Floats], Floats]) -> tuple[Ints, Ints]:
+    table = np.array(buckets, np.int64)
+    chosen = table[nearest_index(table[:, 0] / table[:, 1], ratio, distance)]
     return chosen[:, 0], chosen[:, 1]
 
 

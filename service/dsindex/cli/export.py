@@ -15,7 +15,7 @@ from .common import connect, say
 from .policy import takes_policy
 
 
-@takes_policy(without=["min_side", "max_side", "no_upscale", "enable_bucket", "exif"])
+@takes_policy(without=["min_side", "max_side", "no_upscale", "enable_bucket", "min_ar", "max_ar", "exif"])
 def export(
     policy: Policy,
     format: Annotated[Literal[tuple(exports.FORMATS)], typer.Argument(help="What to write.")],  # type: ignore[valid-type]

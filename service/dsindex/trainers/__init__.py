@@ -3,11 +3,12 @@
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Params, custom, optimal
 from dsindex.model import Invalid
 
-from . import musubi, sd_scripts
+from . import ai_toolkit, diffusion_pipe, musubi, onetrainer, sd_scripts
 from .base import CacheLayout, Trainer
 
 DEFAULT = musubi.TRAINER
-TRAINERS = {trainer.policy.name: trainer for trainer in (DEFAULT, sd_scripts.TRAINER)}
+_MODULES = (musubi, sd_scripts, ai_toolkit, diffusion_pipe, onetrainer)
+TRAINERS: dict[str, Trainer] = {module.TRAINER.policy.name: module.TRAINER for module in _MODULES}
 POLICIES = {each.name: each for each in (*(one.policy for one in TRAINERS.values()), custom.POLICY, optimal.POLICY)}
 _LAYOUTS = {trainer.caches.extension: trainer.caches for trainer in TRAINERS.values() if trainer.caches}
 

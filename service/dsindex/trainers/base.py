@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from dsindex.buckets import BucketPolicy
+from dsindex.buckets import BucketPolicy, Params, parse_size
 from dsindex.formats.images.headers import Header
 from dsindex.model import Invalid, Size
 from dsindex_client import Entry, Policy
@@ -123,6 +123,13 @@ def batch_size_in(values: Table, where: str) -> int:
     if batch_size < 1:
         raise Invalid(f"batch_size = {batch_size} for {where} should be 1 or more.")
     return batch_size
+
+
+def one_resolution(params: Params) -> Size:
+    """For a trainer in whose settings `512,768` is two resolutions, and not one size."""
+    if "," in params.resolution:
+        raise Invalid(f"resolution: {params.resolution!r} is a list. Ask for one resolution at a time.")
+    return parse_size(params.resolution, "resolution")
 
 
 def commonest(values: Iterable[str]) -> str | None:
