@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c c
 # The recipe reads DATA from its environment, so a path may hold spaces and quotes.
 export DATA
 
-.PHONY: run test lint bench constraints
+.PHONY: run test lint wids bench constraints
 
 run: $(VENV)/.run
 	@if [ -z "$$DATA" ]; then $(BIN)/python tests/support/sample_dataset.py sample-data; fi
@@ -21,12 +21,16 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Lets the tests read exports back with wids, which needs PyTorch.
+wids: $(VENV)/.dev
+	$(INSTALL) -e '.[dev-wids]'
+
 bench: $(VENV)/.dev
 	cd tests && $(abspath $(BIN))/python -m benchmarks $(ARGS)
 
 # Pin whatever the virtual environment holds now.
 constraints: $(VENV)/.dev
-	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "dsindex needs Python 3.11 or later. Try: make PYTHON=python3.11")'

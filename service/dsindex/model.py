@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
 Severity = Literal["error", "warning"]
-ShardState = Literal["ok", "empty", "truncated", "corrupt", "missing", "unreadable"]
+ShardState = Literal["ok", "empty", "truncated", "corrupt", "trailing_data", "duplicate", "missing", "unreadable"]
 MAX_SIDE = 2**31 - 1
 _Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
@@ -166,6 +166,7 @@ class Sample(NamedTuple):
     offset: int
     length: int
     pixel_size: Size = NO_SIZE
+    key: str | None = None  # in a format that names its samples
 
 
 @dataclass(frozen=True, slots=True)

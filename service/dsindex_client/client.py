@@ -180,7 +180,7 @@ class Client:
         return self._rows(ClassSample, "/v1/class-samples", self._scope(dir, True, sync))
 
     def shards(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
-        """TFRecord series and litdata folders, with the state of each shard."""
+        """Sets of WebDataset, TFRecord and litdata shards, with the state of each shard."""
         answer = self._http.call("GET", "/v1/shards", self._scope(dir, recursive, sync))
         return answer | {"sets": [self._localised(shard_set, "dir") for shard_set in answer["sets"]]}
 

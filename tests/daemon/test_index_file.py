@@ -121,3 +121,5 @@ def test_index_of_every_released_format_opens_whole(serve, tmp_path, dump):
     assert (record["orientation"], len(record["captions"]), len(record["caches"])) == (6, 1, 1)
     assert daemon.client.problems(root)["counts"]["unreadable_image"] == 1
     assert [each["samples"] for each in daemon.client.shards(root)["sets"]] == [1]
+    (sample,) = daemon.client.samples(daemon.client.shards(root)["sets"][0]["dir"])["samples"]
+    assert (sample["offset"], sample.get("key")) == (0, None if dump.stem.endswith("-1") else "0001")

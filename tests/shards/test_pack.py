@@ -16,7 +16,7 @@ from dsindex.jobs.pack import Options, pack
 from dsindex.jobs.pack.plan import parse_bytes
 from shards.builders import picture, write
 
-FORMATS = pytest.mark.parametrize("format", ["tfrecord", "litdata"])
+FORMATS = pytest.mark.parametrize("format", ["tfrecord", "litdata", "webdataset"])
 
 
 def run(client, source, out, format="litdata", *, samples=None, size_bytes=10**6, by_bucket=False, writers=3):
@@ -69,13 +69,14 @@ def test_samples_carry_unchanged_bytes_and_their_facts(client, folder):
 
 @FORMATS
 def test_shards_close_at_a_count_or_before_a_size(client, folder, format):
+    limit = 35_000 if format == "webdataset" else 4000  # a tar is padded to 10,240 bytes
     source = photos(folder / "in")
     run(client, source, folder / "count", format, samples=5)
-    run(client, source, folder / "size", format, size_bytes=4000)
+    run(client, source, folder / "size", format, size_bytes=limit)
     by_count, by_size = client.shards(folder, sync="exact")["sets"]
     assert [shard["samples"] for shard in by_count["shards"]] == [5, 5, 2]
     assert by_size["samples"] == 12
-    assert all(2000 < shard["size_bytes"] <= 4000 for shard in by_size["shards"][:-1])
+    assert all(limit / 2 < shard["size_bytes"] <= limit for shard in by_size["shards"][:-1])
     assert client.problems(folder)["counts"].keys().isdisjoint({"shard_short", "shard_corrupt", "shard_missing"})
 
 

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from dsindex.formats.shards.base import in_words
+
 from . import common
 from .common import connect, print_json, say, warn_of_caveats
 
@@ -19,7 +21,7 @@ def shards(
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
-    """Show TFRecord series and litdata folders, and which shards to write again."""
+    """Show sets of WebDataset, TFRecord and litdata shards, and which shards to write again."""
     with connect(url, maps) as client:
         answer = client.shards(dir, recursive=recursive, sync=sync)
     if as_json:
@@ -28,7 +30,7 @@ def shards(
     for found in answer["sets"]:
         _print_set(found)
     if not answer["sets"]:
-        say(f"{dir} holds no TFRecord shards or litdata chunks.")
+        say(f"{dir} holds no TFRecord shards, litdata chunks or WebDataset tars.")
     warn_of_caveats(answer)
 
 
@@ -39,7 +41,9 @@ def _print_set(found: dict[str, Any]) -> None:
     say(f"  {found['samples']:,} samples, {total - len(faulty):,} of {total:,} shards ok")
     if found["fields"]:
         say(f"  Fields: {', '.join(found['fields'])}")
-    _print_some([f"{s['name']} is {s['state']}{': ' + s['reason'] if s['reason'] else ''}" for s in faulty], "red")
+    _print_some(
+        [f"{s['name']} is {in_words(s['state'])}{': ' + s['reason'] if s['reason'] else ''}" for s in faulty], "red"
+    )
     _print_some(found["notes"], "yellow")
     if found["next_number"] is not None:
         redo = f"Redo {_ranges(found['redo'])}. " if found["redo"] else ""

@@ -23,6 +23,7 @@ class NumberedSample(BaseModel):
     length: int | None
     width: int | None
     height: int | None
+    key: str | None = Field(None, description="In a WebDataset.")
 
 
 class SamplePage(Answer):
@@ -44,9 +45,11 @@ async def samples(db: Database, scope: Scope, name: str | None, start: int, limi
             wanted = range(max(start - member.start, 0), min(start + limit - member.start, member.samples))
             located = iter(await view.samples(member.row, wanted.start, wanted.stop) if wanted and member.row else ())
             for number in wanted:
-                offset, length, (width, height) = next(located, (None, None, NO_SIZE))
+                offset, length, (width, height), key = next(located, (None, None, NO_SIZE, None))
                 rows.append(NumberedSample(index=member.start + number, shard=member.name, offset=offset,
                                            length=length, width=width or None, height=height or None))  # fmt: skip
+                if key is not None:
+                    rows[-1].key = key
     return SamplePage(samples=rows, fingerprint=chosen.fingerprint, notes=chosen.layout_notes, **scope.caveats)
 
 

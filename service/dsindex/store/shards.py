@@ -8,8 +8,9 @@ outlive a restart, so hours of reading are not lost to one.
 import json
 import struct
 from collections import Counter
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from itertools import zip_longest
 
 import aiosqlite
 
@@ -48,14 +49,15 @@ async def draft(db: Database, folder_id: int) -> int:
     return int(rows[0][0])
 
 
-async def add_page(db: Database, shard_id: int, first: int, samples: Iterable[Sample]) -> None:
+async def add_page(db: Database, shard_id: int, first: int, samples: Sequence[Sample]) -> None:
     """Readers look no further than the row's `located`, so a published shard can be added to."""
     page = b"".join(_SAMPLE.pack(sample.offset, sample.length, *sample.pixel_size) for sample in samples)
+    keys = json.dumps([sample.key for sample in samples]) if samples[0].key is not None else None
     async with db.write() as connection:
         await fetch(
             connection,
-            "INSERT OR REPLACE INTO shard_pages SELECT id, ?, ? FROM shards WHERE id = ?",
-            (first, page, shard_id),
+            "INSERT OR REPLACE INTO shard_pages SELECT id, ?, ?, ? FROM shards WHERE id = ?",
+            (first, page, keys, shard_id),
         )
 
 
@@ -98,14 +100,15 @@ class View:
         stop = min(stop, shard.located)
         pages = await fetch(
             self._connection,
-            "SELECT first, samples FROM shard_pages WHERE shard_id = ?1 AND first < ?3 AND first >= "
+            "SELECT first, samples, keys FROM shard_pages WHERE shard_id = ?1 AND first < ?3 AND first >= "
             "(SELECT max(first) FROM shard_pages WHERE shard_id = ?1 AND first <= ?2) ORDER BY first",
             (shard.id, start, stop),
         )
         found = []
-        for first, page in pages if start < stop else ():
-            rows = list(_SAMPLE.iter_unpack(page))[max(start - first, 0) : stop - first]
-            found += [Sample(offset, length, Size(width, height)) for offset, length, width, height in rows]
+        for first, page, keys in pages if start < stop else ():
+            rows = list(zip_longest(_SAMPLE.iter_unpack(page), json.loads(keys or "[]")))
+            for (offset, length, width, height), key in rows[max(start - first, 0) : stop - first]:
+                found.append(Sample(offset, length, Size(width, height), key))
         return found
 
     async def existing(self, folder_id: int, names: Collection[str]) -> list[str]:

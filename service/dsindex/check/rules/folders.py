@@ -5,6 +5,7 @@ from collections import defaultdict
 
 from dsindex.buckets import Bucketing
 from dsindex.formats.shards import FORMATS
+from dsindex.formats.shards.base import in_words
 from dsindex.model import Problem, Scope
 from dsindex.queries import classes, shards
 from dsindex.store.database import Database
@@ -26,7 +27,7 @@ async def faulty_shards(case: FolderCase) -> list[Problem]:
     for found in await shards.sets_of(case.db, case.folder):
         problems += found.faults
         for shard in (shard for shard in found.shards if shard.state != "ok"):
-            message = f"The shard is {shard.state}{f': {shard.reason}' if shard.reason else ''}."
+            message = f"The shard is {in_words(shard.state)}{f': {shard.reason}' if shard.reason else ''}."
             remedy = FORMATS[found.format].remedy if shard.needs_redoing else "Let the daemon's user read the file."
             problems.append(
                 Problem(os.path.join(found.dir, shard.name), f"shard_{shard.state}", "error", message, remedy)

@@ -7,8 +7,9 @@ from dsindex.model import Shard
 from .base import ShardFormat, ShardSet
 from .litdata import Litdata
 from .tfrecord import TFRecord
+from .webdataset import WebDataset
 
-FORMATS: dict[str, ShardFormat] = {format.name: format for format in (TFRecord(), Litdata())}
+FORMATS: dict[str, ShardFormat] = {format.name: format for format in (TFRecord(), Litdata(), WebDataset())}
 
 
 def is_shard(name: str) -> bool:

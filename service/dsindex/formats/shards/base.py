@@ -19,6 +19,11 @@ class Damaged(BadFile):
         self.state = state
 
 
+def in_words(state: str) -> str:
+    """To follow "the shard is"."""
+    return "malformed" if state in ("trailing_data", "duplicate") else state
+
+
 class Reader(ABC):
     """Reads one file. The first three attributes go into its row, as they stand when `read` ends or raises."""
 
@@ -59,6 +64,7 @@ class Member(BaseModel):
     number: int | None = Field(None, description="In a series: its place.")
     good_bytes: int | None = Field(None, description="In a series: where its last sound sample ends.")
     short: bool = Field(False, description="In a series: sound, but with fewer samples than its siblings.")
+    wids_samples: int | None = Field(None, description="Of a tar: as wids counts, unless that would misread it.")
 
     @classmethod
     def of(cls, name: str, row: Shard | None, samples: int) -> "Member":
@@ -137,6 +143,7 @@ class ShardFormat(ABC):
     # The image formats that its own loader decodes, and those whose EXIF orientation it applies.
     decoded = frozenset({"JPEG", "MPO", "PNG", "GIF", "WEBP"})
     turned: frozenset[str] = frozenset()
+    sample_overhead_bytes, shard_overhead_bytes = 256, 0  # more than framing, keys and numbers take
     index_name: str | None = None  # the file that `pack` writes last, from `encode_index`
 
     @abstractmethod

@@ -41,6 +41,8 @@ class Series(NamedTuple):
 
 class SeriesFormat(ShardFormat):
     noun: str  # what it calls its samples
+    extension: str  # of the shards that it writes
+    has_equal_shards = True  # where they are numbered without a total, so that even a short last one is suspect
 
     @abstractmethod
     def parse(self, name: str) -> SeriesName | None: ...
@@ -54,6 +56,10 @@ class SeriesFormat(ShardFormat):
 
     def matches(self, name: str) -> bool:
         return self.parse(name) is not None
+
+    def shard_names(self, groups: Sequence[str]) -> list[str]:
+        totals = Counter(groups).items()
+        return [f"{group}-{n:05d}-of-{total:05d}{self.extension}" for group, total in totals for n in range(total)]
 
     def sets(self, dir: str, rows: Mapping[str, Shard]) -> list[ShardSet]:
         """By name. Series that would share a name go by their pattern, like `train-*-of-00003`."""
@@ -90,7 +96,7 @@ class SeriesFormat(ShardFormat):
             row = rows.get(name)
             members.append(member := Member.of(name, row, row.located if row else 0))
             member.number, member.good_bytes, member.short = number, row.good_bytes if row else None, False
-        for member, usual in _short(members, is_numbered=series.total is None):
+        for member, usual in _short(members, is_numbered=self.has_equal_shards and series.total is None):
             member.short = True
             message = f"The shard is sound, but holds {member.samples:,} {self.noun} where its siblings hold {usual:,}."
             remedy = f"If its writer did not just run out of data, it failed between two {self.noun}: write it again."

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from dsindex.trainers import POLICIES, TRAINERS
 
 from .. import JobError, retry_on_change
-from . import dinov2, musubi, sd_scripts, tables, tfrecord_index
+from . import dinov2, musubi, sd_scripts, tables, tfrecord_index, wids
 from .request import Request, write_list
 
 
@@ -24,6 +24,7 @@ FORMATS = {
     "parquet": Export(partial(write_list, tables.write_parquet)),
     "dinov2": Export(dinov2.export, ("link_tree",)),
     "tfrecord-index": Export(tfrecord_index.export, ()),
+    "wids": Export(wids.export, ()),
 }
 
 

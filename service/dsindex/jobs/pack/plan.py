@@ -25,8 +25,7 @@ from ..captions import caption_for
 NO_LABEL = -1
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _STAT_THREADS = 16
-# More than the framing, keys and numbers of a sample take in either format.
-_OVERHEAD_BYTES = 256
+_PNG_HEADER_BYTES = 256
 
 
 class Source(NamedTuple):
@@ -106,12 +105,12 @@ def _cut(
     sources: Iterator[Source], target: ShardFormat, samples: int | None, size_bytes: int
 ) -> Iterator[list[Source]]:
     part: list[Source] = []
-    filled_bytes = 0
+    filled_bytes = target.shard_overhead_bytes
     for source in sources:
         needed_bytes = _packed_bytes(source, target)
         if part and (len(part) == samples if samples else filled_bytes + needed_bytes > size_bytes):
             yield part
-            part, filled_bytes = [], 0
+            part, filled_bytes = [], target.shard_overhead_bytes
         part.append(source)
         filled_bytes += needed_bytes
     yield part
@@ -121,8 +120,8 @@ def _packed_bytes(source: Source, target: ShardFormat) -> int:
     """An image that must become a PNG is given room for all its pixels."""
     image_bytes = source.size_bytes
     if source.format not in target.decoded:
-        image_bytes = (4 * source.pixel_size.width + 1) * source.pixel_size.height + _OVERHEAD_BYTES
-    return image_bytes + len(source.caption.encode()) + len(os.fsencode(source.path)) + _OVERHEAD_BYTES
+        image_bytes = (4 * source.pixel_size.width + 1) * source.pixel_size.height + _PNG_HEADER_BYTES
+    return image_bytes + len(source.caption.encode()) + len(os.fsencode(source.path)) + target.sample_overhead_bytes
 
 
 def _stat(path: Path) -> os.stat_result:

@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import BinaryIO
 
 from dsindex.model import Shard
@@ -24,7 +23,7 @@ _DECORATION = re.compile(rf"(?:{_EXTENSION})?[-_. ]*\Z", _FLAGS)
 
 
 class TFRecord(SeriesFormat):
-    name, noun = "tfrecord", "records"
+    name, noun, extension = "tfrecord", "records", ".tfrecord"
     remedy = "Unless a writer is still at it, write it again. `dsindex shards` lists all to redo."
     decoded = SeriesFormat.decoded | {"BMP"}
 
@@ -44,10 +43,6 @@ class TFRecord(SeriesFormat):
 
     def fields(self, row: Shard) -> list[str]:
         return list(json.loads(row.content or "[]"))
-
-    def shard_names(self, groups: Sequence[str]) -> list[str]:
-        totals = Counter(groups).items()
-        return [f"{group}-{number:05d}-of-{total:05d}.tfrecord" for group, total in totals for number in range(total)]
 
     def write(self, file: BinaryIO, samples: Iterable[Packed], count: int) -> None:
         file.writelines(records.frame(example.encode(sample._asdict())) for sample in samples)
