@@ -73,7 +73,9 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
         for file_rules, members in of_caches if sources else own + of_caches:
             for member in members:
                 case = Case(member, group, captions, context)
-                yield from [each.problem(member, verdict) for each in file_rules if (verdict := each.judge(case))]
+                for each in file_rules:
+                    if verdict := each.judge(case):
+                        yield each.problem(member, verdict)
 
     async for page in stem_groups.pages(db, subject.folders, after, ending):
         problems: list[Problem] = []

@@ -24,7 +24,7 @@ _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized
 
 class Sizes(Answer):
     model_config = example(sizes=[[1920, 1080], None], misses={"/data/portraits/gone.jpg": "not in the index"})
-    sizes: list[Annotated[Sequence[int], Field(min_length=2, max_length=2)] | None]
+    sizes: list[Annotated[list[int], Field(min_length=2, max_length=2)] | None]
     misses: dict[str, str]
 
 
@@ -69,7 +69,7 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
         folder_path, name = os.path.split(path)
         file = found.get(folder_path, {}).get(name)
         size = _size(file, turn) if file else None
-        answers.append(size)
+        answers.append(list(size) if size else None)
         if file and size:
             unverified += file.state == State.NAMED
         else:
