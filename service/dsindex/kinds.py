@@ -44,6 +44,11 @@ class Classifier:
     def __init__(self, root: str, ignore: Sequence[str], caption_extensions: Sequence[str]) -> None:
         self._by_extension = {extension.rpartition(".")[2]: Kind.CAPTION.value for extension in caption_extensions}
         self._by_extension |= {extension: number for number, kind in KINDS.items() for extension in kind.extensions}
+        self.extensions = {
+            kind.name: sorted(extension for extension, its_kind in self._by_extension.items() if its_kind == number)
+            for number, kind in KINDS.items()
+            if kind.read
+        }
         self._matchers = [(number, kind.matches) for number, kind in KINDS.items() if kind.matches]
         self._prefix_length = len(os.path.join(root, ""))
         try:

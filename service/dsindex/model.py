@@ -1,5 +1,6 @@
 """Plain records that every layer shares. No I/O."""
 
+import struct
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum
@@ -10,6 +11,8 @@ Exif = Literal["ignore", "apply"]
 Severity = Literal["error", "warning"]
 ShardState = Literal["ok", "empty", "truncated", "corrupt", "trailing_data", "duplicate", "missing", "unreadable"]
 MAX_SIDE = 2**31 - 1
+# The rest of a stat, in one column: mode, link count, owner, group, blocks, and the time of access in nanoseconds.
+ACCESS = struct.Struct("<IIIIQq")
 _Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
 
@@ -103,6 +106,7 @@ class Facts(NamedTuple):
     """What reading a file adds to its row. `extended` marks a WebP with a VP8X header.
 
     `content` is a caption's bytes, or a cache's values as JSON; `keys` is a cache's key names as JSON.
+    `opens` says that its usual library is sure to open it without an error.
     """
 
     width: int | None = None
@@ -112,6 +116,7 @@ class Facts(NamedTuple):
     extended: int = 0
     content: bytes | None = None
     keys: str | None = None
+    opens: int | None = None
 
 
 class File(NamedTuple):
@@ -132,6 +137,8 @@ class File(NamedTuple):
     extended: int = 0
     content: bytes | None = None
     keys: str | None = None
+    opens: int | None = None
+    access: bytes | None = None
     target: str | None = None
     error: str | None = None
 
@@ -293,6 +300,8 @@ class FileCounts:
 class RootStatus(FileCounts):
     path: str = field(metadata={"examples": ["/data/portraits"]})
     state: Literal["indexing", "ready", "offline"]
+    real_path: str = field(default="", metadata={"description": "The path with its links resolved."})
+    extensions: dict[str, list[str]] = field(default_factory=dict, metadata={"description": "Of each kind of file."})
     watch: Literal["events", "poll"]
     file_system: str
     folders: int

@@ -123,3 +123,22 @@ def test_index_of_every_released_format_opens_whole(serve, tmp_path, dump):
     assert [each["samples"] for each in daemon.client.shards(root)["sets"]] == [1]
     (sample,) = daemon.client.samples(daemon.client.shards(root)["sets"][0]["dir"])["samples"]
     assert (sample["offset"], sample.get("key")) == (0, None if dump.stem.endswith("-1") else "0001")
+
+
+def test_rows_from_before_format_3_are_read_again_only_once_their_details_are_asked_for(serve, data):
+    for number in range(300):
+        write_image(data / f"{number}.png", 8, 7)
+    daemon = serve(data)
+    expected = daemon.get("/v1/facts", dir=data, kinds="image", details=True).lines()
+    assert expected[0]["entries"][0]["stat"][1] == (data / "0.png").stat().st_size
+    daemon.stop()
+    with closing(sqlite3.connect(daemon.db)) as connection, connection:
+        connection.execute("UPDATE files SET opens = NULL, access = NULL")
+    assert len(daemon.start().wait_ready().sizes(data, "exact")) == 300
+    assert daemon.root()["drive_operations"]["open"] == 0
+    for _ in range(2):
+        entries = daemon.get("/v1/facts", dir=data, kinds="image", details=True).lines()[0]["entries"]
+        assert [(each["stat"][:-1], each["opens"]) for each in entries] == [
+            (each["stat"][:-1], True) for each in expected[0]["entries"]
+        ]
+    assert daemon.root()["drive_operations"]["open"] == 300

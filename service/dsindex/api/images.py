@@ -32,6 +32,7 @@ class FactsQuery(DirQuery):
         pattern=r"^(none|({0})(,({0}))*)$".format("|".join(facts.KINDS)),
         description="Whose facts to check and send; `none` for names alone.",
     )
+    details: bool = Field(False, description="List only the files of `kinds`, and add their `stat` and `opens`.")
 
 
 class SizesRequest(BaseModel):
@@ -79,4 +80,5 @@ async def folder_facts(request: Request, query: Annotated[FactsQuery, Query()]) 
     """Every name in one folder, with what a trainer would open it for. Refused while the folder can't be read."""
     core = Core.of(request)
     kinds = frozenset(facts.KINDS[name] for name in query.kinds.split(",") if name != "none")
-    return JsonLines(facts.stream(core.db, await core.scope(query, Goal(kinds), recursive=False), kinds, query.dir))
+    scope = await core.scope(query, Goal(kinds, details=query.details), recursive=False)
+    return JsonLines(facts.stream(core.db, scope, kinds, query.dir, query.details))

@@ -32,11 +32,13 @@ class Goal:
     For a watched folder, events stand in for `folders_since` and `files_since`, and it is enough that it
     was looked at since `watched_since`. `changed_files` sweeps a folder whose listing has changed.
     A `background` goal yields the drive to others, and accepts the kernel's cached attributes.
+    `details` reads those files again whose rows come from a release that kept less of them.
     """
 
     kinds: frozenset[int] = frozenset()
     headers: bool = True
     shards: bool = False
+    details: bool = False
     events_before: float = NEVER
     folders_since: float = NEVER
     files_since: float = NEVER
@@ -65,7 +67,10 @@ class Goal:
         """Whether an answer from the store, however old, would be incomplete."""
         # While the drive is away, a listing made under other settings is the best there is.
         has_names = node.is_listed or node.error or (node.rules and node.why_offline)
-        return not has_names or self._has_unread(node) or self.lacks_shards(node)
+        return not has_names or self._has_unread(node) or self.lacks_shards(node) or self.lacks_details(node)
+
+    def lacks_details(self, node: Node) -> bool:
+        return self.details and not self.kinds <= node.detailed_kinds
 
     def lacks_shards(self, node: Node) -> bool:
         if not self.shards:

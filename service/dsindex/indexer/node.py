@@ -92,6 +92,7 @@ class Node(Folder):
     freshness: Freshness = field(default_factory=Freshness)
     health: Health = field(default_factory=Health)
     shard_changes: ShardChanges = field(default_factory=ShardChanges)
+    detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
 
     @property
     def is_listed(self) -> bool:

@@ -57,6 +57,8 @@ class Reconciler:
             for start in range(0, len(names), _NAMES_PER_STEP):
                 async with _turn(node):
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
+            if goal.lacks_details(node):
+                await self._add_details(node, goal)
             if goal.lacks_shards(node):
                 await self._read_shards(node)
         finally:
@@ -138,6 +140,22 @@ class Reconciler:
         if node.served and not node.why_offline:
             fresh = goal.folders_since > NEVER and not node.freshness.watched
             await self._inspect(node, goal, await self.unread(node, goal, names), Work.NAMED_FILES, fresh=fresh)
+
+    async def _add_details(self, node: Node, goal: Goal) -> None:
+        after: str | None = ""
+        while after is not None and node.served and not node.why_offline:
+            async with _turn(node):
+                limit = node.drive.page_size(Work.NEW_FILES)
+                rows = await files.page(
+                    self._db, node.id, after, limit, kinds=goal.kinds, states=(State.READ,), lacking_details=True
+                )
+                after = rows[-1].name if len(rows) == limit else None
+                # With no time to compare, each looks changed.
+                await self._inspect(
+                    node, goal, [row._replace(ctime_ns=None) for row in rows], Work.NEW_FILES, fresh=False
+                )
+        if not node.why_offline:
+            node.detailed_kinds |= goal.kinds
 
     async def _inspect(self, node: Node, goal: Goal, rows: list[File], work: Work, *, fresh: bool) -> None:
         """Compare rows with the disk, in inode order to spare a spinning one its seeks, and store the difference."""

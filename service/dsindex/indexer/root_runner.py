@@ -95,6 +95,8 @@ class RootRunner:
         return RootStatus(
             path=root.path,
             state=self.state,
+            real_path=root.top.real,
+            extensions=root.classifier.extensions,
             watch="events" if root.wants_events(root.top.mounted_on) and not root.watch.problem else "poll",
             file_system=root.top.mounted_on.fstype,
             folders=root.totals["folders"],

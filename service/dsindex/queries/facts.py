@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Collection
 from typing import Any
 
 from dsindex import kinds as file_kinds
-from dsindex.model import File, Kind, Link, Scope, State, Unavailable, Unknown
+from dsindex.model import ACCESS, File, Kind, Link, Scope, State, Unavailable, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
@@ -17,8 +17,8 @@ from .answers import last_line, line
 KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.read}
 
 
-def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str) -> AsyncIterator[bytes]:
-    """Refuses at once where the listing may not be the drive's."""
+def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str, details: bool) -> AsyncIterator[bytes]:
+    """Refuses at once where the listing may not be the drive's. `details` lists only the files of `kinds`."""
     (folder,) = scope.folders
     if scope.offline:
         raise Unavailable("offline", f"{asked_as} is offline. `dsindex status` says why.")
@@ -26,26 +26,31 @@ def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str) ->
         raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
     if folder.is_loop:
         raise Unknown(f"{asked_as} links to a folder above itself, and is not entered.")
-    return _lines(db, scope, kinds)
+    return _lines(db, scope, kinds, details)
 
 
-async def _lines(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIterator[bytes]:
+async def _lines(db: Database, scope: Scope, kinds: Collection[int], details: bool) -> AsyncIterator[bytes]:
     (folder,) = scope.folders
     key_sets: dict[str, int] = {}
     is_inside, names = scope.is_inside(folder.real), 0
-    async for page in files.pages(db, folder.id, 1000, content=True):
+    async for page in files.pages(db, folder.id, 1000, kinds=kinds if details else None, content=bool(kinds)):
         entries = []
         for file in page:
             entry: dict[str, Any] = {"name": file.name}
             if kind := _type(file, kinds):
                 entry["type"] = kind
+            if file.link:
+                entry["link"] = "symbolic" if file.link == Link.SYMBOLIC else "hard"
+            if details and file.state == State.READ and file.access:
+                stat = file.inode, file.size_bytes, file.mtime_ns, file.ctime_ns, *ACCESS.unpack(file.access)
+                entry["stat"], entry["opens"] = stat, bool(file.opens)
             if file.state == State.READ and file.kind in kinds:
                 entry |= _facts(file, scope.is_inside(file.target) if file.target else is_inside, key_sets)
             entries.append(entry)
         names += len(page)
         used = {str(key_sets[keys]): json.loads(keys) for keys in {file.keys for file in page} if keys in key_sets}
         yield line({"dir": folder.path, "entries": entries, "key_sets": used})
-    yield last_line(scope, scope.caveats, names=names)
+    yield last_line(scope, scope.caveats, names=names, all_names=sum(folder.tally.values()))
 
 
 def _type(file: File, kinds: Collection[int]) -> str | None:

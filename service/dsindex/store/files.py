@@ -12,7 +12,7 @@ PAGE_ROWS = 2000
 _NAMES_PER_QUERY = 500
 _SELECT = (
     "SELECT name, kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, "
-    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), target, error FROM files"
+    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), opens, access, target, error FROM files"
 )
 # A page's worth of captions could be large, so they are left out unless asked for.
 _WITH_CONTENT, _WITHOUT_CONTENT = _SELECT.format("content"), _SELECT.format("NULL")
@@ -51,10 +51,12 @@ async def page(
     states: Collection[int] | None = None,
     groups: Collection[tuple[int, bool]] | None = None,
     content: bool = False,
+    lacking_details: bool = False,
 ) -> list[File]:
     """Rows by name. `groups` holds (kind, is linked) pairs."""
     numbered = None if groups is None else [2 * kind + linked for kind, linked in groups]
     where = _among("kind", kinds) + _among("state", states) + _among("2 * kind + (link > 0)", numbered)
+    where += " AND access IS NULL" if lacking_details else ""
     select = _WITH_CONTENT if content else _WITHOUT_CONTENT
     sql = f"{select} WHERE folder_id = ? AND name > ?{where} ORDER BY name LIMIT ?"
     return _files(await db.read(sql, (folder_id, encode(after), limit)))

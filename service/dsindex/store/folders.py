@@ -17,7 +17,7 @@ from .names import composed, decode, encode
 
 _FACTS = (
     "kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, extended, "
-    "digest, key_set, composed, target, error, content"
+    "digest, key_set, composed, target, error, content, opens, access"
 )
 _REPLACE = ", ".join(f"{column} = excluded.{column}" for column in _FACTS.split(", "))
 _TALLIES = "SELECT folder_id, kind, state, linked, n, digest FROM tallies WHERE n > 0"

@@ -9,10 +9,11 @@ from dsindex.model import Facts, TooLarge
 
 from ..capped import parsing
 from . import npz, safetensors
+from .contents import Contents
 
 MAX_HEADER_BYTES, MAX_FACTS_BYTES = 4 << 20, 128 << 10
-# extension -> a function from an open file to its key names and its small values
-READERS: dict[str, Callable[[BinaryIO], tuple[list[str], dict[str, object]]]] = {
+# extension -> a function from an open file to what its header says
+READERS: dict[str, Callable[[BinaryIO], Contents]] = {
     "npz": npz.read,
     "safetensors": safetensors.read,
 }
@@ -21,7 +22,8 @@ READERS: dict[str, Callable[[BinaryIO], tuple[list[str], dict[str, object]]]] = 
 def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
     extension = name.rpartition(".")[2].lower()
     with parsing(file, MAX_HEADER_BYTES, f"it is cut short, or not a valid .{extension} file") as capped:
-        keys, values = map(json.dumps, READERS[extension](capped))
+        contents = READERS[extension](capped)
+        keys, values = json.dumps(contents.keys), json.dumps(contents.values)
     if len(keys) + len(values) > MAX_FACTS_BYTES:
         raise TooLarge(f"its key names and metadata take more than {MAX_FACTS_BYTES >> 10} KiB")
-    return Facts(content=values.encode(), keys=sys.intern(keys))
+    return Facts(content=values.encode(), keys=sys.intern(keys), opens=int(contents.opens))

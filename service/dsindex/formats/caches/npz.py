@@ -6,10 +6,12 @@ from typing import BinaryIO
 
 import numpy as np
 
+from .contents import Contents
+
 _MAX_SWITCH_BYTES = 1024
 
 
-def read(file: BinaryIO) -> tuple[list[str], dict[str, object]]:
+def read(file: BinaryIO) -> Contents:
     keys: list[str] = []
     values: dict[str, object] = {}
     with zipfile.ZipFile(file) as archive:
@@ -20,7 +22,9 @@ def read(file: BinaryIO) -> tuple[list[str], dict[str, object]]:
                     switch = _switch(io.BytesIO(stored.read(_MAX_SWITCH_BYTES)))
                 if switch is not None:
                     values[key] = switch
-    return keys, values
+        # NumPy goes by the first bytes, where zipfile would take a prefix.
+        starts_at_0 = any(member.header_offset == 0 for member in archive.infolist())
+    return Contents(keys, values, starts_at_0)
 
 
 def _switch(npy: BinaryIO) -> bool | None:

@@ -14,7 +14,8 @@ from typing import BinaryIO
 from dsindex.model import MAX_SIDE, BadFile, Facts
 
 from ..capped import parsing
-from .headers import ORIENTATION_TAG, Header, quick_header
+from .headers import ORIENTATION_TAG, Header, quick_header, reader
+from .opening import pillow_surely_opens
 
 # Pillow reads the whole of an AVIF, HEIF or JXL file to find its size.
 MAX_HEADER_BYTES = 64 << 20
@@ -40,12 +41,18 @@ def pillow() -> ModuleType:
 
 
 def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
-    return Facts(*read_header(file))
+    read_at = reader(file)
+    quick = quick_header(file, read_at)
+    opens = not quick or pillow_surely_opens(quick.format, read_at, size_bytes)
+    return Facts(*_with_a_size(quick or _ask_pillow(file)), opens=int(opens))
 
 
 def read_header(file: BinaryIO) -> Header:
     """`file` is positioned at its start. Raises BadFile, or the drive's OSError."""
-    header = quick_header(file) or _ask_pillow(file)
+    return _with_a_size(quick_header(file, reader(file)) or _ask_pillow(file))
+
+
+def _with_a_size(header: Header) -> Header:
     if not (0 < header.width <= MAX_SIDE and 0 < header.height <= MAX_SIDE):
         raise BadFile(f"its header gives the size {header.width}x{header.height}")
     return header

@@ -22,7 +22,7 @@ _PNG_METADATA = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 _AVIF_EXTRAS = re.compile(rb"irot|imir|clap|Exif|mime|grid|moov")
 
-_Read = Callable[[int, int], bytes]
+Read = Callable[[int, int], bytes]
 
 
 class Header(NamedTuple):
@@ -37,15 +37,21 @@ class Header(NamedTuple):
         return Size(self.width, self.height)
 
 
-def quick_header(file: BinaryIO) -> Header | None:
+def reader(file: BinaryIO) -> Read:
+    """From an offset and a length to bytes. `file` is positioned at its start, which is read just once."""
     head = file.read(_HEAD_BYTES)
 
     def read(offset: int, length: int) -> bytes:
-        if offset + length <= len(head):
+        if offset + length <= _HEAD_BYTES:
             return head[offset : offset + length]
         file.seek(offset)
         return file.read(min(length, _MAX_METADATA_BYTES))
 
+    return read
+
+
+def quick_header(file: BinaryIO, read: Read) -> Header | None:
+    head = read(0, _HEAD_BYTES)
     if not head:
         raise BadFile("it is empty")
     try:
@@ -62,7 +68,7 @@ def quick_header(file: BinaryIO) -> Header | None:
     return None
 
 
-def _jpeg(read: _Read) -> Header | None:
+def _jpeg(read: Read) -> Header | None:
     offset, size, exif, xmp = 2, None, None, b""
     for _ in range(_MAX_SEGMENTS):
         lead, marker, length = struct.unpack(">BBH", read(offset, 4))
@@ -87,7 +93,7 @@ def _jpeg(read: _Read) -> Header | None:
     return None
 
 
-def _png(read: _Read) -> Header | None:
+def _png(read: Read) -> Header | None:
     width, height, checksum = struct.unpack(">II5xI", read(16, 17))
     if zlib.crc32(read(12, 17)) != checksum:
         return None
@@ -104,7 +110,7 @@ def _png(read: _Read) -> Header | None:
     return None
 
 
-def _webp(read: _Read) -> Header | None:
+def _webp(read: Read) -> Header | None:
     end, name, body = struct.unpack("<4xI4x4s4x10s", read(0, 30))
     if name == b"VP8 " and body[3:6] == b"\x9d\x01\x2a":
         width, height = struct.unpack_from("<HH", body, 6)

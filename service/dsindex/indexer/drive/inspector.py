@@ -11,7 +11,7 @@ from stat import S_ISDIR, S_ISLNK, S_ISREG
 from typing import BinaryIO
 
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import BadFile, Facts, File, Kind, Link, State, TooLarge
+from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, State, TooLarge
 
 from .disk import INT64, NEVER_OPENED, Disk
 
@@ -93,7 +93,7 @@ class Inspector:
         except BadFile as error:
             state, why = int(State.OVERSIZE if isinstance(error, TooLarge) else State.BAD), str(error)
         else:
-            return File._make((name, kind, _READ, link, inode, *signature, *facts, target, None))
+            return File._make((name, kind, _READ, link, inode, *signature, *facts, _access(info), target, None))
         return _news(old, File(name, kind, state, link, inode, *signature, target=target, error=why))
 
     def _read(self, name: str, kind: int, info: os.stat_result, *, follow: bool) -> Facts:
@@ -103,6 +103,14 @@ class Inspector:
             return Facts()
         with _Descriptor(self.disk.open(self.prefix + name, follow=follow), info.st_size) as file:
             return read(name, file, info.st_size)
+
+
+def _access(info: os.stat_result) -> bytes:
+    """Empty where SQLite's integers can't hold the stat as it is."""
+    if not all(0 <= number <= INT64 for number in (info.st_ino, info.st_atime_ns, info.st_mtime_ns, info.st_ctime_ns)):
+        return b""
+    blocks = getattr(info, "st_blocks", 0)  # Windows has none
+    return ACCESS.pack(info.st_mode, info.st_nlink, info.st_uid, info.st_gid, blocks, info.st_atime_ns)
 
 
 def _news(old: File, new: File) -> File | Verdict:
