@@ -1,4 +1,5 @@
 import itertools
+import socket
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,14 @@ def data(tmp_path):
     """An empty dataset folder."""
     (folder := tmp_path / "data").mkdir()
     return folder
+
+
+@pytest.fixture
+def unused_url():
+    """An address of our own, at which nothing listens."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{unused.getsockname()[1]}"
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ def main() -> None:
     run.add_argument("--map", action="append", metavar="LOCAL=DAEMON", help="a path prefix (DSINDEX_MAP)")
     run.add_argument("--sync", choices=get_args(Sync), default="exact", help="what to check first")
     run.add_argument("--strict", action="store_true", help="fail where the index can't answer")
+    run.add_argument("--verify", action="store_true", help="ask the drive too, and report each difference")
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
     args = parser.parse_args()
     command = args.command[1:] if args.command[:1] == ["--"] else args.command
@@ -26,7 +27,7 @@ def main() -> None:
         run.error("give the trainer's command after --")
     try:
         path_map = parse_map(args.map) if args.map else None
-        launch(command, url=args.url, path_map=path_map, sync=args.sync, strict=args.strict)
+        launch(command, url=args.url, path_map=path_map, sync=args.sync, strict=args.strict, verify=args.verify)
     except DsindexError as error:
         sys.exit(f"dsindex: {error}")
 

@@ -1,26 +1,33 @@
-"""Start a command so that every Python process under it loads the trainer hooks.
+"""Start a command so that every Python process under it loads the hooks.
 
-The launcher becomes the command (exec), so signals, job control and the exit
-code are the command's own. It adds one folder to PYTHONPATH, which holds only
-a `sitecustomize`: no package of this environment leaks into the trainer's.
+The launcher becomes the command (exec), so signals, job control and the exit code are the command's own. Under
+--strict it stays, to judge the run at its end. It adds one folder to PYTHONPATH, which holds only a
+`sitecustomize`: no package of this environment leaks into the trainer's.
 """
 
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
+from .hooks.notes import Notes
 from .hooks.run import VARIABLE, Run
 from .paths import absolute, parse_map
 from .records import Sync
+from .supervisor import end_like, supervise
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 
 def launch(
-    command: Sequence[str], *, url: str | None, path_map: Mapping[str, str] | None, sync: Sync, strict: bool
+    command: Sequence[str],
+    *,
+    url: str | None,
+    path_map: Mapping[str, str] | None,
+    sync: Sync,
+    strict: bool,
+    verify: bool,
 ) -> NoReturn:
     environment = dict(os.environ)
     if url:
@@ -31,22 +38,23 @@ def launch(
         # Made absolute now, since the command may change its working directory.
         environment["DSINDEX_MAP"] = ";".join(f"{absolute(here)}={there}" for here, there in path_map.items())
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")]))
-    run = Run.begin(sync, strict)
+    run = Run(sync, strict, verify, Notes.create(), os.getpid())
     environment[VARIABLE] = run.dumps()
     try:
-        _become(command, environment)
+        if not strict and sys.platform != "win32":  # Windows has no exec.
+            _become(command, environment)
+        code = supervise(command, environment)
+        if code == 0 and strict and (failure := run.why_strict_fails()):
+            sys.exit(f"dsindex: {failure} Failing, because of --strict.")
     except OSError as error:
         print(f"dsindex: Can't start {command[0]}: {error.strerror}. Check the command.", file=sys.stderr)
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)  # As shells do.
     finally:
-        run.remove_notes()
+        run.notes.remove()
+    end_like(code)
 
 
 def _become(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:
-    if sys.platform == "win32":
-        # Windows has no exec. Its console sends Ctrl-C to the command as well as to us.
-        signal.signal(signal.SIGINT, lambda *_: None)
-        sys.exit(subprocess.call(command, env=environment))
     # Python ignores these two, and the command would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)

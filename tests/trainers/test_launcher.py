@@ -20,17 +20,30 @@ STANDIN = str(Path(__file__).with_name("standin") / "train.py")
 either_launcher = pytest.mark.parametrize("launcher", LAUNCHERS)
 
 
-def run(*command, launcher="client", env=None, **options):
+either_way = pytest.mark.parametrize("flags", [[], ["--strict"]], ids=["replaced", "supervised"])
+
+
+@pytest.fixture(autouse=True)
+def no_daemon(monkeypatch, unused_url):
+    monkeypatch.setenv("DSINDEX_URL", unused_url)
+
+
+def run(*command, launcher="client", flags=(), env=None, **options):
     return subprocess.run(
-        [*LAUNCHERS[launcher], "--", *command], env=os.environ | (env or {}), capture_output=True, text=True, **options
+        [*LAUNCHERS[launcher], *flags, "--", *command],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        **options,
     )
 
 
+@either_way
 @either_launcher
-def test_arguments_input_and_exit_code_pass_through(launcher):
+def test_arguments_input_and_exit_code_pass_through(launcher, flags):
     script = "import json, sys; print(json.dumps([*sys.argv[1:], input()])); sys.exit(7)"
     arguments = ["--sync", "--", "--help", "a b", "$HOME", "", "\udcff"]
-    result = run(sys.executable, "-c", script, *arguments, launcher=launcher, input="typed\n")
+    result = run(sys.executable, "-c", script, *arguments, launcher=launcher, flags=flags, input="typed\n")
     assert (result.returncode, json.loads(result.stdout)) == (7, [*arguments, "typed"])
 
 
@@ -44,20 +57,43 @@ def test_a_command_that_does_not_exist_gets_one_line_and_the_shells_exit_code(la
     assert not list(tmp_path.iterdir())
 
 
+@either_way
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
-def test_signals_reach_the_command(number):
+def test_signals_reach_the_command(number, flags):
     script = (
         f"import signal, sys; signal.signal({number:d}, lambda *_: sys.exit(42)); print(flush=True); sys.stdin.read()"
     )
-    command = [*LAUNCHERS["client"], "--", sys.executable, "-c", script]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    command = [*LAUNCHERS["client"], *flags, "--", sys.executable, "-c", script]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(30) == 42
 
 
-def test_a_command_killed_by_a_signal_is_seen_to_be(tmp_path):
-    assert run("sh", "-c", "kill -PIPE $$", env={"TMPDIR": str(tmp_path)}).returncode == -signal.SIGPIPE
+def test_a_supervised_command_does_not_outlive_a_killed_launcher(tmp_path):
+    command = [*LAUNCHERS["client"], "--strict", "--", "cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(tmp_path)}, **pipes) as process:
+        process.stdin.write(b"alive\n")
+        assert process.stdout.readline() == b"alive\n"
+        process.kill()
+        assert process.stdout.read() == b""
+
+
+@pytest.mark.parametrize("command", [["true"], [sys.executable, "-c", "pass"], [sys.executable, "-I", "-c", "pass"]])
+def test_strict_fails_when_nothing_was_answered(command, tmp_path):
+    result = run(*command, flags=["--strict"], env={"TMPDIR": str(tmp_path)})
+    assert (result.returncode, "The set-up was not answered" in result.stderr) == (1, True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_dinov2_satisfies_strict_without_a_daemon():
+    assert run(sys.executable, STANDIN, "dinov2", "a", flags=["--strict"]).returncode == 0
+
+
+@either_way
+def test_a_command_killed_by_a_signal_is_seen_to_be(tmp_path, flags):
+    assert run("sh", "-c", "kill -PIPE $$", flags=flags, env={"TMPDIR": str(tmp_path)}).returncode == -signal.SIGPIPE
 
 
 def test_an_existing_sitecustomize_runs_too_and_the_path_is_otherwise_unchanged(tmp_path):
@@ -89,10 +125,10 @@ def test_hooks_reach_grandchildren_and_dinov2_takes_any_number_of_entries():
     assert json.loads(run(*command).stdout)["dataset"] == 3
 
 
-def test_a_command_with_no_known_trainer_says_so_and_leaves_nothing_behind(tmp_path):
+def test_a_command_that_asks_nothing_says_so_and_leaves_nothing_behind(tmp_path):
     result = run(sys.executable, "-c", "pass", env={"TMPDIR": str(tmp_path)})
     assert result.returncode == 0
-    assert result.stderr == "dsindex: The command started no trainer that dsindex knows, and ran as usual.\n"
+    assert result.stderr.startswith("dsindex: The index gave the command no answer. It used no image")
     assert not list(tmp_path.iterdir())
 
 

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from support.pythons import VERSIONS, python
 from trainers import real
 
 STANDIN = Path(__file__).with_name("standin")
@@ -63,14 +64,16 @@ def assert_falls_back(cause, *arguments, url, **options):
 @pytest.mark.parametrize(
     ("mode", "line"),
     [
-        ("sd", "sd-scripts from the index (sync exact): 1 folder, 3 sizes, 3 captions, 3 caches."),
-        ("musubi", "musubi-tuner from the index (sync exact): 1 folder, 3 caches."),
+        ("sd", "sd-scripts from the index (sync exact): 3 listings, 7 stats, 3 sizes, 3 captions, 3 caches."),
+        ("musubi", "musubi-tuner from the index (sync exact): 2 listings, 3 stats, 3 caches."),
     ],
 )
 def test_the_trainer_gets_its_own_dataset_without_opening_a_file(served, cats, mode, line):
     stock, result = train(mode, cats), train(mode, cats, url=served.url)
     assert stock.read
-    assert (result.dataset, result.read, result.lines) == (stock.dataset, [], [f"dsindex: Answered {line}"])
+    assert (result.dataset, result.read) == (stock.dataset, [])
+    assert result.lines == [f"dsindex: Answered {line} From the drive: nothing."]
+    assert train(mode, cats, url=served.url, options=["--verify"]).lines[0].endswith("Differences: none.")
 
 
 def test_awkward_names_and_captions_come_out_as_on_the_drive(served, folder):
@@ -98,7 +101,7 @@ def test_a_size_reader_that_is_wrong_about_webp_and_bmp_stays_so(served, cats, t
     Image.new("RGBA", (256, 128), (0, 0, 0, 9)).save(cats / "z.webp")
     Image.new("RGB", (256, 128)).save(cats / "y.png", "BMP")
     result = train("sd", cats, url=served.url, env={"PYTHONPATH": str(tmp_path)})
-    assert ([item["size"] for item in result.dataset[-2:]], result.read) == ([[-1, -1], [255, 127]], ["y.png"])
+    assert ([item["size"] for item in result.dataset[-2:]], result.read) == ([[-1, -1], [255, 127]], [])
 
 
 def test_relative_paths_links_and_mapped_folders_are_answered(served, cats, tmp_path):
@@ -151,12 +154,9 @@ for rank in ranks: sys.stderr.buffer.write(rank.communicate()[1])
     return [sys.executable, "-c", parent]
 
 
-def test_no_daemon(cats):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        url = f"127.0.0.1:{unused.getsockname()[1]}"
-        for mode in "sd", "musubi":
-            assert len(assert_falls_back("dsindex serve", mode, cats, cats, url=url).lines) == 1
+@pytest.mark.parametrize("mode", ["sd", "musubi"])
+def test_no_daemon(cats, unused_url, mode):
+    assert len(assert_falls_back("dsindex serve", mode, cats, cats, url=unused_url).lines) == 1
 
 
 def test_a_hung_daemon_is_waited_for_once_by_all_ranks(cats, folder):
@@ -178,8 +178,8 @@ def test_a_folder_outside_the_roots_is_read_while_the_others_are_answered(served
 
 
 def test_a_folder_that_does_not_exist_is_left_to_the_trainer(served, folder):
-    result = train("sd", folder / "absent", url=served.url, options=["--strict"])
-    assert (result.dataset, result.lines) == ([], [])
+    result = train("sd", folder / "absent", url=served.url)
+    assert (result.returncode, result.dataset, "warning" in result.stderr) == (0, [], False)
 
 
 def test_a_caption_that_links_out_of_the_roots_is_read_by_the_trainer(served, cats, tmp_path):
@@ -200,20 +200,55 @@ def test_a_corrupt_cache_stops_the_trainer_with_its_own_error(served, cats):
     assert train("sd", cats, url=served.url).lines[-1] == train("sd", cats).lines[-1]
 
 
-def test_an_unknown_trainer_version_reads_everything_itself(served, cats, tmp_path):
-    source = shutil.copytree(STANDIN, tmp_path / "fork") / "library/train_util.py"
-    source.write_text(source.read_text().replace("get_image_size", "measure"))
-    command = [sys.executable, tmp_path / "fork/train.py"]
-    result = assert_falls_back("not one that dsindex knows", "sd", cats, url=served.url, command=command)
-    assert (result.read, len(result.lines)) == (train("sd", cats).read, 1)
+def test_a_version_that_has_moved_its_datasets_is_answered_all_the_same(served, cats, tmp_path):
+    library = shutil.copytree(STANDIN, tmp_path / "fork") / "library"
+    (library / "train_util.py").rename(library / "dataset.py")
+    (library / "config_util.py").write_text((library / "config_util.py").read_text().replace("train_util", "dataset"))
+    result = train(
+        "sd", cats, url=served.url, options=["--strict"], command=[sys.executable, tmp_path / "fork/train.py"]
+    )
+    assert (result.dataset, result.read) == (train("sd", cats).dataset, [])
+    assert result.lines[0].endswith("From the drive: nothing.")
 
 
-def test_a_trainer_on_python_3_10_is_answered(served, cats):
-    python = os.environ.get("DSINDEX_TEST_PYTHON310") or shutil.which("python3.10")
-    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
-        pytest.skip("put python3.10 on PATH, or set DSINDEX_TEST_PYTHON310")
-    result = train("musubi", cats, url=served.url, command=[python, TRAIN[1]])
+def test_a_version_that_we_dont_know_gets_the_layer(served, cats, tmp_path):
+    for source in shutil.copytree(STANDIN, tmp_path / "fork").rglob("*.py"):
+        source.write_text(source.read_text().replace("by_blueprint", "by_plan").replace("is_disk_cached", "is_kept"))
+    result = train(
+        "sd", cats, url=served.url, options=["--strict"], command=[sys.executable, tmp_path / "fork/train.py"]
+    )
+    assert (result.returncode, result.dataset, result.read) == (0, train("sd", cats).dataset, [])
+    assert "not one that dsindex knows" in result.lines[0]
+    assert "From the drive: 3 listings." in result.lines[1]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_trainer_on_each_python_is_answered(served, cats, version):
+    result = train("musubi", cats, url=served.url, command=[python(version), TRAIN[1]])
     assert (result.dataset, result.read) == (train("musubi", cats).dataset, [])
+
+
+@pytest.mark.parametrize("mode", ["sd", "musubi"])
+def test_stale_caches_that_will_train_get_one_warning(served, cats, mode):
+    assert "warning" not in train(mode, cats, url=served.url).stderr
+    for cache in [*cats.glob("img000[01]_*x*")]:
+        os.utime(cache, (1, 1))
+    (warning,) = [line for line in train(mode, cats, url=served.url, command=ranks(2)).lines if "warning" in line]
+    assert "about to use 2 stale caches" in warning and warning.endswith(f"dsindex check {cats}")
+
+
+def test_stale_caches_in_a_folder_of_their_own_are_warned_of(served, cats):
+    (caches := cats.with_name("my caches")).mkdir()
+    for cache in cats.glob("*.safetensors"):
+        os.utime(cache.rename(caches / cache.name), (1, 1))
+    warning = train("musubi", cats, caches, url=served.url).lines[0]
+    assert "6 stale caches" in warning and warning.endswith(f"dsindex check {cats} --cache-dir '{caches}'")
+
+
+def test_a_stale_cache_that_the_trainer_makes_anew_gets_no_warning(served, cats):
+    np.savez(unfit := next(cats.glob("*.npz")), latents=np.zeros(1), apply_mask=False)
+    os.utime(unfit, (1, 1))
+    assert "warning" not in train("sd", cats, url=served.url, env={"ENCODE": "1"}).stderr
 
 
 @pytest.mark.parametrize("mode", ["sd", "musubi"])

@@ -1,135 +1,83 @@
-"""What the processes of one `dsindex run` share: its options, and notes in a temporary folder.
+"""One `dsindex run`: its options, which its processes inherit, and how they speak to the user."""
 
-The notes let all ranks say a thing once and sync a folder once. They only save
-work: a process that can't reach them (on another host, say) does both by itself.
-"""
-
-import hashlib
 import json
 import os
-import shutil
 import sys
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
+from dataclasses import dataclass
 
 from ..records import Sync
+from .notes import Notes
 
 VARIABLE = "DSINDEX_RUN"
 
+# Notes that more than one file reads or leaves.
+ANSWERED = "answered"  # --strict is satisfied
+FAILED = "failed"  # it can't be any more
 
+
+@dataclass
 class Run:
-    def __init__(self, sync: Sync, strict: bool, notes: str | None, first_pid: int) -> None:
-        self.sync, self.strict = sync, strict
-        self.unknown_version = self.stopped = False
-        self._notes, self._first_pid = notes, first_pid
-        self._claimed: set[str] = set()
-        self._restart_clock()
-        if sys.platform != "win32":
-            os.register_at_fork(after_in_child=self._restart_clock)
+    """A script may start several Pythons. The outermost of each family is its `head`, and says its closing line."""
 
-    @classmethod
-    def begin(cls, sync: Sync, strict: bool) -> "Run":
-        notes = None
-        with suppress(OSError):
-            notes = tempfile.mkdtemp(prefix="dsindex-run-")
-        return cls(sync, strict, notes, os.getpid())
-
-    @classmethod
-    def loads(cls, text: str) -> "Run":
-        return cls(*json.loads(text))
+    sync: Sync
+    strict: bool
+    verify: bool
+    notes: Notes
+    launcher_pid: int
+    head_pid: int = 0
+    head_started_ns: int = 0
 
     def dumps(self) -> str:
-        return json.dumps([self.sync, self.strict, self._notes, self._first_pid])
+        return json.dumps(vars(self) | {"notes": self.notes.folder})
 
-    def end(self) -> None:
-        if os.getpid() == self._first_pid:
-            self.say_once("trainer", "The command started no trainer that dsindex knows, and ran as usual.")
-            self.remove_notes()
+    @classmethod
+    def join(cls) -> "Run":
+        fields = json.loads(os.environ[VARIABLE])
+        run = cls(**fields | {"notes": Notes(fields["notes"])})
+        if not run.head_pid:
+            run.head_pid, run.head_started_ns = os.getpid(), time.monotonic_ns()
+            os.environ[VARIABLE] = run.dumps()
+        return run
 
-    def remove_notes(self) -> None:
-        if self._notes:
-            shutil.rmtree(self._notes, ignore_errors=True)
+    @property
+    def is_eager(self) -> bool:
+        """Whether to ask the index even where the drive would be as quick."""
+        return self.strict or self.verify
 
-    def note_trainer(self) -> None:
-        self._claim("trainer")
+    def note_known_trainer(self, *, needs_answers: bool = True) -> None:
+        """Its hook marks the set-up. So nothing that it asks outside that calls for a warning."""
+        self.notes.claim(self.in_family("known trainer"))
+        if not needs_answers:
+            self.notes.claim(ANSWERED)
+
+    def has_known_trainer(self) -> bool:
+        return self.notes.has(self.in_family("known trainer"))
+
+    def why_strict_fails(self) -> str | None:
+        if self.notes.has(FAILED):
+            return "The index could not answer, or differed from the drive."
+        return None if self.notes.has(ANSWERED) or not self.notes.folder else "The set-up was not answered."
+
+    def in_family(self, topic: str) -> str:
+        return f"{topic} {self.head_pid} {self.head_started_ns}"
+
+    def say(self, message: str) -> None:
+        with suppress(OSError, ValueError, AttributeError):  # There may be no stderr left.
+            sys.stderr.write(f"dsindex: {message}\n")
+            sys.stderr.flush()
 
     def say_once(self, topic: str, message: str) -> None:
         """Print a line, unless some process of this run has spoken on `topic`."""
-        if self._claim(topic):
-            with suppress(OSError, ValueError, AttributeError):  # There may be no stderr left.
-                sys.stderr.write(f"dsindex: {message}\n")
-                sys.stderr.flush()
+        if self.notes.claim(topic):
+            self.say(message)
 
     def fall_back(self, topic: str, reason: str) -> None:
         """Warn that the trainer has to read the drive or, under --strict, stop it."""
         if self.strict:
-            self.stopped = True
+            self.notes.claim(FAILED)
+            self.notes.claim(self.in_family("closing line"))
             # Not an Exception, which the trainer might catch.
             raise SystemExit(f"dsindex: {reason} Stopping, because of --strict.")
         self.say_once(topic, f"warning: {reason} The trainer reads the drive instead.")
-
-    @contextmanager
-    def turn(self, task: str) -> Iterator[bool]:
-        """Wait for sibling processes that are at `task`, and yield whether one has done it for us.
-
-        Their work counts only if it began after this process did, and after our own last turn.
-        So ranks share a sync, but a script's second trainer sees what its first one wrote.
-        """
-        with ExitStack() as stack:
-            note = None
-            if sys.platform != "win32":
-                import fcntl
-
-                with suppress(OSError):
-                    file = stack.enter_context(open(self._path(f"{os.getppid()} {task}"), "a+b"))
-                    fcntl.lockf(file, fcntl.LOCK_EX)  # This kind of lock is not inherited by a fork.
-                    note = file
-            began_ns = time.monotonic_ns()
-            done = self._noted_ns(note.fileno()) > self._fresh_after_ns(task) if note else False
-            yield done
-            if note and not done:
-                with suppress(OSError):
-                    os.ftruncate(note.fileno(), 0)
-                    os.write(note.fileno(), began_ns.to_bytes(8, "big"))
-            self._last_turn_ns[task] = time.monotonic_ns()
-
-    def note_failure(self) -> None:
-        """Spare the other ranks from waiting, one after another, for a daemon that has hung."""
-        with suppress(OSError), open(self._path("failure"), "wb") as note:
-            note.write(time.monotonic_ns().to_bytes(8, "big"))
-        self._failed = True
-
-    def has_failed(self) -> bool:
-        with suppress(OSError), open(self._path("failure"), "rb") as note:
-            self._failed |= self._noted_ns(note.fileno()) > self._started_ns
-        return self._failed
-
-    def _restart_clock(self) -> None:
-        self._started_ns = time.monotonic_ns()
-        self._last_turn_ns: dict[str, int] = {}
-        self._failed = False
-
-    def _fresh_after_ns(self, task: str) -> int:
-        return self._last_turn_ns.get(task, self._started_ns)
-
-    @staticmethod
-    def _noted_ns(descriptor: int) -> int:
-        os.lseek(descriptor, 0, os.SEEK_SET)
-        return int.from_bytes(os.read(descriptor, 8), "big")
-
-    def _claim(self, topic: str) -> bool:
-        if topic in self._claimed:
-            return False
-        self._claimed.add(topic)
-        try:
-            open(self._path(topic), "xb").close()
-        except OSError as error:
-            return not isinstance(error, FileExistsError)
-        return True
-
-    def _path(self, topic: str) -> str:
-        if not self._notes:
-            raise FileNotFoundError("This run has no folder for notes.")
-        return os.path.join(self._notes, hashlib.sha256(os.fsencode(topic)).hexdigest())

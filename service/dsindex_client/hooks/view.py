@@ -1,215 +1,134 @@
-"""Answer a trainer's questions about files from the index, and from the drive where the index can't say.
+"""How far the index is believed. `Cautious` is for any program, and `set_up.SetUp` for trainers whose ways we know."""
 
-A folder is fetched whole, in one request, when the trainer first asks about it,
-and kept until the trainer sets up a dataset again. No connection stays open.
-"""
-
-import atexit
-import fnmatch
-import glob
 import os
-import re
 import sys
 import time
-import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, NamedTuple
 
-from ..client import Client
-from ..errors import DataChanged, DsindexError, NotFound, Offline
-from ..paths import absolute
-from ..records import Entry, Sync
-from .run import Run
+from ..errors import DsindexError, NotFound
+from ..records import Sync
+from .daemon import topic_of
+from .shelf import Shelf
+from .table import ABSENT, Facts, Table
 
-_SILENCE_S = 5.0
-_NOTICE_AFTER_S = 10.0
-# The spellings that some drives take for the same name: SMB, exFAT, macOS and Windows.
-_FOLDS: tuple[Callable[[str], str], ...] = (
-    lambda name: unicodedata.normalize("NFC", name),
-    lambda name: unicodedata.normalize("NFC", name).casefold(),
-)
-_UNKNOWN = Entry("", None, None, None, None, False, None, None, None)
-_ABSENT = _UNKNOWN._replace(type="absent")
+if TYPE_CHECKING:
+    from .layer import Layer
+
+# What a table costs to fetch, and how much of that each process may spend before it knows that the drive is slow.
+_REQUEST_S, _NAME_S, _ALLOWANCE_S = 0.002, 0.00003, 0.2
 
 
-class _Folder:
-    def __init__(self, entries: list[Entry]) -> None:
-        self.entries = {entry.name: entry for entry in entries}
-        self._folded: dict[Callable[[str], str], set[str]] | None = None
+class Place(NamedTuple):
+    """A file that the index may know. `dir` is absolute, and `kind` is what the name's extension suggests."""
 
-    def find(self, name: str, path: str) -> Entry:
-        if entry := self.entries.get(name):
-            return entry
-        if name in ("", os.curdir, os.pardir):
-            return _UNKNOWN
-        if self._folded is None:
-            self._folded = {fold: set(map(fold, self.entries)) for fold in _FOLDS}
-        for fold, names in self._folded.items():
-            if fold(name) in names:
-                if os.path.lexists(path):
-                    return _UNKNOWN
-                del self._folded[fold]  # This drive tells such spellings apart. Don't ask it again.
-                break
-        return _ABSENT
+    view: "View"
+    shelf: Shelf
+    dir: str
+    name: str
+    kind: str | None
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.dir, self.name)
 
 
-class View:
-    def __init__(self, run: Run, trainer: str, kinds: tuple[str, ...]) -> None:
-        self._run, self._trainer, self._kinds = run, trainer, kinds
-        self._folders: dict[str, _Folder | None] = {}
-        self._absolute: dict[tuple[str, str], str] = {}
-        self._written: set[str] = set()
-        self._depth = 0
-        self._answered: Counter[str] = Counter()
-        atexit.register(self.finish)
+class View(ABC):
+    takes_any_name = False
 
-    @contextmanager
-    def set_up(self) -> Iterator[None]:
-        """Around anything that builds a dataset. The outermost such call starts from fresh answers."""
-        if not self._depth:
-            self._forget()
-        self._depth += 1
-        try:
-            yield
-        finally:
-            self._depth -= 1
+    def __init__(self, layer: "Layer") -> None:
+        self._layer = layer
 
-    def finish(self) -> None:
-        """Say what was answered, and free it before the trainer forks its workers."""
-        # After a failure, the last words should be the error's.
-        if self._answered and not (self._run.stopped or hasattr(sys, "last_value")):
-            counts = ", ".join(f"{n:,} {what}{'s' * (n != 1)}" for what, n in self._answered.items())
-            message = f"Answered {self._trainer} from the index (sync {self._run.sync}): {counts}."
-            self._run.say_once(f"summary {self._trainer}", message)
-        self._forget()
+    @abstractmethod
+    def place(self, dir: str, name: str, kind: str | None) -> Place | None: ...
 
-    def count(self, what: str) -> None:
-        self._answered[what] += 1
+    @abstractmethod
+    def facts(self, place: Place, needs: str | None) -> Facts | None:
+        """None sends the question to the drive. `needs` names the field that it is about, if it is about content."""
 
-    def will_write(self, path: str) -> None:
-        """From now on only the drive knows about this file."""
-        self._written.add(os.path.join(self._locate(os.path.dirname(path)), os.path.basename(path)))
 
-    def listdir(self, dir: str) -> list[str]:
-        folder = self._folder(dir)
-        return sorted(os.listdir(dir)) if folder is None else list(folder.entries)
+class Cautious(View):
+    """Answers only for a plain file that exists, in a folder whose every change on this host is seen.
 
-    def has_folder(self, dir: str) -> bool:
-        return self._folder(dir) is not None
+    A link can change under another name. A file that the index lacks may have come from another host since.
+    """
 
-    def has_fetched(self, dir: str) -> bool:
-        return self._folders.get(self._locate(dir)) is not None
+    def __init__(self, layer: "Layer") -> None:
+        super().__init__(layer)
+        self.start_afresh()
 
-    def entry(self, path: str) -> Entry:
-        dir, name = os.path.split(path)
-        folder = self._folder(dir)
-        if folder is None or (self._written and os.path.join(self._locate(dir), name) in self._written):
-            return _UNKNOWN
-        return folder.find(name, path)
+    def start_afresh(self) -> None:
+        self._shelves: dict[tuple[str, str | None], Shelf] = {}
+        self._stocked: list[Shelf] = []
+        self._allowance_s = _ALLOWANCE_S
 
-    def entry_with(self, fact: str, path: str) -> Entry | None:
-        """The file's entry if the index holds that fact of it. Otherwise the trainer must read the file."""
-        entry = self.entry(path)
-        if getattr(entry, fact) is not None:
-            return entry
-        if entry.name:
-            reason = "it is ignored, unreadable, too large, of an unknown kind, or a link out of the roots"
-            self._run.fall_back("file", f"The index can't answer for {path}: {reason}.")
-        return None
+    def place(self, dir: str, name: str, kind: str | None) -> Place | None:
+        if not self._layer.serves(dir, insist=kind == "image"):
+            return None
+        shelf = self._shelves.get((dir, kind)) or self._shelves.setdefault((dir, kind), Shelf())
+        return Place(self, shelf, dir, name, kind)
 
-    def exists(self, path: str) -> bool:
-        kind = self.entry(path).type
-        return os.path.exists(path) if kind is None else kind != "absent"
+    def facts(self, place: Place, needs: str | None) -> Facts | None:
+        table = place.shelf.live_table() or self._restock(place, needs)
+        facts = table and self._layer.find(table, place.name)
+        if not facts or facts is ABSENT or facts.link or not facts.stat:
+            return None
+        if place.kind == "cache":
+            self._layer.stale.use(place.dir, [place.name])
+            self._layer.stale.warn(of_all=True)
+        return facts
 
-    def is_a(self, wanted: str, path: str) -> bool:
-        """Whether `path` is a `file` or a `folder`, after following links."""
-        kind = self.entry(path).type
-        if kind is None:
-            return os.path.isfile(path) if wanted == "file" else os.path.isdir(path)
-        return kind == wanted
-
-    def glob(self, pattern: Any, **options: Any) -> list[Any]:
-        """`glob.glob`, in name order. The drive's answer is sorted too, so that all ranks agree."""
-        if isinstance(pattern, str) and not options:
-            escaped_dir, name = os.path.split(pattern)
-            dir = _unescape(escaped_dir)
-            if dir is not None and (folder := self._folder(dir)) is not None:
-                if glob.has_magic(name):
-                    matches = fnmatch.filter(folder.entries, name)
-                    prefix, dotted = os.path.join(dir, ""), name.startswith(".")
-                    return [prefix + match for match in matches if dotted or match[0] != "."]
-                path = os.path.join(dir, name) if dir != escaped_dir else pattern
-                if (entry := self.entry(path)) is not _UNKNOWN:
-                    return [] if entry is _ABSENT else [path]
-        return sorted(glob.glob(pattern, **options))
-
-    def _forget(self) -> None:
-        self._folders.clear()
-        self._absolute.clear()
-        self._written.clear()
-
-    def _locate(self, dir: str) -> str:
-        key = ("" if os.path.isabs(dir) else os.getcwd(), dir)
-        if key not in self._absolute:
-            self._absolute[key] = absolute(dir)
-        return self._absolute[key]
-
-    def _folder(self, dir: str) -> _Folder | None:
-        path = self._locate(dir)
-        if path not in self._folders:
-            self._folders[path] = None if self._run.unknown_version else self._fetch(path)
-        return self._folders[path]
-
-    def _fetch(self, dir: str) -> _Folder | None:
-        try:
-            with self._run.turn(f"sync {self._kinds} {dir}") as synced:
-                if self._run.has_failed():
-                    raise DsindexError("The daemon has failed to answer during this run.")
-                entries = self._request(dir, "none" if synced else self._run.sync)
-        except NotFound as error:
-            if os.path.isdir(dir):  # About a folder that isn't there, the trainer has its own words.
-                self._run.fall_back("folder", str(error))
-        except (Offline, DataChanged) as error:
-            self._run.fall_back("folder", str(error))
-        except DsindexError as error:
-            self._run.fall_back("daemon", str(error))
+    def _restock(self, place: Place, needs: str | None) -> Table | None:
+        shelf, is_eager = place.shelf, self._layer.run.is_eager
+        if shelf.fetches:
+            is_wanted = shelf.is_busy and (is_eager or shelf.waited_s) and not (needs and shelf.is_opened_anyway)
         else:
-            self.count("folder")
-            return _Folder(entries)
-        return None
-
-    def _request(self, dir: str, sync: Sync) -> list[Entry]:
-        notice_at = time.monotonic() + _NOTICE_AFTER_S
-
-        def on_wait() -> None:
-            if time.monotonic() > notice_at:
-                self._run.say_once("waiting", f"Waiting for the daemon to finish reading {dir}.")
-
-        try:
-            client = Client(timeout=_SILENCE_S, on_wait=on_wait)
+            is_wanted = is_eager or shelf.waited_s or self._allowance_s > 0
+        if not is_wanted or _is_in_data_loader():
+            return None
+        fetches = shelf.fetches
+        with shelf.lock:
+            began = time.monotonic()
             try:
-                return list(client.entries(dir, sync=sync, kinds=self._kinds))
-            except DataChanged:
-                return list(client.entries(dir, sync=sync, kinds=self._kinds))
-            except NotFound:
-                resolved = os.path.realpath(dir)  # A link from outside may lead into a root.
-                if resolved == dir:
-                    raise
-                return list(client.entries(resolved, sync=sync, kinds=self._kinds))
-        except (NotFound, Offline, DataChanged):
-            raise
-        except DsindexError as error:
-            self._run.note_failure()
-            self._run.fall_back("daemon", str(error))  # While the others wait, so that the cause is told.
-            raise
+                if shelf.fetches == fetches and (fetches or is_eager or self._pays(place)):
+                    shelf.stock(self._fetch(place))
+            except DsindexError as error:
+                shelf.stock(None)
+                if not fetches and not isinstance(error, NotFound):  # Not found is ignored, or yet to be made.
+                    self._layer.complain(topic_of(error), str(error))
+            self._allowance_s -= time.monotonic() - began
+            return shelf.live_table()
+
+    def _pays(self, place: Place) -> bool:
+        """Once the drive has cost as much as the table would, that is fetched. So neither costs double."""
+        shelf = place.shelf
+        if shelf.names is None:
+            shelf.names = self._layer.daemon.count_names(self._on_daemon(place.dir))
+        return _REQUEST_S + shelf.names * _NAME_S <= shelf.waited_s + max(0, self._allowance_s)
+
+    def _fetch(self, place: Place) -> Table | None:
+        layer = self._layer
+        for shelf in self._stocked:
+            shelf.drop_if_expired()
+        self._stocked = [*(shelf for shelf in self._stocked if shelf.table), place.shelf]
+        try:
+            watch = layer.watches.watch(place.dir)
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return None
+        except OSError as error:
+            layer.complain("watch", f"The trainer's own writes can't be seen, since {error.strerror}.")
+            return None
+        sync: Sync = "exact" if place.shelf.fetches or layer.writes.may_be_unindexed() else layer.run.sync
+        kinds, since_ns = [place.kind or "none"], time.monotonic_ns()
+        return layer.daemon.table(self._on_daemon(place.dir), kinds, sync, watch, details=True, since_ns=since_ns)
+
+    def _on_daemon(self, dir: str) -> str:
+        if (path := self._layer.roots.on_daemon(dir)) is None:
+            raise NotFound(f"{dir} no longer leads into a root.")
+        return path
 
 
-def _unescape(dir: str) -> str | None:
-    """Undo `glob.escape`, spelling the result as glob would. None if there is a real wildcard."""
-    head, tail = os.path.split(dir)
-    if not glob.has_magic(dir) or head == dir:
-        return dir
-    name, parent = re.sub(r"\[([*?[])]", r"\1", tail), _unescape(head)
-    return os.path.join(parent, name) if parent is not None and glob.escape(name) == tail else None
+def _is_in_data_loader() -> bool:
+    """Its workers train: they read files whole, in any order."""
+    worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    return worker_info is not None and worker_info() is not None

@@ -6,15 +6,16 @@ file can change. This hook needs no daemon.
 
 from typing import Any
 
-from ..overlay import replace, require
-from ..run import Run
+from ..calls.stand_in import require, wrap
+from ..layer import Layer
 
 
-def patch(module: Any, run: Run) -> None:
+def patch(module: Any, layer: Layer) -> None:
     require(module, "ImageNet._get_entries", "ImageNet.__len__")
 
     def length(_original: Any, dataset: Any) -> int:
-        run.say_once("summary DINOv2", "DINOv2's split lengths follow its entries files.")
+        layer.run.say_once("summary DINOv2", "DINOv2's split lengths follow its entries files.")
         return len(dataset._get_entries())
 
-    replace(module.ImageNet, "__len__", length)
+    wrap(module.ImageNet, "__len__", length)
+    layer.run.note_known_trainer(needs_answers=False)

@@ -1,0 +1,169 @@
+"""List the folders of a tree in parallel, just before a program that walks it asks for them.
+
+Each is a real listing, at most a second old, and is thrown away if this host has changed the folder since.
+"""
+
+import _thread
+import heapq
+import os
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+from .layer import Layer
+from .watches import Watch
+
+LIFE_S = 1.0
+_SLOW_S, _PER_NAME_S = 0.001, 0.000003
+_FIRST_WINDOW, _MAX_WINDOW, _MAX_THREADS = 4, 128, 24
+_MAX_ENTRIES = 2000  # A longer listing is left to the program, which may not hold it all at once.
+_MAX_PARENTS = 64
+# The orders in which programs go through the sub-folders that a listing gave.
+_ORDERS: tuple[Callable[[list[str]], list[str]], ...] = (sorted, list, lambda names: names[::-1])
+
+Position = tuple[int, ...]  # in the walk that we expect
+
+
+class _Job:
+    def __init__(self, dir: str, position: Position) -> None:
+        self.dir, self.position = dir, position
+        self.done = threading.Event()
+        self.entries: list[os.DirEntry[str]] | None = None
+        self.watch: Watch | None = None
+        self.expires_at = float("inf")
+
+
+class Parent:
+    """A folder that the program has listed. `names` are those that may be sub-folders, in the drive's order."""
+
+    def __init__(self, dir: str) -> None:
+        self.dir = dir
+        self.names: list[str] = []
+        self.latest: str | None = None
+        self.guesses_left = 8
+
+
+class Ahead:
+    """The window is how many folders may be ahead. It grows while the program has to wait for them."""
+
+    def __init__(self, layer: Layer, scandir: Callable[[str], Any]) -> None:
+        self._layer, self._scandir = layer, scandir
+        self._start_afresh()
+        layer.at_fork(self._start_afresh)
+
+    def _start_afresh(self) -> None:
+        self._lock = threading.RLock()
+        self._parents: dict[str, Parent] = {}
+        self._queue: list[tuple[Position, str]] = []
+        self._planned: set[str] = set()
+        self._jobs: dict[str, _Job] = {}
+        self._taken: _Job | None = None
+        self._window, self._threads, self._plans = _FIRST_WINDOW, 0, 0
+        self._order, self._asked_at = _ORDERS[0], 0.0
+        self._is_brisk = self._goes_down = False
+
+    def add(self, parent: Parent, names: list[str]) -> None:
+        if names and not parent.names:
+            with self._lock:
+                self._parents.pop(parent.dir, None)
+                self._parents[parent.dir] = parent
+                if len(self._parents) > _MAX_PARENTS:
+                    del self._parents[next(iter(self._parents))]
+        parent.names += names
+
+    def take(self, dir: str) -> list["os.DirEntry[str]"] | None:
+        """Call for each listing that the program asks for. None if it must list the folder itself."""
+        with self._lock:
+            now = time.monotonic()
+            self._is_brisk, self._asked_at = now < self._asked_at + LIFE_S / _FIRST_WINDOW, now
+            # `Path.rglob` lists each folder twice.
+            job = self._taken if self._taken and self._taken.dir == dir else self._jobs.pop(dir, None)
+            self._goes_down |= bool(self._taken and self._taken.dir == os.path.dirname(dir))
+            self._taken = job if job is not self._taken else None
+            if dir in self._planned or (job and not job.done.is_set()):
+                self._window = min(_MAX_WINDOW, self._window + 2)
+            self._planned.discard(dir)
+            self._start_jobs()
+        if job is None:
+            return None
+        job.done.wait()
+        is_good = job.watch and job.watch.is_sound() and not job.watch.has_other_names
+        return job.entries if is_good and time.monotonic() < job.expires_at else None
+
+    def notice(self, dir: str, took_s: float, names: int) -> None:
+        """The program has listed `dir` itself. If that was slow, its neighbours are planned."""
+        above, name = os.path.split(dir)
+        parent = self._parents.get(above)
+        if not parent:
+            return
+        previous, parent.latest = parent.latest, name
+        is_slow = took_s > _SLOW_S + names * _PER_NAME_S or self._layer.run.is_eager
+        if not (is_slow and self._is_brisk and parent.guesses_left and name in parent.names) or previous == name:
+            return
+        parent.guesses_left -= 1
+        for order in _ORDERS:
+            walk = order(parent.names)
+            at = walk.index(name)
+            if previous == (walk[at - 1] if at else None):
+                with self._lock:
+                    self._order, self._plans = order, self._plans + 1
+                    self._plan(above, (-self._plans,), walk[at + 1 :])
+                    self._start_jobs()
+                return
+
+    def _plan(self, dir: str, position: Position, names: list[str]) -> None:
+        for number, name in enumerate(names):
+            self._planned.add(path := os.path.join(dir, name))
+            heapq.heappush(self._queue, ((*position, number), path))
+
+    def _start_jobs(self) -> None:
+        while self._jobs and (oldest := next(iter(self._jobs.values()))).expires_at < time.monotonic():
+            del self._jobs[oldest.dir]
+            self._window = max(_FIRST_WINDOW, self._window - 1)
+        if not self._is_brisk:
+            self._queue, self._planned = [], set()
+        while self._threads < _MAX_THREADS and (job := self._next_job()):
+            try:
+                _thread.start_new_thread(self._work, (job,))
+            except RuntimeError:  # No thread is to be had.
+                del self._jobs[job.dir]
+                return
+            self._threads += 1
+
+    def _next_job(self) -> _Job | None:
+        while self._queue and len(self._jobs) < self._window:
+            position, dir = heapq.heappop(self._queue)
+            is_wanted = dir in self._planned and dir not in self._jobs
+            self._planned.discard(dir)
+            if is_wanted:
+                return self._jobs.setdefault(dir, _Job(dir, position))
+        return None
+
+    def _work(self, job: _Job | None) -> None:
+        while job:
+            below: list[str] = []
+            try:
+                with suppress(OSError):
+                    below = self._list(job)
+            finally:
+                job.expires_at = time.monotonic() + LIFE_S
+                job.done.set()
+            with self._lock:
+                self._plan(job.dir, job.position, self._order(below))
+                if job := self._next_job():
+                    self._start_jobs()
+                else:
+                    self._threads -= 1
+
+    def _list(self, job: _Job) -> list[str]:
+        """Gives the sub-folders to go on with."""
+        job.watch = self._layer.watches.watch(job.dir)
+        with self._scandir(job.dir) as listing:
+            entries = list(islice(listing, _MAX_ENTRIES))
+        if len(entries) == _MAX_ENTRIES:
+            return []
+        job.entries = entries
+        return [entry.name for entry in entries if self._goes_down and entry.is_dir(follow_symlinks=False)]

@@ -1,0 +1,104 @@
+"""Stats and existence tests. `glob` and the rest of `os.path` and `pathlib` come here through `os.stat`."""
+
+import os
+import pathlib
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..layer import Layer
+from ..table import Facts, Stat
+from ..view import Place
+from .stand_in import stand_in
+
+_TRIES = 3
+# A test's names in `os.path` and `pathlib`, and the types of name that pass it.
+_TESTS = (("exists", "exists", ("file", "folder")), ("isfile", "is_file", ("file",)), ("isdir", "is_dir", ("folder",)))
+
+
+def install(layer: Layer) -> None:
+    real_stat, real_lstat, locate = os.stat, os.lstat, layer.locate
+    devices = _Devices(real_stat)
+
+    def ask(place: Place, from_drive: Callable[[], os.stat_result]) -> os.stat_result:
+        return layer.ask(place, "stat", partial(devices.stat_result, place), from_drive, gist=_gist)
+
+    def stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> os.stat_result:
+        if dir_fd is None and (place := locate(path)):
+            return ask(place, partial(real_stat, path, follow_symlinks=follow_symlinks))
+        return real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+
+    def lstat(path: Any, *, dir_fd: int | None = None) -> os.stat_result:
+        if dir_fd is None and (place := locate(path)):
+            return ask(place, partial(real_lstat, path))
+        return real_lstat(path, dir_fd=dir_fd)
+
+    stand_in(os, "stat", stat)
+    stand_in(os, "lstat", lstat)
+    # These need no whole stat, so they can be answered where that can't.
+    for function, method, types in _TESTS:
+        stand_in(os.path, function, _test(layer, getattr(os.path, function), types))
+        stand_in(pathlib.Path, method, _test(layer, getattr(pathlib.Path, method), types))
+
+
+def _test(layer: Layer, real: Callable[..., bool], types: tuple[str, ...]) -> Callable[..., bool]:
+    locate = layer.locate
+
+    def from_index(facts: Facts) -> bool | None:
+        return None if facts.type is None else facts.type in types
+
+    def test(*args: Any, **options: Any) -> bool:
+        if len(args) == 1 and not options and (place := locate(args[0])):
+            return layer.ask(place, "stat", from_index, partial(real, *args))
+        return real(*args, **options)
+
+    return test
+
+
+class _Devices:
+    """One real stat on each device gives what the index lacks, and shows whether the daemon sees files as we do.
+
+    It may not, through another mount: owners, inode numbers and the precision of times can all differ.
+    """
+
+    def __init__(self, real_stat: Callable[[str], os.stat_result]) -> None:
+        self._stat = real_stat
+        self._block_bytes: dict[int, int] = {}
+        self._mismatches: Counter[int] = Counter()
+
+    def stat_result(self, place: Place, facts: Facts) -> os.stat_result | None:
+        table = place.shelf.table
+        if not (facts.stat and table):
+            return None
+        stat = Stat._make(facts.stat)
+        try:
+            device = table.device = table.device or self._stat(place.dir).st_dev
+            if device not in self._block_bytes and not self._compare(place, stat, device):
+                return None
+        except OSError:
+            return None
+        times_ns = stat.atime_ns, stat.mtime_ns, stat.ctime_ns
+        whole = [time_ns // 10**9 for time_ns in times_ns]
+        exact = [time_ns // 10**9 + time_ns % 10**9 * 1e-9 for time_ns in times_ns]  # Python's own arithmetic
+        first = stat.mode, stat.inode, device, stat.links, stat.owner, stat.group, stat.size_bytes
+        return os.stat_result((*first, *whole, *exact, *times_ns, self._block_bytes[device], stat.blocks, 0))
+
+    def _compare(self, place: Place, stat: Stat, device: int) -> bool:
+        if self._mismatches[device] >= _TRIES:
+            return False
+        real = self._stat(place.path)
+        is_same = (real.st_dev, real.st_ino, real.st_mode) == (device, stat.inode, stat.mode)
+        has_same_owner = (real.st_uid, real.st_gid) == (stat.owner, stat.group)
+        has_other_clock = real.st_size == stat.size_bytes and real.st_mtime_ns != stat.mtime_ns
+        if is_same and has_same_owner and not has_other_clock:
+            self._block_bytes[device] = real.st_blksize
+        else:
+            self._mismatches[device] += 1
+        return device in self._block_bytes
+
+
+def _gist(info: os.stat_result) -> dict[str, int]:
+    """The time of access and the blocks change without an event, and are left out."""
+    fields = ("size", "mtime_ns", "ctime_ns", "mode", "ino", "dev", "nlink", "uid", "gid")
+    return {field: getattr(info, f"st_{field}") for field in fields}

@@ -1,0 +1,112 @@
+"""The layer's questions to the daemon. Once that has failed, no process of the family waits for it again."""
+
+import os
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import TypeVar
+
+from ..client import Client
+from ..errors import DataChanged, DsindexError, NotFound, Offline, Unreachable
+from ..paths import PathMap, parse_map
+from ..records import Json, Sync
+from .run import Run
+from .table import Table
+from .watches import Watch
+
+_SILENCE_S, _NOTICE_AFTER_S = 5.0, 10.0
+_PASSING_FAILURE_S = 1.0
+# The first survey of a large folder takes a while, but no check of caches should wait for a first index.
+_SURVEY_S, _SURVEY_WAIT_S = 60.0, 1.0
+_T = TypeVar("_T")
+
+
+class Daemon:
+    """Each `dir` is a path as the daemon sees it. Methods raise DsindexError."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._failure = run, ""
+        self.to_daemon = PathMap(parse_map([os.environ.get("DSINDEX_MAP", "")])).to_daemon
+
+    def roots(self, *, insist: bool) -> list[Json]:
+        """A daemon that was started together with the command may not be listening yet. So unless we `insist`, a
+        quick failure is not final.
+        """
+        with self._run.notes.turn("status", 0):
+            status = self._ask("/", lambda client: client.status(), is_final=insist)
+        roots: list[Json] = status["roots"]
+        return roots
+
+    def count_names(self, dir: str) -> int:
+        return self._ask(dir, lambda client: client.count_names(dir))
+
+    def table(
+        self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch | None, *, details: bool, since_ns: int
+    ) -> Table:
+        """Ranks share a sync that began after `since_ns`."""
+        began_ns = time.monotonic_ns()
+        with self._run.notes.turn(f"{sync} {kinds} {dir}", since_ns) as is_synced:
+
+            def fetch(client: _Client) -> Table:
+                return Table(client.facts(dir, kinds, "none" if is_synced else sync, details), watch, began_ns)
+
+            try:
+                return self._ask(dir, fetch)
+            except DataChanged:
+                return self._ask(dir, fetch)
+            except OSError as error:
+                raise Offline(f"There is no room for a temporary file ({error.strerror}).") from error
+
+    def stale_caches(self, dir: str, cache_dir: str) -> Collection[str]:
+        """Their names."""
+        return set(_Client(timeout=_SURVEY_S, wait=_SURVEY_WAIT_S).stale_caches(dir, cache_dir))
+
+    def _ask(self, dir: str, question: Callable[["_Client"], _T], *, is_final: bool = True) -> _T:
+        topic, began = self._run.in_family("failure"), time.monotonic()
+        self._failure = self._failure or self._run.notes.read(topic)
+        if self._failure:
+            raise Unreachable(self._failure)
+
+        def on_wait() -> None:
+            if time.monotonic() > began + _NOTICE_AFTER_S:
+                self._run.say_once("waiting", f"Waiting for the daemon to finish reading {dir}.")
+
+        try:
+            return question(_Client(timeout=_SILENCE_S, on_wait=on_wait))
+        except (NotFound, Offline, DataChanged):
+            raise
+        except DsindexError as error:
+            if is_final or time.monotonic() > began + _PASSING_FAILURE_S:
+                self._failure = str(error)
+                self._run.notes.write(topic, self._failure)
+            raise
+
+
+def topic_of(error: DsindexError) -> str:
+    """What an error of `Daemon` is about. Each topic gets one warning."""
+    return "folder" if isinstance(error, NotFound | Offline | DataChanged) else "daemon"
+
+
+class _Client(Client):
+    def count_names(self, dir: str) -> int:
+        *_, last = self._http.lines("/v1/facts", {"dir": dir, "kinds": "none", "details": True})
+        return int(last["all_names"])
+
+    def facts(self, dir: str, kinds: Sequence[str], sync: Sync, details: bool) -> Iterator[Json]:
+        query = {"dir": dir, "sync": sync, "kinds": ",".join(kinds) or "none", "details": details}
+        for page in self._http.lines("/v1/facts", query):
+            for entry in page.get("entries", ()):
+                if "key_set" in entry:
+                    entry["keys"] = page["key_sets"][str(entry["key_set"])]
+                yield entry
+
+    def stale_caches(self, dir: str, cache_dir: str) -> Iterator[str]:
+        apart = cache_dir if cache_dir != dir else None
+        query = {"dir": dir, "recursive": False, "cache_dir": apart, "kind": "stale_cache", "limit": 0}
+        if not self._http.call("GET", "/v1/problems", query)["counts"].get("stale_cache"):
+            return
+        page: Json = {"next": None}
+        while True:
+            page = self._http.call("GET", "/v1/problems", query | {"limit": 10_000, "cursor": page["next"]})
+            yield from (problem["path"][len(cache_dir) :].lstrip("/\\") for problem in page["problems"])
+            if not page["next"]:
+                return

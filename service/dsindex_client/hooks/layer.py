@@ -1,0 +1,193 @@
+"""Take one question about a file, and answer it from the index or from the drive.
+
+The stand-ins in `calls/` know how to word an answer. The current view knows how far the index can be believed.
+This joins the two, counts, and under --verify asks both.
+"""
+
+import atexit
+import os
+import sys
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from ..errors import DsindexError
+from .daemon import Daemon, topic_of
+from .deferred import Deferred
+from .roots import Roots
+from .run import Run
+from .stale import StaleCaches
+from .table import Facts, Stat, Table
+from .tally import Subject, Tally
+from .view import Cautious, Place, View
+from .watches import Watches
+from .writes import OwnWrites
+
+_T = TypeVar("_T")
+_IS_POSIX = os.sep == "/"
+
+
+class Layer:
+    """`view` is None within the layer's own work, and within calls that it has passed on."""
+
+    def __init__(self, run: Run) -> None:
+        self.run, self.tally, self.daemon = run, Tally(run), Daemon(run)
+        self.roots, self.stale = Roots(self.daemon), StaleCaches(run, self.daemon)
+        self.watches, self.writes = Watches(), OwnWrites(run, self.kind_of)
+        self._cautious = Cautious(self)
+        self.view: ContextVar[View | None] = ContextVar("dsindex view", default=self._cautious)
+        self._has_stood_down = False
+        sys.addaudithook(self.writes.hook())
+        self.at_fork(self._start_afresh)
+        atexit.register(self._end)
+
+    def at_fork(self, reset: Callable[[], None]) -> None:
+        if sys.platform != "win32":
+            os.register_at_fork(after_in_child=reset)
+
+    def stand_down(self) -> None:
+        self.view, self._has_stood_down = ContextVar("dsindex view", default=None), True
+
+    def within(self, view: View | None, call: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
+        token = self.view.set(view)
+        try:
+            return call(*args, **kwargs)
+        finally:
+            self.view.reset(token)
+
+    def kind_of(self, name: str) -> str | None:
+        return self.roots.kinds.get(name.rpartition(".")[2].lower())
+
+    def locate(self, path: Any) -> Place | None:
+        """None for whatever the index can't know. Every stat and open of the program pays for this: keep it short."""
+        view = self.view.get()
+        if view is None or (type(path) is not str and (path := as_text(path)) is None):
+            return None
+        kind = self.roots.kinds.get(path.rpartition(".")[2].lower())
+        if kind is None:
+            if not view.takes_any_name:
+                return None
+        elif _IS_POSIX and not view.takes_any_name:
+            dir = path.rpartition("/")[0] if path[0] == "/" else None
+            if self.roots.served.get(dir) is False:  # type: ignore[arg-type]
+                return None
+        if (path := from_top(path)) is None:
+            return None
+        dir, _, name = path.rpartition(os.sep)
+        return view.place(dir if os.sep in dir else dir + os.sep, name, kind)
+
+    def serves(self, dir: str, *, insist: bool = False) -> bool:
+        """`insist` says that the program is at a dataset, so that the daemon should be there."""
+        if (is_served := self.roots.served.get(dir)) is not None:
+            return is_served
+        try:
+            return "\0" not in dir and self.within(None, self.roots.serves, dir, insist=insist)
+        except DsindexError as error:
+            self.tally.explain(str(error))
+            if insist:
+                self.complain(topic_of(error), str(error))
+            return False
+
+    def complain(self, topic: str, reason: str) -> None:
+        """About something that the cautious view can't answer."""
+        if not self.run.has_known_trainer():
+            self.run.fall_back(topic, reason)
+
+    def find(self, table: Table, name: str) -> Facts | None:
+        return None if self.writes.has_written(name, table.began_ns) else table.find(name)
+
+    def ask(
+        self,
+        place: Place,
+        subject: Subject,
+        from_index: Callable[[Facts], _T | None],
+        from_drive: Callable[[], _T],
+        *,
+        needs: str | None = None,
+        gist: Callable[[_T], object] = lambda answer: answer,
+    ) -> _T:
+        """`needs` names the fact that an answer about content is made from. --verify compares answers' `gist`."""
+        token = self.view.set(None)
+        try:
+            facts = place.view.facts(place, needs)
+            is_known = facts and (not needs or (getattr(facts, needs) is not None and _may_open(facts, needs)))
+            answer = from_index(facts) if facts and is_known else None
+            if answer is None:
+                self.tally.add("drive", subject)
+                return place.shelf.ask_drive(from_drive)
+            place.shelf.count_question()
+            return self.answered(place.path if self.run.verify else "", subject, answer, from_drive, gist)
+        finally:
+            self.view.reset(token)
+
+    def answered(
+        self, path: str, subject: Subject, answer: _T, from_drive: Callable[[], _T], gist: Callable[[_T], object]
+    ) -> _T:
+        """Count an answer of the index. Under --verify, the program gets the drive's."""
+        self.tally.add("index", subject)
+        if not self.run.verify:
+            return answer
+        expected, found = gist(answer), None
+        try:
+            real = self.within(None, from_drive)
+            found = gist(real)
+        except Exception as error:
+            found = error
+            raise
+        finally:
+            if found != expected:
+                self.tally.add("difference", subject)
+                self.run.say(
+                    f"difference: {subject} of {path}: the index has {expected!r:.300}, the drive {found!r:.300}"
+                )
+        return real
+
+    def defer(self, place: Place, open_real: Callable[[], Any]) -> Deferred:
+        def open_after_all() -> Any:
+            place.shelf.is_opened_anyway = True
+            self.tally.add("drive", "other read")
+            return self.within(None, open_real)
+
+        return Deferred(place.path, open_after_all)
+
+    def _start_afresh(self) -> None:
+        self.watches = Watches()
+        self._cautious.start_afresh()
+        self.tally.start_afresh()
+
+    def _end(self) -> None:
+        if os.getpid() == self.run.head_pid and not self._has_stood_down:
+            self.tally.close()
+        if os.getpid() == self.run.launcher_pid:
+            self.run.notes.remove()
+
+
+def as_text(path: Any) -> str | None:
+    """None for bytes, a descriptor, or no path at all."""
+    if isinstance(path, os.PathLike):
+        path = path.__fspath__()
+    return str.__str__(path) if isinstance(path, str) else None
+
+
+def from_top(path: str) -> str | None:
+    """An absolute path. On POSIX it is not tidied, since `a/../b` may fail where `b` would not."""
+    try:
+        if not _IS_POSIX:
+            return os.path.abspath(path)
+        return path if path[:1] == "/" else f"{os.getcwd()}/{path}"
+    except OSError:
+        return None
+
+
+def _may_open(facts: Facts, needs: str) -> bool:
+    """Trainers drop a file that fails to open, so only the drive may answer where that could happen."""
+    if facts.stat is None or sys.platform == "win32":
+        return True
+    stat = Stat._make(facts.stat)
+    if os.geteuid() == stat.owner:
+        bit = 0o400
+    elif stat.group == os.getegid() or stat.group in os.getgroups():
+        bit = 0o040
+    else:
+        bit = 0o004
+    return bool(stat.mode & bit or os.geteuid() == 0) and (needs == "caption" or bool(facts.opens))

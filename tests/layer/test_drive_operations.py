@@ -1,0 +1,75 @@
+"""What the layer costs and saves on a slow drive."""
+
+import pytest
+
+from layer.programs import fill, run, same
+
+WALKS = {
+    "os.walk": "show(list(os.walk('.')))",
+    "sorted": "show([(top, os.listdir(top)) for top in sorted(os.listdir())])",
+    "rglob": "show(list(pathlib.Path().rglob('*.txt')))",
+}
+
+
+def test_a_watched_root_costs_no_drive_operation_for_each_file(slow_drive, serve):
+    drive = slow_drive()
+    fill(drive.backing, 60)
+    daemon = serve(drive.path, "--watch", "events")
+    daemon.client.sync(drive.path)
+    source = """
+        import numpy, safetensors
+        from PIL import Image
+        read = {"txt": lambda path: open(path).read(), "npz": lambda path: numpy.load(path).files}
+        read["safetensors"] = lambda path: safetensors.safe_open(path, "np").keys()
+        for path in os.listdir():
+            show(os.stat(path).st_mtime_ns, read.get(path.split(".")[1], lambda path: Image.open(path).size)(path))
+    """
+    with drive.counting() as layered:
+        result = run(source, drive.path, daemon.url, [])
+    with drive.counting() as stock:
+        assert run(source, drive.path).shown == result.shown
+    assert layered["total"] < 15 < 480 < stock["total"]
+
+
+@pytest.fixture
+def tree(slow_drive, serve):
+    drive = slow_drive("nas")
+    for number in range(60):
+        (folder := drive.backing / f"class {number}" / "images").mkdir(parents=True)
+        (folder / "a.txt").touch()
+    drive.url = serve(drive.path, "--watch", "poll", "--poll-interval", 3600).url
+    return drive
+
+
+@pytest.mark.parametrize("walk", WALKS)
+def test_a_tree_is_listed_ahead_in_the_drives_own_order(tree, walk):
+    with tree.counting() as stock:
+        run(WALKS[walk], tree.path)
+    with tree.counting() as layered:
+        result = run(WALKS[walk], tree.path, tree.url, [])
+    assert result.ahead["listing"] > result.drive["listing"] and layered["list"] < 1.5 * stock["list"]
+    same(WALKS[walk], tree.path, tree.url)
+
+
+def test_a_folder_that_changes_after_it_was_listed_ahead_is_listed_again(tree):
+    source = """
+        tops = sorted(os.listdir())
+        for number, top in enumerate(tops[:-1]):
+            show(sorted(os.listdir(top)))
+            if number % 5 == 4:
+                os.system(f"touch '{tops[number + 1]}/new'")
+    """
+    result = run(source, tree.path, tree.url)
+    assert result.shown == [[["images", "new"] if n and n % 5 == 0 else ["images"]] for n in range(59)]
+    assert result.ahead["listing"] > 10
+
+
+def test_a_data_loaders_workers_leave_the_daemon_alone(polled, cats):
+    pytest.importorskip("torch")
+    source = """
+        import torch
+        loader = torch.utils.data.DataLoader(["0.txt", "1.txt"], num_workers=2, collate_fn=lambda p: open(p[0]).read())
+        show(list(loader))
+    """
+    result = run(source, cats, polled.url, [])
+    assert (result.shown, result.index, result.drive) == ([[["caption 0", "caption 1"]]], {}, {"caption": 2})
