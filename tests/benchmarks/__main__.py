@@ -4,11 +4,15 @@ import sys
 
 import psutil
 
-from . import drives, load, scale, shards, soak, trainers
+from . import drives, layer, load, other_trainers, scale, shards, soak, trainers
 from .common import Skipped
 
 ROWS = [
     trainers.trainers,
+    other_trainers.other_trainers,
+    other_trainers.local_launches,
+    layer.layer_calls,
+    layer.layer_memory,
     shards.shards,
     drives.names,
     drives.hdd,

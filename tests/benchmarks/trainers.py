@@ -1,6 +1,6 @@
 """How much sooner the real trainers finish their dataset set-up under `dsindex run`.
 
-Needs slowfs and the variables in docs/trainers.md. Each image has a caption, a latent and a text cache,
+Needs slowfs and the variables in docs/contributing.md. Each image has a caption, a latent and a text cache,
 and lies on the `nas` profile, which is a latency model. The time runs from reading the dataset file to the
 last cache check, and leaves out imports and models. Stock is run once; the others are the median of five,
 with `--sync exact`.
@@ -10,10 +10,9 @@ import statistics
 import time
 
 from support import slowfs
-from support.daemon import Daemon
 from trainers import real
 
-from .common import Skipped, report, scratch
+from .common import Skipped, report, scratch, serving
 
 CONFIGS = {
     "sd_scripts": "[[datasets]]\nresolution = 256\nenable_bucket = true\nmin_bucket_reso = 64\n"
@@ -21,7 +20,8 @@ CONFIGS = {
     "musubi": "[[datasets]]\nresolution = 256\nenable_bucket = true\n"
     'image_directory = "{}"\ncaption_extension = ".txt"\n',
 }
-TARGETS = {"sd_scripts": {"events": 100, "poll": 30}, "musubi": {"events": 50, "poll": 10}}
+CONFIGS["sd_scripts_0_11"] = CONFIGS["sd_scripts"]
+TARGETS = {name: {"events": 100, "poll": 30} for name in CONFIGS} | {"musubi": {"events": 50, "poll": 12}}
 # slowfs lets the kernel keep names and attributes for a second. Each run must find them gone.
 ATTRIBUTE_CACHE_S = 1.2
 
@@ -33,6 +33,18 @@ def timed(set_up, drive, home):
     return result["seconds"], used["total"], result["datasets"]
 
 
+def report_speed_up(work, stock, launches, target):
+    """Each is a time, a count of drive operations and a dataset."""
+    (stock_s, operations, expected), (times, counts, datasets) = stock, zip(*launches, strict=True)
+    assert all(dataset == expected for dataset in datasets), "the dataset is not the stock one"
+    seconds = statistics.median(times)
+    figures = (
+        f"{seconds:.2f} s, {statistics.median(counts):,} operations; "
+        f"stock {stock_s:.1f} s, {operations:,} operations; {stock_s / seconds:.1f} times"
+    )
+    report(work, figures, f"{target} times" if target else "none", stock_s / seconds >= (target or 0))
+
+
 def measure(trainer, images, home):
     real.plain_images(home / "backing/images", images)
     (home / "fast.toml").write_text(CONFIGS[trainer].format("backing/images"))
@@ -41,21 +53,16 @@ def measure(trainer, images, home):
     try:
         with real.started(trainer) as stock:
             stock(home, config="fast.toml", **({"caching": True} if trainer == "musubi" else {}))
-            stock_s, operations, expected = timed(stock, drive, home)
+            baseline = timed(stock, drive, home)
         for watch, target in TARGETS[trainer].items():
-            daemon = Daemon(home / watch, drive.path, "--watch", watch, "--poll-interval", 3600)
-            try:
-                with real.started(trainer, "--strict", "--url", daemon.wait_ready(600).url) as hooked:
-                    times, counts, datasets = zip(*(timed(hooked, drive, home) for _ in range(5)), strict=True)
-            finally:
-                daemon.stop()
-            assert all(dataset == expected for dataset in datasets), "the dataset is not the stock one"
-            seconds = statistics.median(times)
-            figures = (
-                f"{seconds:.2f} s, {statistics.median(counts):,} operations; "
-                f"stock {stock_s:.1f} s, {operations:,} operations; {stock_s / seconds:.0f} times"
-            )
-            report(f"{trainer} set-up, --watch {watch}", figures, f"{target} times", stock_s / seconds >= target)
+            with serving(drive.path, "--watch", watch) as daemon:
+                options = "--strict", "--url", daemon.wait_ready(600).url
+                with real.started(trainer, *options) as hooked:
+                    launches = [timed(hooked, drive, home) for _ in range(5)]
+                report_speed_up(f"{trainer} set-up, --watch {watch}", baseline, launches, target)
+                if watch == "poll":
+                    with real.started(trainer, *options, "--verify") as verified:
+                        assert timed(verified, drive, home)[2] == baseline[2]
     finally:
         drive.unmount()
 

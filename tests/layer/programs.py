@@ -17,7 +17,9 @@ from support.files import write_image
 PRELUDE = """
 import glob, io, json, os, pathlib, subprocess, sys
 opened = []
-sys.addaudithook(lambda event, args: event == "open" and str(args[0])[0] != "/" and opened.append(str(args[0])))
+def hear(event, args):
+    if event == "open" and not isinstance(args[0], int) and str(args[0])[:1] != "/": opened.append(str(args[0]))
+sys.addaudithook(hear)
 def show(*values): print(json.dumps(values, default=repr), flush=True)
 def attempt(call, *args, **options):
     try: return call(*args, **options)

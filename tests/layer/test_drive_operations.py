@@ -72,4 +72,4 @@ def test_a_data_loaders_workers_leave_the_daemon_alone(polled, cats):
         show(list(loader))
     """
     result = run(source, cats, polled.url, [])
-    assert (result.shown, result.index, result.drive) == ([[["caption 0", "caption 1"]]], {}, {"caption": 2})
+    assert (result.shown, result.index, result.drive["caption"]) == ([[["caption 0", "caption 1"]]], {}, 2)

@@ -40,7 +40,7 @@ def test_a_flood_of_events_loses_none(polled, cats):
     source = """
         show(open("0.txt").read())
         limit = int(open("/proc/sys/fs/inotify/max_queued_events").read())
-        flood = f"import os\\nfor n in range({limit}): os.utime(f'{n % 2}.npz')\\nopen('0.txt', 'w').write('new')"
+        flood = f"import os\\nfor n in range({limit}): os.utime(f'{{n % 2}}.npz')\\nopen('0.txt', 'w').write('new')"
         subprocess.run([sys.executable, "-I", "-c", flood])
         show(open("0.txt").read())
     """

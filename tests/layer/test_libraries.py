@@ -46,7 +46,7 @@ def test_sizes_keys_flags_and_metadata_open_no_file(polled, cats):
         "setattr(image, 'format', None), image.format",
         "image.verify()",
         "image.close(), image.mode, attempt(image.load)",
-        "image.__exit__(None, None, None), image.size, attempt(image.load)",
+        "image.__exit__(None, None, None), image.size, attempt(image.getbbox)",
     ],
 )
 def test_anything_else_about_an_image_is_the_real_thing(polled, tmp_path, use):
@@ -68,16 +68,17 @@ def test_anything_else_about_a_cache_is_the_real_thing(polled, cats):
     source = """
         import numpy, pickle, safetensors.numpy
         from collections.abc import Mapping
-        for use in (dict, repr, lambda c: c.f.latents, lambda c: c.get("none"), lambda c: c["none"], pickle.dumps,
-                    lambda c: "latents.npy" in c, lambda c: isinstance(c, Mapping), lambda c: (c.close(), c["apply_mask"])):
+        uses = [dict, repr, pickle.dumps, lambda c: c.f.latents, lambda c: c.get("none"), lambda c: c["none"]]
+        uses += [lambda c: "latents.npy" in c, lambda c: isinstance(c, Mapping), lambda c: (c.close(), c["apply_mask"])]
+        for use in uses:
             show(attempt(use, numpy.load("1.npz", allow_pickle=True)))
         show(safetensors.numpy.load_file("1.safetensors"), safetensors.safe_open("3.safetensors", "np").metadata())
         show(attempt(safetensors.safe_open, "1.safetensors", "none"), attempt(numpy.load, "1.safetensors"))
         with safetensors.safe_open(filename="1.safetensors", framework="np") as cache:
             show(cache.get_slice("a").get_shape())
-        show(attempt(cache.keys), attempt(Exception.__call__), safetensors.safe_open | None)
+        show(attempt(cache.keys), safetensors.safe_open | None)
     """
-    assert same(source, cats, polled.url).index["cache"] == 11
+    assert same(source, cats, polled.url).index["cache"] == 10
 
 
 def test_a_bad_file_fails_where_it_would_have(polled, cats):

@@ -75,7 +75,8 @@ def test_a_caption_reads_as_a_file_does(polled, cats, version):
             for options in {}, {"encoding": "utf-8-sig"}, {"errors": "replace", "newline": ""}, {"mode": "rb"}:
                 with open(path, **options) as file:
                     show(type(file), repr(file), file.mode, file.name, file.seekable(), file.writable(), file.isatty())
-                    show(attempt(file.readline), attempt(file.tell), attempt(list, file), file.seek(0), attempt(file.read))
+                    show(attempt(file.readline), attempt(file.tell), attempt(list, file))
+                    show(file.seek(0), attempt(file.read))
                 show(file.closed, attempt(file.read), attempt(file.fileno))
             show(attempt(pathlib.Path(path).read_text), pathlib.Path(path).read_bytes())
             show(attempt(open, path, "rb", encoding="utf-8"), attempt(open, path, encoding="none"))

@@ -12,7 +12,12 @@ from pathlib import Path
 from PIL import Image
 
 _PYTHON = "DSINDEX_TEST_TRAINER_PYTHON"
-_CHECKOUTS = {"sd_scripts": ("DSINDEX_TEST_SD_SCRIPTS", ""), "musubi": ("DSINDEX_TEST_MUSUBI", "src")}
+# The variable that names its checkout, the folder of its source in that, and its driver.
+_CHECKOUTS = {
+    "sd_scripts": ("DSINDEX_TEST_SD_SCRIPTS", "", "drive_sd_scripts.py"),
+    "sd_scripts_0_11": ("DSINDEX_TEST_SD_SCRIPTS_0_11", "", "drive_sd_scripts.py"),
+    "musubi": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi.py"),
+}
 
 
 def missing(trainer):
@@ -24,9 +29,9 @@ def missing(trainer):
 @contextmanager
 def started(trainer, *run_options):
     """Yield a function that makes the trainer set up a dataset. With options, it is under `dsindex run`."""
-    variable, source = _CHECKOUTS[trainer]
+    variable, source, driver = _CHECKOUTS[trainer]
     launcher = [sys.executable, "-m", "dsindex_client", "run", *run_options, "--"] if run_options else []
-    command = [*launcher, os.environ[_PYTHON], Path(__file__).with_name("drivers") / f"drive_{trainer}.py"]
+    command = [*launcher, os.environ[_PYTHON], Path(__file__).with_name("drivers") / driver]
     env = os.environ | {"PYTHONPATH": os.path.join(os.environ[variable], source), "TQDM_DISABLE": "1"}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=env, stderr=log, **pipes) as process:
@@ -44,6 +49,9 @@ def started(trainer, *run_options):
 
         answer()
         yield set_up
+        process.stdin.close()
+        if process.wait():
+            answer()  # which raises, with the trainer's last words
 
 
 def plain_images(folder, count, seed=0):

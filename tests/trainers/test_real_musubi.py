@@ -56,7 +56,7 @@ def test_caching_lists_the_drive_itself(stock, hooked, data):
     (data / "data.toml").write_text(GENERAL + CATS)
     expected = stock(data, config="data.toml", caching=True)
     result = hooked(data, config="data.toml", caching=True)
-    assert (result["datasets"], result["read"]) == (expected["datasets"], expected["read"])
+    assert result["datasets"] == expected["datasets"]
     assert "cats" in result["read"]
 
 

@@ -8,8 +8,6 @@ from PIL import Image
 
 from trainers import real
 
-pytestmark = pytest.mark.skipif(bool(real.missing("sd_scripts")), reason=real.missing("sd_scripts"))
-
 GENERAL = "[general]\nresolution = 256\nenable_bucket = true\nmin_bucket_reso = 64\nbucket_reso_steps = 32\n"
 DATASET = '[[datasets]]\nbatch_size = 3\ncaption_extension = "txt"\n'
 CATS = '[[datasets.subsets]]\nimage_dir = "train/2_cats"\nnum_repeats = 2\n'
@@ -31,15 +29,20 @@ CONFIGS = {
 }
 
 
+@pytest.fixture(scope="module", params=["sd_scripts", "sd_scripts_0_11"])
+def version(request):
+    return pytest.skip(reason) if (reason := real.missing(request.param)) else request.param
+
+
 @pytest.fixture(scope="module")
-def stock():
-    with real.started("sd_scripts") as set_up:
+def stock(version):
+    with real.started(version) as set_up:
         yield set_up
 
 
 @pytest.fixture(scope="module")
-def hooked(served):
-    with real.started("sd_scripts", "--strict", "--url", served.url) as set_up:
+def hooked(served, version):
+    with real.started(version, "--strict", "--url", served.url) as set_up:
         yield set_up
 
 

@@ -6,11 +6,12 @@ Each is a real listing, at most a second old, and is thrown away if this host ha
 import _thread
 import heapq
 import os
+import re
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import Any
 
 from .layer import Layer
@@ -20,7 +21,8 @@ LIFE_S = 1.0
 _SLOW_S, _PER_NAME_S = 0.001, 0.000003
 _FIRST_WINDOW, _MAX_WINDOW, _MAX_THREADS = 4, 128, 24
 _MAX_ENTRIES = 2000  # A longer listing is left to the program, which may not hold it all at once.
-_MAX_PARENTS = 64
+# A guess by name costs no drive operation, and a wrong one costs little.
+_LIKE_A_FILE = re.compile(r"\.([A-Za-z][A-Za-z0-9]{0,3}|caption|safetensors)$").search
 # The orders in which programs go through the sub-folders that a listing gave.
 _ORDERS: tuple[Callable[[list[str]], list[str]], ...] = (sorted, list, lambda names: names[::-1])
 
@@ -36,12 +38,11 @@ class _Job:
         self.expires_at = float("inf")
 
 
-class Parent:
-    """A folder that the program has listed. `names` are those that may be sub-folders, in the drive's order."""
+class _Parent:
+    """A folder that the program has listed. `names` are in the drive's order."""
 
-    def __init__(self, dir: str) -> None:
-        self.dir = dir
-        self.names: list[str] = []
+    def __init__(self, names: list[str]) -> None:
+        self.names = names
         self.latest: str | None = None
         self.guesses_left = 8
 
@@ -56,7 +57,7 @@ class Ahead:
 
     def _start_afresh(self) -> None:
         self._lock = threading.RLock()
-        self._parents: dict[str, Parent] = {}
+        self._parents: dict[str, _Parent] = {}
         self._queue: list[tuple[Position, str]] = []
         self._planned: set[str] = set()
         self._jobs: dict[str, _Job] = {}
@@ -65,14 +66,10 @@ class Ahead:
         self._order, self._asked_at = _ORDERS[0], 0.0
         self._is_brisk = self._goes_down = False
 
-    def add(self, parent: Parent, names: list[str]) -> None:
-        if names and not parent.names:
-            with self._lock:
-                self._parents.pop(parent.dir, None)
-                self._parents[parent.dir] = parent
-                if len(self._parents) > _MAX_PARENTS:
-                    del self._parents[next(iter(self._parents))]
-        parent.names += names
+    def enter(self, dir: str, names: list[str]) -> None:
+        """The program is listing `dir`, and `names` fills as it does. Only the way down to it is remembered."""
+        above = {path: parent for path, parent in self._parents.items() if dir.startswith(path + os.sep)}
+        self._parents = above | {dir: _Parent(names)}
 
     def take(self, dir: str) -> list["os.DirEntry[str]"] | None:
         """Call for each listing that the program asks for. None if it must list the folder itself."""
@@ -82,7 +79,7 @@ class Ahead:
             # `Path.rglob` lists each folder twice.
             job = self._taken if self._taken and self._taken.dir == dir else self._jobs.pop(dir, None)
             self._goes_down |= bool(self._taken and self._taken.dir == os.path.dirname(dir))
-            self._taken = job if job is not self._taken else None
+            self._taken = job
             if dir in self._planned or (job and not job.done.is_set()):
                 self._window = min(_MAX_WINDOW, self._window + 2)
             self._planned.discard(dir)
@@ -101,11 +98,12 @@ class Ahead:
             return
         previous, parent.latest = parent.latest, name
         is_slow = took_s > _SLOW_S + names * _PER_NAME_S or self._layer.run.is_eager
-        if not (is_slow and self._is_brisk and parent.guesses_left and name in parent.names) or previous == name:
+        if not (is_slow and self._is_brisk and parent.guesses_left) or previous == name:
             return
         parent.guesses_left -= 1
-        for order in _ORDERS:
-            walk = order(parent.names)
+        folders = list(filterfalse(_LIKE_A_FILE, parent.names))
+        for order in _ORDERS if name in folders else ():
+            walk = order(folders)
             at = walk.index(name)
             if previous == (walk[at - 1] if at else None):
                 with self._lock:

@@ -37,7 +37,11 @@ class Daemon:
         return roots
 
     def count_names(self, dir: str) -> int:
-        return self._ask(dir, lambda client: client.count_names(dir))
+        """Roughly: the folder is checked only if the daemon doesn't know of it yet."""
+        try:
+            return self._ask(dir, lambda client: client.count_names(dir, "none"))
+        except NotFound:
+            return self._ask(dir, lambda client: client.count_names(dir, "folders"))
 
     def table(
         self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch | None, *, details: bool, since_ns: int
@@ -87,8 +91,8 @@ def topic_of(error: DsindexError) -> str:
 
 
 class _Client(Client):
-    def count_names(self, dir: str) -> int:
-        *_, last = self._http.lines("/v1/facts", {"dir": dir, "kinds": "none", "details": True})
+    def count_names(self, dir: str, sync: Sync) -> int:
+        *_, last = self._http.lines("/v1/facts", {"dir": dir, "sync": sync, "kinds": "none", "details": True})
         return int(last["all_names"])
 
     def facts(self, dir: str, kinds: Sequence[str], sync: Sync, details: bool) -> Iterator[Json]:

@@ -170,13 +170,15 @@ def as_text(path: Any) -> str | None:
 
 
 def from_top(path: str) -> str | None:
-    """An absolute path. On POSIX it is not tidied, since `a/../b` may fail where `b` would not."""
+    """An absolute path. On POSIX it keeps its `..`, since `a/../b` may fail where `b` would not."""
     try:
         if not _IS_POSIX:
             return os.path.abspath(path)
-        return path if path[:1] == "/" else f"{os.getcwd()}/{path}"
+        if path[:1] != "/":
+            path = f"{os.getcwd()}/{path}"
     except OSError:
         return None
+    return path.replace("/./", "/")
 
 
 def _may_open(facts: Facts, needs: str) -> bool:

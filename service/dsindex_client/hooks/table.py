@@ -58,7 +58,6 @@ class Table:
     def __init__(self, entries: Iterable[Json], watch: Watch | None, began_ns: int) -> None:
         self.watch, self.began_ns = watch, began_ns
         self.length = 0
-        self.device: int | None = None
         self._spool = tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, buffering=0)  # noqa: SIM115
         self._lock = threading.RLock()
         self._first_names: list[str] = []

@@ -88,7 +88,6 @@ class Cautious(View):
             return None
         fetches = shelf.fetches
         with shelf.lock:
-            began = time.monotonic()
             try:
                 if shelf.fetches == fetches and (fetches or is_eager or self._pays(place)):
                     shelf.stock(self._fetch(place))
@@ -96,15 +95,19 @@ class Cautious(View):
                 shelf.stock(None)
                 if not fetches and not isinstance(error, NotFound):  # Not found is ignored, or yet to be made.
                     self._layer.complain(topic_of(error), str(error))
-            self._allowance_s -= time.monotonic() - began
             return shelf.live_table()
 
     def _pays(self, place: Place) -> bool:
         """Once the drive has cost as much as the table would, that is fetched. So neither costs double."""
         shelf = place.shelf
         if shelf.names is None:
+            self._allowance_s -= _REQUEST_S
             shelf.names = self._layer.daemon.count_names(self._on_daemon(place.dir))
-        return _REQUEST_S + shelf.names * _NAME_S <= shelf.waited_s + max(0, self._allowance_s)
+        unpaid_s = _REQUEST_S + shelf.names * _NAME_S - shelf.waited_s
+        if unpaid_s > max(0, self._allowance_s):
+            return False
+        self._allowance_s -= max(0, unpaid_s)
+        return True
 
     def _fetch(self, place: Place) -> Table | None:
         layer = self._layer

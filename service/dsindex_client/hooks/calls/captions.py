@@ -48,7 +48,9 @@ def _open(layer: Layer, place: Place, name: str, from_drive: Callable[[], Any], 
         buffer = io.BufferedReader(_Raw(name, content, layer.defer(place, partial(io.FileIO, name))))
         if mode == "rb":
             return buffer
-        text = io.TextIOWrapper(buffer, *decoding)
+        encoding, errors, newline = decoding
+        # Python 3.10 would ask for the descriptor, to find the default encoding.
+        text = io.TextIOWrapper(buffer, io.TextIOWrapper(io.BytesIO(), encoding).encoding, errors, newline)
         text.mode = mode  # type: ignore[misc]
         return text
 

@@ -4,17 +4,16 @@ Their entries answer `stat` through the layer, and in a tree the next folders ar
 """
 
 import os
-import re
 import time
 from collections.abc import Iterator
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import Any
 
-from ..ahead import Ahead, Parent
+from ..ahead import Ahead
 from ..layer import Layer, as_text, from_top
 from .stand_in import stand_in
 
-_LIKE_A_FILE = re.compile(r"\.([A-Za-z][A-Za-z0-9]{0,3}|caption|safetensors)$").search
+_MAX_NAMES_KEPT = 100_000
 
 
 def install(layer: Layer) -> None:
@@ -22,8 +21,9 @@ def install(layer: Layer) -> None:
     ahead = Ahead(layer, real_scandir)
 
     def served(path: str | None) -> str | None:
-        dir = from_top(path) if path and layer.view.get() else None
-        return dir.rstrip(os.sep) or dir if dir and layer.serves(dir) else None
+        dir = from_top(path + os.sep) if path and layer.view.get() else None
+        dir = dir and dir.rstrip(os.sep)
+        return dir if dir and layer.serves(dir) else None
 
     def take(dir: str) -> list["os.DirEntry[str]"] | None:
         entries = ahead.take(dir)
@@ -35,10 +35,13 @@ def install(layer: Layer) -> None:
         if not (spelled and (dir := served(spelled))):
             return real_scandir(path)
         if (entries := take(dir)) is not None:
-            return _Listing(spelled, Parent(dir), ahead, iter(entries))
-        began = time.perf_counter()
-        real = real_scandir(path)
-        return _Listing(spelled, Parent(dir), ahead, _timed(ahead, dir, real, time.perf_counter() - began), real)
+            listing = _Listing(spelled, iter(entries))
+        else:
+            began = time.perf_counter()
+            real = real_scandir(path)
+            listing = _Listing(spelled, _timed(ahead, dir, real, time.perf_counter() - began), real)
+        ahead.enter(dir, listing._names)
+        return listing
 
     def listdir(path: Any = None) -> Any:
         if not (dir := served(os.curdir if path is None else as_text(path))):
@@ -49,7 +52,7 @@ def install(layer: Layer) -> None:
             began = time.perf_counter()
             names = real_listdir(path)
             ahead.notice(dir, time.perf_counter() - began, len(names))
-        ahead.add(Parent(dir), list(filterfalse(_LIKE_A_FILE, names)))
+        ahead.enter(dir, names[:_MAX_NAMES_KEPT])
         return names
 
     stand_in(os, "scandir", scandir)
@@ -66,17 +69,19 @@ def _timed(ahead: Ahead, dir: str, entries: Iterator[Any], opening_s: float) -> 
 
 
 class _Listing:
-    def __init__(self, spelled: str, parent: Parent, ahead: Ahead, entries: Iterator[Any], real: Any = None) -> None:
+    def __init__(self, spelled: str, entries: Iterator[Any], real: Any = None) -> None:
         self._prefix, self._entries, self._real = os.path.join(spelled, ""), entries, real
-        self._parent, self._ahead = parent, ahead
+        self._names: list[str] = []
 
     def __iter__(self) -> "_Listing":
         return self
 
     def __next__(self) -> "_Entry":
         entry = _Entry()
-        entry._real, entry._listing = next(self._entries), self
+        entry._real, entry._prefix = next(self._entries), self._prefix
         entry.name = entry._real.name
+        if len(self._names) < _MAX_NAMES_KEPT:
+            self._names.append(entry.name)
         return entry
 
     def __enter__(self) -> "_Listing":
@@ -90,24 +95,20 @@ class _Listing:
         if self._real:
             self._real.close()
 
-    def _found_folder(self, name: str) -> None:
-        if self._parent.names[-1:] != [name]:
-            self._ahead.add(self._parent, [name])
-
 
 class _Entry:
     """A real `DirEntry`, but for `stat`. It has no `__init__`, which would slow the walk of a large tree."""
 
-    __slots__ = ("_listing", "_real", "_stat", "name")
+    __slots__ = ("_prefix", "_real", "_stat", "name")
     __class__ = property(lambda _: os.DirEntry)
     _real: "os.DirEntry[str]"
     _stat: os.stat_result
-    _listing: _Listing
+    _prefix: str
     name: str
 
     @property
     def path(self) -> str:
-        return self._listing._prefix + self.name
+        return self._prefix + self.name
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
         if self._real.is_symlink() or os.name == "nt":  # There the listing has brought the stat along.
@@ -117,9 +118,7 @@ class _Entry:
         return self._stat
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:
-        if is_dir := self._real.is_dir(follow_symlinks=follow_symlinks):
-            self._listing._found_folder(self.name)
-        return is_dir
+        return self._real.is_dir(follow_symlinks=follow_symlinks)
 
     def is_file(self, *, follow_symlinks: bool = True) -> bool:
         return self._real.is_file(follow_symlinks=follow_symlinks)

@@ -47,6 +47,8 @@ def stand_in(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     substitute: Any
     if isinstance(real, FunctionType):
         substitute = functools.wraps(real)(replacement)
+        if isinstance(owner, type):  # It may be inherited, and pickle goes by these names.
+            substitute.__module__, substitute.__qualname__ = owner.__module__, f"{owner.__qualname__}.{name}"
     else:
         base = _ClassStandIn if isinstance(real, type) else _StandIn
         members = {"__call__": staticmethod(replacement), "_home": f"{owner.__name__}:{name}", "__wrapped__": real}

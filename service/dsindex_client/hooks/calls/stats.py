@@ -5,21 +5,24 @@ import pathlib
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
+from ...paths import absolute
 from ..layer import Layer
-from ..table import Facts, Stat
+from ..table import Facts, Stat, Table
 from ..view import Place
 from .stand_in import stand_in
 
 _TRIES = 3
+_PLAIN_PATHS = (str, pathlib.PosixPath, pathlib.WindowsPath)  # A subclass of Path may lie in another file system.
 # A test's names in `os.path` and `pathlib`, and the types of name that pass it.
 _TESTS = (("exists", "exists", ("file", "folder")), ("isfile", "is_file", ("file",)), ("isdir", "is_dir", ("folder",)))
 
 
 def install(layer: Layer) -> None:
     real_stat, real_lstat, locate = os.stat, os.lstat, layer.locate
-    devices = _Devices(real_stat)
+    devices = _Devices(real_stat, layer.daemon.to_daemon)
 
     def ask(place: Place, from_drive: Callable[[], os.stat_result]) -> os.stat_result:
         return layer.ask(place, "stat", partial(devices.stat_result, place), from_drive, gist=_gist)
@@ -49,11 +52,16 @@ def _test(layer: Layer, real: Callable[..., bool], types: tuple[str, ...]) -> Ca
         return None if facts.type is None else facts.type in types
 
     def test(*args: Any, **options: Any) -> bool:
-        if len(args) == 1 and not options and (place := locate(args[0])):
+        if len(args) == 1 and not options and type(args[0]) in _PLAIN_PATHS and (place := locate(args[0])):
             return layer.ask(place, "stat", from_index, partial(real, *args))
         return real(*args, **options)
 
     return test
+
+
+class _Mount(NamedTuple):
+    device: int
+    is_mapped: bool
 
 
 class _Devices:
@@ -62,10 +70,11 @@ class _Devices:
     It may not, through another mount: owners, inode numbers and the precision of times can all differ.
     """
 
-    def __init__(self, real_stat: Callable[[str], os.stat_result]) -> None:
-        self._stat = real_stat
-        self._block_bytes: dict[int, int] = {}
-        self._mismatches: Counter[int] = Counter()
+    def __init__(self, real_stat: Callable[[str], os.stat_result], to_daemon: Callable[[str], str]) -> None:
+        self._stat, self._to_daemon = real_stat, to_daemon
+        self._block_bytes: dict[_Mount, int] = {}
+        self._mismatches: Counter[_Mount] = Counter()
+        self._mounts: WeakKeyDictionary[Table, _Mount] = WeakKeyDictionary()
 
     def stat_result(self, place: Place, facts: Facts) -> os.stat_result | None:
         table = place.shelf.table
@@ -73,29 +82,32 @@ class _Devices:
             return None
         stat = Stat._make(facts.stat)
         try:
-            device = table.device = table.device or self._stat(place.dir).st_dev
-            if device not in self._block_bytes and not self._compare(place, stat, device):
+            mount = self._mounts.get(table) or self._mounts.setdefault(table, self._mount_of(place.dir))
+            if mount not in self._block_bytes and not self._compare(place, stat, mount):
                 return None
         except OSError:
             return None
         times_ns = stat.atime_ns, stat.mtime_ns, stat.ctime_ns
         whole = [time_ns // 10**9 for time_ns in times_ns]
         exact = [time_ns // 10**9 + time_ns % 10**9 * 1e-9 for time_ns in times_ns]  # Python's own arithmetic
-        first = stat.mode, stat.inode, device, stat.links, stat.owner, stat.group, stat.size_bytes
-        return os.stat_result((*first, *whole, *exact, *times_ns, self._block_bytes[device], stat.blocks, 0))
+        first = stat.mode, stat.inode, mount.device, stat.links, stat.owner, stat.group, stat.size_bytes
+        return os.stat_result((*first, *whole, *exact, *times_ns, self._block_bytes[mount], stat.blocks, 0))
 
-    def _compare(self, place: Place, stat: Stat, device: int) -> bool:
-        if self._mismatches[device] >= _TRIES:
+    def _mount_of(self, dir: str) -> _Mount:
+        return _Mount(self._stat(dir).st_dev, is_mapped=self._to_daemon(dir) != absolute(dir))
+
+    def _compare(self, place: Place, stat: Stat, mount: _Mount) -> bool:
+        if self._mismatches[mount] >= _TRIES:
             return False
         real = self._stat(place.path)
-        is_same = (real.st_dev, real.st_ino, real.st_mode) == (device, stat.inode, stat.mode)
+        is_same = (real.st_dev, real.st_ino, real.st_mode) == (mount.device, stat.inode, stat.mode)
         has_same_owner = (real.st_uid, real.st_gid) == (stat.owner, stat.group)
         has_other_clock = real.st_size == stat.size_bytes and real.st_mtime_ns != stat.mtime_ns
         if is_same and has_same_owner and not has_other_clock:
-            self._block_bytes[device] = real.st_blksize
+            self._block_bytes[mount] = real.st_blksize
         else:
-            self._mismatches[device] += 1
-        return device in self._block_bytes
+            self._mismatches[mount] += 1
+        return mount in self._block_bytes
 
 
 def _gist(info: os.stat_result) -> dict[str, int]:
