@@ -1,4 +1,4 @@
-"""The real trainers, found by environment variables (see docs/trainers.md), and data for them."""
+"""The real trainers, found by environment variables (see docs/contributing.md), and data for them."""
 
 import json
 import os

@@ -50,7 +50,8 @@ async def _lines(db: Database, scope: Scope, kinds: Collection[int], details: bo
         names += len(page)
         used = {str(key_sets[keys]): json.loads(keys) for keys in {file.keys for file in page} if keys in key_sets}
         yield line({"dir": folder.path, "entries": entries, "key_sets": used})
-    yield last_line(scope, scope.caveats, names=names, all_names=sum(folder.tally.values()))
+    counts = {name: folder.count((kind,)) for name, kind in KINDS.items()}
+    yield last_line(scope, scope.caveats, names=names, counts=counts)
 
 
 def _type(file: File, kinds: Collection[int]) -> str | None:

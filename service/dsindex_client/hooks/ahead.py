@@ -6,20 +6,22 @@ Each is a real listing, at most a second old, and is thrown away if this host ha
 import _thread
 import heapq
 import os
+import queue
 import re
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import filterfalse, islice
-from typing import Any
+from stat import S_ISDIR
 
-from .layer import Layer
+from .layer import Layer, as_text, from_top
 from .watches import Watch
 
 LIFE_S = 1.0
+_IDLE_S = 0.05
 _SLOW_S, _PER_NAME_S = 0.001, 0.000003
-_FIRST_WINDOW, _MAX_WINDOW, _MAX_THREADS = 4, 128, 24
+_FIRST_WINDOW, _WIDENING, _MAX_WINDOW, _MAX_THREADS = 4, 4, 128, 24
 _MAX_ENTRIES = 2000  # A longer listing is left to the program, which may not hold it all at once.
 # A guess by name costs no drive operation, and a wrong one costs little.
 _LIKE_A_FILE = re.compile(r"\.([A-Za-z][A-Za-z0-9]{0,3}|caption|safetensors)$").search
@@ -34,8 +36,15 @@ class _Job:
         self.dir, self.position = dir, position
         self.done = threading.Event()
         self.entries: list[os.DirEntry[str]] | None = None
+        self.stat: os.stat_result | None = None
         self.watch: Watch | None = None
         self.expires_at = float("inf")
+
+    def is_good(self) -> bool:
+        """Waits for it."""
+        self.done.wait()
+        is_unchanged = bool(self.watch and self.watch.is_sound() and not self.watch.has_other_names)
+        return is_unchanged and time.monotonic() < self.expires_at
 
 
 class _Parent:
@@ -50,8 +59,9 @@ class _Parent:
 class Ahead:
     """The window is how many folders may be ahead. It grows while the program has to wait for them."""
 
-    def __init__(self, layer: Layer, scandir: Callable[[str], Any]) -> None:
-        self._layer, self._scandir = layer, scandir
+    def __init__(self, layer: Layer) -> None:
+        """Make it before the stand-ins are installed."""
+        self._layer, self._scandir, self._lstat = layer, os.scandir, os.lstat
         self._start_afresh()
         layer.at_fork(self._start_afresh)
 
@@ -60,7 +70,8 @@ class Ahead:
         self._parents: dict[str, _Parent] = {}
         self._queue: list[tuple[Position, str]] = []
         self._planned: set[str] = set()
-        self._jobs: dict[str, _Job] = {}
+        self.jobs: dict[str, _Job] = {}
+        self._to_do: queue.SimpleQueue[_Job] = queue.SimpleQueue()
         self._taken: _Job | None = None
         self._window, self._threads, self._plans = _FIRST_WINDOW, 0, 0
         self._order, self._asked_at = _ORDERS[0], 0.0
@@ -77,18 +88,22 @@ class Ahead:
             now = time.monotonic()
             self._is_brisk, self._asked_at = now < self._asked_at + LIFE_S / _FIRST_WINDOW, now
             # `Path.rglob` lists each folder twice.
-            job = self._taken if self._taken and self._taken.dir == dir else self._jobs.pop(dir, None)
+            job = self._taken if self._taken and self._taken.dir == dir else self.jobs.pop(dir, None)
             self._goes_down |= bool(self._taken and self._taken.dir == os.path.dirname(dir))
             self._taken = job
-            if dir in self._planned or (job and not job.done.is_set()):
-                self._window = min(_MAX_WINDOW, self._window + 2)
+            self._widen(dir, job)
             self._planned.discard(dir)
             self._start_jobs()
-        if job is None:
+        return job.entries if job and job.is_good() else None
+
+    def stat(self, path: object) -> os.stat_result | None:
+        """Of a folder that is being listed ahead. Programs test for it first, and a listing voids the kernel's copy."""
+        if not ((text := as_text(path)) and (dir := from_top(text)) and self._layer.view.get()):
             return None
-        job.done.wait()
-        is_good = job.watch and job.watch.is_sound() and not job.watch.has_other_names
-        return job.entries if is_good and time.monotonic() < job.expires_at else None
+        with self._lock:
+            self._drop_expired()
+            self._widen(dir, job := self.jobs.get(dir))
+        return job.stat if job and job.is_good() else None
 
     def notice(self, dir: str, took_s: float, names: int) -> None:
         """The program has listed `dir` itself. If that was slow, its neighbours are planned."""
@@ -112,53 +127,69 @@ class Ahead:
                     self._start_jobs()
                 return
 
+    def _widen(self, dir: str, job: _Job | None) -> None:
+        if dir in self._planned or (job and not job.done.is_set()):
+            self._window = min(_MAX_WINDOW, self._window + _WIDENING)
+
     def _plan(self, dir: str, position: Position, names: list[str]) -> None:
         for number, name in enumerate(names):
             self._planned.add(path := os.path.join(dir, name))
             heapq.heappush(self._queue, ((*position, number), path))
 
-    def _start_jobs(self) -> None:
-        while self._jobs and (oldest := next(iter(self._jobs.values()))).expires_at < time.monotonic():
-            del self._jobs[oldest.dir]
+    def _drop_expired(self) -> None:
+        while self.jobs and (oldest := next(iter(self.jobs.values()))).expires_at < time.monotonic():
+            del self.jobs[oldest.dir]
             self._window = max(_FIRST_WINDOW, self._window - 1)
+
+    def _start_jobs(self) -> None:
+        self._drop_expired()
         if not self._is_brisk:
             self._queue, self._planned = [], set()
-        while self._threads < _MAX_THREADS and (job := self._next_job()):
-            try:
-                _thread.start_new_thread(self._work, (job,))
-            except RuntimeError:  # No thread is to be had.
-                del self._jobs[job.dir]
-                return
-            self._threads += 1
+        while job := self._next_job():
+            if self._threads < min(_MAX_THREADS, len(self.jobs)):
+                try:
+                    _thread.start_new_thread(self._work, ())
+                except RuntimeError:  # No thread is to be had.
+                    del self.jobs[job.dir]
+                    return
+                self._threads += 1
+            self._to_do.put(job)
 
     def _next_job(self) -> _Job | None:
-        while self._queue and len(self._jobs) < self._window:
+        while self._queue and len(self.jobs) < self._window:
             position, dir = heapq.heappop(self._queue)
-            is_wanted = dir in self._planned and dir not in self._jobs
+            is_wanted = dir in self._planned and dir not in self.jobs
             self._planned.discard(dir)
             if is_wanted:
-                return self._jobs.setdefault(dir, _Job(dir, position))
+                return self.jobs.setdefault(dir, _Job(dir, position))
         return None
 
-    def _work(self, job: _Job | None) -> None:
-        while job:
-            below: list[str] = []
+    def _work(self) -> None:
+        """Ends when idle, so that no thread of ours is there when the program forks."""
+        while True:
             try:
-                with suppress(OSError):
-                    below = self._list(job)
-            finally:
-                job.expires_at = time.monotonic() + LIFE_S
-                job.done.set()
-            with self._lock:
-                self._plan(job.dir, job.position, self._order(below))
-                if job := self._next_job():
+                job = self._to_do.get(timeout=_IDLE_S)
+            except queue.Empty:
+                with self._lock:
+                    if self._to_do.empty():
+                        self._threads -= 1
+                        return
+                continue
+            below: list[str] = []
+            with suppress(Exception):  # The program then lists it itself, and gets the error.
+                below = self._list(job)
+            job.expires_at = time.monotonic() + LIFE_S
+            job.done.set()
+            if below:
+                with self._lock:
+                    self._plan(job.dir, job.position, self._order(below))
                     self._start_jobs()
-                else:
-                    self._threads -= 1
 
     def _list(self, job: _Job) -> list[str]:
         """Gives the sub-folders to go on with."""
         job.watch = self._layer.watches.watch(job.dir)
+        stat = self._lstat(job.dir)
+        job.stat = stat if S_ISDIR(stat.st_mode) else None
         with self._scandir(job.dir) as listing:
             entries = list(islice(listing, _MAX_ENTRIES))
         if len(entries) == _MAX_ENTRIES:

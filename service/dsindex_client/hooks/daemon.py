@@ -36,12 +36,12 @@ class Daemon:
         roots: list[Json] = status["roots"]
         return roots
 
-    def count_names(self, dir: str) -> int:
+    def count(self, dir: str, kind: str) -> int:
         """Roughly: the folder is checked only if the daemon doesn't know of it yet."""
         try:
-            return self._ask(dir, lambda client: client.count_names(dir, "none"))
+            return self._ask(dir, lambda client: client.count(dir, kind, "none"))
         except NotFound:
-            return self._ask(dir, lambda client: client.count_names(dir, "folders"))
+            return self._ask(dir, lambda client: client.count(dir, kind, "folders"))
 
     def table(
         self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch | None, *, details: bool, since_ns: int
@@ -91,9 +91,9 @@ def topic_of(error: DsindexError) -> str:
 
 
 class _Client(Client):
-    def count_names(self, dir: str, sync: Sync) -> int:
+    def count(self, dir: str, kind: str, sync: Sync) -> int:
         *_, last = self._http.lines("/v1/facts", {"dir": dir, "sync": sync, "kinds": "none", "details": True})
-        return int(last["all_names"])
+        return int(last.get("counts", {}).get(kind, 0))
 
     def facts(self, dir: str, kinds: Sequence[str], sync: Sync, details: bool) -> Iterator[Json]:
         query = {"dir": dir, "sync": sync, "kinds": ",".join(kinds) or "none", "details": details}

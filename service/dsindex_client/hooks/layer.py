@@ -25,6 +25,7 @@ from .writes import OwnWrites
 
 _T = TypeVar("_T")
 _IS_POSIX = os.sep == "/"
+_MAX_OUTSIDE = 50_000
 
 
 class Layer:
@@ -33,7 +34,8 @@ class Layer:
     def __init__(self, run: Run) -> None:
         self.run, self.tally, self.daemon = run, Tally(run), Daemon(run)
         self.roots, self.stale = Roots(self.daemon), StaleCaches(run, self.daemon)
-        self.watches, self.writes = Watches(), OwnWrites(run, self.kind_of)
+        self._outside: set[str] = set()  # folders as the program spells them, relative ones too
+        self.watches, self.writes = Watches(), OwnWrites(run, self.kind_of, on_chdir=self._outside.clear)
         self._cautious = Cautious(self)
         self.view: ContextVar[View | None] = ContextVar("dsindex view", default=self._cautious)
         self._has_stood_down = False
@@ -64,17 +66,18 @@ class Layer:
         if view is None or (type(path) is not str and (path := as_text(path)) is None):
             return None
         kind = self.roots.kinds.get(path.rpartition(".")[2].lower())
-        if kind is None:
-            if not view.takes_any_name:
-                return None
-        elif _IS_POSIX and not view.takes_any_name:
-            dir = path.rpartition("/")[0] if path[0] == "/" else None
-            if self.roots.served.get(dir) is False:  # type: ignore[arg-type]
-                return None
+        spelled_dir = path[: path.rfind(os.sep) + 1]
+        if not view.takes_any_name and (kind is None or spelled_dir in self._outside):
+            return None
         if (path := from_top(path)) is None:
             return None
         dir, _, name = path.rpartition(os.sep)
-        return view.place(dir if os.sep in dir else dir + os.sep, name, kind)
+        dir = dir if os.sep in dir else dir + os.sep
+        if self.roots.served.get(dir) is False:
+            if len(self._outside) > _MAX_OUTSIDE:
+                self._outside.clear()
+            self._outside.add(spelled_dir)
+        return view.place(dir, name, kind)
 
     def serves(self, dir: str, *, insist: bool = False) -> bool:
         """`insist` says that the program is at a dataset, so that the daemon should be there."""

@@ -125,7 +125,8 @@ class SetUp(View):
     def _table(self, dir: str) -> Table | None:
         folder = self._folder(dir)
         with folder.lock:
-            is_wanted = not folder.why_unknown and (folder.fetches < _FREE_FETCHES or folder.is_busy)
+            is_free = folder.fetches < _FREE_FETCHES or self._layer.run.verify
+            is_wanted = not folder.why_unknown and (is_free or folder.is_busy)
             if not folder.live_table() and is_wanted:
                 folder.names_text = folder.folded = None
                 try:

@@ -22,7 +22,7 @@ class Shelf:
         self.names: int | None = None
         self.fetches = 0
         self.waited_s = 0.0
-        self.is_opened_anyway = False
+        self.is_opened_anyway = self.has_failed = False
         self._life_s = LIFE_S
         self._asked = self._asked_before = 0
         self._period_ends = 0.0
@@ -40,7 +40,7 @@ class Shelf:
 
     def stock(self, table: Table | None) -> None:
         """None stands for a fetch that failed."""
-        self.table, self.waited_s = table, 0.0
+        self.table, self.has_failed, self.waited_s = table, table is None, 0.0
         self.fetches += 1
         if table:
             self.names, self._life_s = table.length, table.life_s

@@ -81,9 +81,10 @@ class Cautious(View):
     def _restock(self, place: Place, needs: str | None) -> Table | None:
         shelf, is_eager = place.shelf, self._layer.run.is_eager
         if shelf.fetches:
-            is_wanted = shelf.is_busy and (is_eager or shelf.waited_s) and not (needs and shelf.is_opened_anyway)
+            would_help = (is_eager or shelf.waited_s > 0) and not (needs and shelf.is_opened_anyway)
+            is_wanted = (shelf.is_busy and would_help) or (self._layer.run.verify and not shelf.has_failed)
         else:
-            is_wanted = is_eager or shelf.waited_s or self._allowance_s > 0
+            is_wanted = is_eager or shelf.waited_s > 0 or self._allowance_s > 0
         if not is_wanted or _is_in_data_loader():
             return None
         fetches = shelf.fetches
@@ -102,7 +103,7 @@ class Cautious(View):
         shelf = place.shelf
         if shelf.names is None:
             self._allowance_s -= _REQUEST_S
-            shelf.names = self._layer.daemon.count_names(self._on_daemon(place.dir))
+            shelf.names = self._layer.daemon.count(self._on_daemon(place.dir), place.kind or "none")
         unpaid_s = _REQUEST_S + shelf.names * _NAME_S - shelf.waited_s
         if unpaid_s > max(0, self._allowance_s):
             return False

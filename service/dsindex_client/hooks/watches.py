@@ -8,6 +8,7 @@ import errno
 import functools
 import io
 import os
+import select
 import struct
 import sys
 import threading
@@ -17,8 +18,9 @@ from typing import Any
 
 _MODIFY, _ATTRIB, _CLOSE_WRITE, _DELETE_SELF, _MOVE_SELF = 0x2, 0x4, 0x8, 0x400, 0x800
 _NAMES = 0x40 | 0x80 | 0x100 | 0x200  # moved from, moved to, created, deleted
-_DONT_FOLLOW, _MASK_ADD = 0x2000000, 0x20000000
+_ONLY_FOLDER, _DONT_FOLLOW, _MASK_ADD = 0x1000000, 0x2000000, 0x20000000
 _ITSELF = _ATTRIB | _DELETE_SELF | _MOVE_SELF
+_INSIDE = _NAMES | _MODIFY | _CLOSE_WRITE
 _EVENT = struct.Struct("iIII")
 # A user's watches are limited, and the daemon needs them too. A full queue is closed once its watches are unused.
 _WATCHES_PER_QUEUE = 2048
@@ -75,6 +77,9 @@ class _Queue:
         if sys.platform != "linux":
             raise OSError(errno.ENOSYS, "this system has no inotify")
         self._file = io.FileIO(_call("inotify_init1", os.O_NONBLOCK | os.O_CLOEXEC))
+        poller = select.poll()  # Much quicker than a read that finds nothing.
+        poller.register(self._file, select.POLLIN)
+        self._poll = poller.poll
         self._buffer, self._lock = bytearray(1 << 16), threading.RLock()
         self.watches: dict[int, weakref.WeakSet[Watch]] = {}
         self.upsets = 0
@@ -87,8 +92,11 @@ class _Queue:
     def watch(self, dir: str) -> Watch:
         self.drain()
         watch, upsets = Watch(self), self.upsets
-        number = self._add(dir, _ITSELF | _NAMES | _MODIFY | _CLOSE_WRITE)
-        for step in list(self._way_to(dir)):
+        try:
+            number, way = self._add(dir, _ITSELF | _INSIDE | _ONLY_FOLDER | _DONT_FOLLOW), os.path.dirname(dir)
+        except NotADirectoryError:  # A link, which is then part of the way.
+            number, way = self._add(dir, _ITSELF | _INSIDE | _ONLY_FOLDER), dir
+        for step in list(self._way_to(way)):
             try:
                 self._add(step, _ITSELF | _DONT_FOLLOW)
             except PermissionError:  # Another user's folder, which we may only pass through.
@@ -102,7 +110,7 @@ class _Queue:
         assert self._file
         with self._lock:
             try:
-                while length := self._file.readinto(self._buffer):
+                while self._poll(0) and (length := self._file.readinto(self._buffer)):
                     self._hand_out(bytes(self._buffer[:length]))
             except OSError:  # The program has closed our descriptor.
                 self.upsets += 1

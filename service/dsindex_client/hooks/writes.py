@@ -24,8 +24,8 @@ _WRITTEN = "written"
 class OwnWrites:
     """Goes by names alone, so that no spelling of a folder is missed."""
 
-    def __init__(self, run: Run, kind_of: Callable[[str], str | None]) -> None:
-        self._run, self._kind_of = run, kind_of
+    def __init__(self, run: Run, kind_of: Callable[[str], str | None], on_chdir: Callable[[], None]) -> None:
+        self._run, self._kind_of, self._on_chdir = run, kind_of, on_chdir
         self._written_ns: dict[str, int] = {}
         self._forgotten_ns = 0
         self._has_children = False
@@ -45,8 +45,11 @@ class OwnWrites:
 
     def _hear(self, event: str, paths: tuple[Any, ...]) -> None:
         if not paths:
-            self._has_children |= event != "os.chdir"
             deferred.open_all()
+            if event == "os.chdir":
+                self._on_chdir()
+            else:
+                self._has_children = True
         for path in paths:
             if isinstance(path, str | bytes | os.PathLike):
                 name = os.fsdecode(path).rstrip(os.sep).rpartition(os.sep)[2].rpartition("/")[2]

@@ -3,10 +3,13 @@
 Those of the standard library are installed at the start. A library's is installed when it is imported.
 """
 
+from ..ahead import Ahead
 from ..layer import Layer
 from . import captions, listings, stats
 
 
 def install(layer: Layer) -> None:
-    for calls in stats, listings, captions:
-        calls.install(layer)
+    ahead = Ahead(layer)
+    stats.install(layer, ahead)
+    listings.install(layer, ahead)
+    captions.install(layer)

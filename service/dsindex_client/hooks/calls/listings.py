@@ -16,9 +16,8 @@ from .stand_in import stand_in
 _MAX_NAMES_KEPT = 100_000
 
 
-def install(layer: Layer) -> None:
+def install(layer: Layer, ahead: Ahead) -> None:
     real_scandir, real_listdir = os.scandir, os.listdir
-    ahead = Ahead(layer, real_scandir)
 
     def served(path: str | None) -> str | None:
         dir = from_top(path + os.sep) if path and layer.view.get() else None

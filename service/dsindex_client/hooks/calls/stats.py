@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...paths import absolute
+from ..ahead import Ahead
 from ..layer import Layer
 from ..table import Facts, Stat, Table
 from ..view import Place
@@ -20,7 +21,7 @@ _PLAIN_PATHS = (str, pathlib.PosixPath, pathlib.WindowsPath)  # A subclass of Pa
 _TESTS = (("exists", "exists", ("file", "folder")), ("isfile", "is_file", ("file",)), ("isdir", "is_dir", ("folder",)))
 
 
-def install(layer: Layer) -> None:
+def install(layer: Layer, ahead: Ahead) -> None:
     real_stat, real_lstat, locate = os.stat, os.lstat, layer.locate
     devices = _Devices(real_stat, layer.daemon.to_daemon)
 
@@ -30,12 +31,14 @@ def install(layer: Layer) -> None:
     def stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> os.stat_result:
         if dir_fd is None and (place := locate(path)):
             return ask(place, partial(real_stat, path, follow_symlinks=follow_symlinks))
-        return real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+        known = ahead.stat(path) if ahead.jobs and dir_fd is None else None
+        return known or real_stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
 
     def lstat(path: Any, *, dir_fd: int | None = None) -> os.stat_result:
         if dir_fd is None and (place := locate(path)):
             return ask(place, partial(real_lstat, path))
-        return real_lstat(path, dir_fd=dir_fd)
+        known = ahead.stat(path) if ahead.jobs and dir_fd is None else None
+        return known or real_lstat(path, dir_fd=dir_fd)
 
     stand_in(os, "stat", stat)
     stand_in(os, "lstat", lstat)
