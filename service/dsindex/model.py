@@ -304,6 +304,7 @@ class RootStatus(FileCounts):
     extensions: dict[str, list[str]] = field(default_factory=dict, metadata={"description": "Of each kind of file."})
     watch: Literal["events", "poll"]
     file_system: str
+    local: bool = field(default=False, metadata={"description": "Whether it is a disk of the daemon's host."})
     folders: int
     unreadable: int = field(metadata={"description": "Files and folders that can't be read; /v1/problems names them."})
     pending: int = field(metadata={"description": "Files and folders waiting to be looked at."})

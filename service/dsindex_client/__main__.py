@@ -10,8 +10,8 @@ from .paths import parse_map
 from .records import Sync
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m dsindex_client")
+def main(program: str = "python -m dsindex_client") -> None:
+    parser = argparse.ArgumentParser(prog=program)
     run = parser.add_subparsers(required=True, metavar="run").add_parser(
         "run", help="start a trainer whose dataset set-up is answered from the index", allow_abbrev=False
     )

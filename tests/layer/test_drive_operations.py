@@ -73,3 +73,12 @@ def test_a_data_loaders_workers_leave_the_daemon_alone(polled, cats):
     """
     result = run(source, cats, polled.url, [])
     assert (result.shown, result.index, result.drive["caption"]) == ([[["caption 0", "caption 1"]]], {}, 2)
+
+
+def test_a_large_folder_on_a_quick_disk_is_left_to_the_disk(polled, cats):
+    for number in range(3, 3000):
+        (cats / f"{number}.txt").touch()
+    source = "show([os.path.getsize(name) for name in ('0.txt', '1.txt', '0.png')])"
+    result = run(source, cats, polled.url, [])
+    assert (result.index, result.drive) == ({"stat": 1}, {"stat": 2})
+    assert run(source, cats, polled.url, ["--strict"]).index == {"stat": 3}

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from dsindex.model import StartupError
-from dsindex_client import DsindexError, hooks
+from dsindex_client import DsindexError
 
 from .common import err, say
 
@@ -42,8 +42,7 @@ def _options(
 
 
 def main() -> None:
-    hooks.stand_down()
-    # Only the command that was asked for is loaded, so that `run` and `status` don't wait for NumPy.
+    # Only the command that was asked for is loaded, so that `status` doesn't wait for NumPy.
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         app(prog_name="dsindex")

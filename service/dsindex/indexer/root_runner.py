@@ -98,6 +98,7 @@ class RootRunner:
             real_path=root.top.real,
             extensions=root.classifier.extensions,
             watch="events" if root.wants_events(root.top.mounted_on) and not root.watch.problem else "poll",
+            local=root.top.mounted_on.is_local,
             file_system=root.top.mounted_on.fstype,
             folders=root.totals["folders"],
             **{f"{kind.name}s": root.totals[kind.name] for kind in KINDS.values()},

@@ -38,7 +38,7 @@ class Layer:
         self.watches, self.writes = Watches(), OwnWrites(run, self.kind_of, on_chdir=self._outside.clear)
         self._cautious = Cautious(self)
         self.view: ContextVar[View | None] = ContextVar("dsindex view", default=self._cautious)
-        self._has_stood_down = False
+        self._has_stood_down = self.has_set_up = False
         sys.addaudithook(self.writes.hook())
         self.at_fork(self._start_afresh)
         atexit.register(self._end)
@@ -90,6 +90,11 @@ class Layer:
             if insist:
                 self.complain(topic_of(error), str(error))
             return False
+
+    def is_training(self) -> bool:
+        """Then files are read whole, and in any order, so no table is worth fetching."""
+        worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+        return self.has_set_up or (worker_info is not None and worker_info() is not None)
 
     def complain(self, topic: str, reason: str) -> None:
         """About something that the cautious view can't answer."""

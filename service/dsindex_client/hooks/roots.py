@@ -4,7 +4,7 @@ import os
 import time
 
 from ..errors import DsindexError
-from ..paths import join
+from ..paths import absolute, join
 from .daemon import Daemon
 
 # Until the daemon has told its own, these are the signs of a dataset.
@@ -21,6 +21,7 @@ class Roots:
         self.kinds = {ending: kind for kind, endings in _FIRST_KINDS.items() for ending in endings.split()}
         self.served: dict[str, bool] = {}
         self._prefixes: dict[str, str] | None = None  # each spelling of a root -> the one that the daemon takes
+        self._shares: tuple[str, ...] = ()
         self._real_paths: dict[str, str] = {}
         self._retry_at, self._has_insisted = 0.0, False
 
@@ -40,6 +41,11 @@ class Roots:
         """The daemon's name for where `dir` leads now. A link from outside may lead into a root."""
         return self._in_root(dir) or self._in_root(os.path.realpath(dir))
 
+    def is_on_share(self, dir: str) -> bool:
+        """A folder that the daemon sees under another path may be a share to us, and a disk to it."""
+        path = self._in_root(dir) or self._in_root(self._real_path(dir))
+        return bool(path and join(path).startswith(self._shares)) or self._daemon.to_daemon(dir) != absolute(dir)
+
     def _load(self, insist: bool) -> None:
         try:
             roots = self._daemon.roots(insist=insist)
@@ -49,6 +55,7 @@ class Roots:
         for root in roots:
             for kind, endings in root.get("extensions", {}).items():
                 self.kinds.update(dict.fromkeys(endings, kind))
+        self._shares = tuple(join(root["path"]) for root in roots if not root.get("local"))
         spellings = ((root.get(key), root["path"]) for key in ("real_path", "path") for root in roots)
         self._prefixes = {join(spelling): join(path) for spelling, path in spellings if spelling}
 

@@ -55,6 +55,7 @@ class SetUp(View):
 
     def finish(self) -> None:
         """Say what was answered, and free it before the trainer forks its workers."""
+        self._layer.has_set_up = True
         self._layer.stale.warn()
         self._layer.tally.close_set_up(self._trainer)
         self.start_afresh()

@@ -14,14 +14,14 @@ _T = TypeVar("_T")
 
 
 class Shelf:
-    """`waited_s` is the time spent in slow drive calls since the last fetch."""
+    """`waited_s` is the time spent in slow drive calls since the last fetch. The first is due at `unpaid_s`."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.table: Table | None = None
         self.names: int | None = None
         self.fetches = 0
-        self.waited_s = 0.0
+        self.waited_s = self.unpaid_s = 0.0
         self.is_opened_anyway = self.has_failed = False
         self._life_s = LIFE_S
         self._asked = self._asked_before = 0

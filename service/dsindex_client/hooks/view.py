@@ -1,7 +1,6 @@
 """How far the index is believed. `Cautious` is for any program, and `set_up.SetUp` for trainers whose ways we know."""
 
 import os
-import sys
 import time
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,8 +14,9 @@ from .table import ABSENT, Facts, Table
 if TYPE_CHECKING:
     from .layer import Layer
 
-# What a table costs to fetch, and how much of that each process may spend before it knows that the drive is slow.
-_REQUEST_S, _NAME_S, _ALLOWANCE_S = 0.002, 0.00003, 0.2
+# What a table costs to fetch, and how much of that a process may spend before it knows that the drive is slow.
+_REQUEST_S, _NAME_S = 0.002, 0.00003
+_DISK_ALLOWANCE_S, _SHARE_ALLOWANCE_S = 0.05, 1.0
 
 
 class Place(NamedTuple):
@@ -60,7 +60,7 @@ class Cautious(View):
     def start_afresh(self) -> None:
         self._shelves: dict[tuple[str, str | None], Shelf] = {}
         self._stocked: list[Shelf] = []
-        self._allowance_s = _ALLOWANCE_S
+        self._spent_s = 0.0
 
     def place(self, dir: str, name: str, kind: str | None) -> Place | None:
         if not self._layer.serves(dir, insist=kind == "image"):
@@ -84,8 +84,8 @@ class Cautious(View):
             would_help = (is_eager or shelf.waited_s > 0) and not (needs and shelf.is_opened_anyway)
             is_wanted = (shelf.is_busy and would_help) or (self._layer.run.verify and not shelf.has_failed)
         else:
-            is_wanted = is_eager or shelf.waited_s > 0 or self._allowance_s > 0
-        if not is_wanted or _is_in_data_loader():
+            is_wanted = is_eager or shelf.waited_s >= shelf.unpaid_s
+        if not is_wanted or self._layer.is_training():
             return None
         fetches = shelf.fetches
         with shelf.lock:
@@ -101,14 +101,16 @@ class Cautious(View):
     def _pays(self, place: Place) -> bool:
         """Once the drive has cost as much as the table would, that is fetched. So neither costs double."""
         shelf = place.shelf
-        if shelf.names is None:
-            self._allowance_s -= _REQUEST_S
+        allowance_s = _SHARE_ALLOWANCE_S if self._layer.roots.is_on_share(place.dir) else _DISK_ALLOWANCE_S
+        credit_s = shelf.waited_s + max(0, allowance_s - self._spent_s)
+        if shelf.names is None and credit_s >= _REQUEST_S:
+            self._spent_s += _REQUEST_S
             shelf.names = self._layer.daemon.count(self._on_daemon(place.dir), place.kind or "none")
-        unpaid_s = _REQUEST_S + shelf.names * _NAME_S - shelf.waited_s
-        if unpaid_s > max(0, self._allowance_s):
-            return False
-        self._allowance_s -= max(0, unpaid_s)
-        return True
+        cost_s = _REQUEST_S + (shelf.names or 0) * _NAME_S
+        shelf.unpaid_s = cost_s - (credit_s - shelf.waited_s)
+        if cost_s <= credit_s:
+            self._spent_s += max(0, cost_s - shelf.waited_s)
+        return cost_s <= credit_s
 
     def _fetch(self, place: Place) -> Table | None:
         layer = self._layer
@@ -130,9 +132,3 @@ class Cautious(View):
         if (path := self._layer.roots.on_daemon(dir)) is None:
             raise NotFound(f"{dir} no longer leads into a root.")
         return path
-
-
-def _is_in_data_loader() -> bool:
-    """Its workers train: they read files whole, in any order."""
-    worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
-    return worker_info is not None and worker_info() is not None

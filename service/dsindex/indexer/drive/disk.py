@@ -1,6 +1,5 @@
 """The system calls that reach a dataset. They keep no state, so they run on any thread or Dask worker."""
 
-import ctypes
 import os
 import sys
 import time
@@ -11,15 +10,14 @@ from stat import S_ISDIR
 from dsindex.kinds import Classifier
 from dsindex.model import File, Kind, Size, Stamp, State
 
+from .forced_stat import forced_stat
+
 INT64 = 2**63 - 1
 NEVER_OPENED = frozenset(map(int, (Kind.OTHER, Kind.FOLDER, Kind.IGNORED)))
 _TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
 # Without blocking on a FIFO that took a file's place after its stat.
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _NOT_FOLLOWING = getattr(os, "O_NOFOLLOW", 0)
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_STATX_FORCE_SYNC, _STATX_BASIC_STATS = -100, 0x100, 0x2000, 0x7FF
-_statx = getattr(ctypes.CDLL(None, use_errno=True), "statx", None) if sys.platform == "linux" else None
-_StatxBuffer = ctypes.c_char * 256
 # Plain ints, since these are compared and stored millions of times and enum members are slow at both.
 _OTHER, _READ, _NAMED, _UNREAD = int(Kind.OTHER), int(State.READ), int(State.NAMED), int(State.UNREAD)
 
@@ -53,12 +51,8 @@ class Disk:
 
     def stat(self, path: str, *, follow: bool, fresh: bool) -> os.stat_result:
         """With `fresh`, first make the kernel ask the server, so that another host's write shows at once."""
-        if fresh and _statx:
-            flags = _AT_STATX_FORCE_SYNC | (0 if follow else _AT_SYMLINK_NOFOLLOW)
-            if _statx(_AT_FDCWD, os.fsencode(path), flags, _STATX_BASIC_STATS, _StatxBuffer()):
-                code = ctypes.get_errno()
-                if code not in (1, 38):  # EPERM and ENOSYS: a sandbox that forbids statx
-                    raise OSError(code, os.strerror(code), path)
+        if fresh and (info := forced_stat(path, follow=follow)):
+            return info
         return os.stat(path, follow_symlinks=follow)
 
     def open(self, path: str, *, follow: bool) -> int:
