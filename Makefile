@@ -3,10 +3,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+CONFORMANCE := env CONFORMANCE_OPERATIONS=$(or $(OPERATIONS),1000) $(BIN)/pytest tests/conformance $(ARGS)
 # The recipe reads DATA from its environment, so a path may hold spaces and quotes.
 export DATA
 
-.PHONY: run test lint wids bench constraints
+.PHONY: run test lint wids conformance bench constraints
 
 run: $(VENV)/.run
 	@if [ -z "$$DATA" ]; then $(BIN)/python tests/support/sample_dataset.py sample-data; fi
@@ -24,6 +25,11 @@ lint: $(VENV)/.dev
 # Lets the tests read exports back with wids, which needs PyTorch.
 wids: $(VENV)/.dev
 	$(INSTALL) -e '.[dev-wids]'
+
+# Every kind of drive: first those that mount here, then NFS and SMB in a small guest. Needs root.
+conformance: $(VENV)/.dev
+	$(CONFORMANCE) -n 4 -k 'not nfs and not smb'
+	NETGUEST_TIMEOUT=7200 tests/support/netguest $(CONFORMANCE) -k 'nfs or smb'
 
 bench: $(VENV)/.dev
 	cd tests && $(abspath $(BIN))/python -m benchmarks $(ARGS)

@@ -12,6 +12,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -43,7 +44,13 @@ class _Server(uvicorn.Server):
         """uvicorn's own version raises the signal again at the end, so the exit code would not be 0."""
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self.handle_exit)
+        if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(signal.SIGHUP, self._hang_up)
         yield
+
+    def _hang_up(self, number: int, frame: FrameType | None) -> None:
+        log.warning("Stopping on SIGHUP: the terminal may have closed. To outlive it, start the daemon with nohup.")
+        self.handle_exit(number, frame)
 
 
 def run(settings: Settings, companion: Companion) -> None:

@@ -43,6 +43,7 @@ class Classifier:
 
     def __init__(self, root: str, ignore: Sequence[str], caption_extensions: Sequence[str]) -> None:
         self._by_extension = {extension.rpartition(".")[2]: Kind.CAPTION.value for extension in caption_extensions}
+        self._chosen = self._by_extension.keys() - {each for kind in KINDS.values() for each in kind.extensions}
         self._by_extension |= {extension: number for number, kind in KINDS.items() for extension in kind.extensions}
         self.extensions = {
             kind.name: sorted(extension for extension, its_kind in self._by_extension.items() if its_kind == number)
@@ -56,7 +57,9 @@ class Classifier:
         except ValueError as error:
             raise StartupError(f"{error}. Patterns for --ignore are written as in .gitignore.") from None
         described = _REVISION, sorted(self._by_extension.items()), [*shards.FORMATS], ignore and (root, list(ignore))
-        self.digest = hashlib.blake2b(repr(described).encode(), digest_size=6).hexdigest()
+        self.digest = hashlib.blake2b(
+            repr((*described, sorted(self._chosen)) if self._chosen else described).encode(), digest_size=6
+        ).hexdigest()
 
     def kind(self, folder: str, name: str, *, is_dir: bool = False, is_link: bool = False) -> int:
         ignored = name[0] == "." or name in _IGNORED
@@ -69,7 +72,9 @@ class Classifier:
         if is_dir:
             return Kind.FOLDER.value
         _, dot, extension = name.rpartition(".")
-        if dot and (kind := self._by_extension.get(extension.lower())):
+        kind = self._by_extension.get(extension.lower()) if dot else None
+        # A caption extension of the user's, such as json, doesn't take a name that another kind knows.
+        if kind and extension.lower() not in self._chosen:
             return kind
         unmatched = Kind.LINK if is_link else Kind.OTHER
-        return next((number for number, matches in self._matchers if matches(name)), unmatched.value)
+        return next((number for number, matches in self._matchers if matches(name)), kind or unmatched.value)

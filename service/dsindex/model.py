@@ -73,6 +73,7 @@ class State(IntEnum):
     BAD = 3
     OVERSIZE = 4
     DENIED = 5  # the system refused; tried again at each sweep
+    FAILED = 6  # an error that may pass, and no verdict: answers are flagged, and each sync and poll tries again
 
 
 class Link(IntEnum):
@@ -120,7 +121,10 @@ class Facts(NamedTuple):
 
 
 class File(NamedTuple):
-    """One name in a folder, with its Facts. `target` is where a symbolic link resolves."""
+    """One name in a folder, with its Facts. `target` is where a symbolic link resolves.
+
+    `target_mount` is the mount point of that, if it is not the folder's own.
+    """
 
     name: str
     kind: int
@@ -140,6 +144,7 @@ class File(NamedTuple):
     opens: int | None = None
     access: bytes | None = None
     target: str | None = None
+    target_mount: str | None = None
     error: str | None = None
 
     @property
@@ -234,7 +239,18 @@ class Folder:
     digest: int = 0
     tally: dict[TallyKey, int] = field(default_factory=dict)
     error: str | None = None
-    is_loop: bool = False  # a link to a folder above itself, which is not entered
+    volume: int | None = None  # of an anchor on a local disk; see Disk.volume
+    is_loop: bool = False  # a link that is not entered, since it leads to a folder above itself or `is_cut`
+    is_cut: bool = False  # past the limit for meshes of links
+    has_failed_shards: bool = False
+
+    @property
+    def has_failed_files(self) -> bool:
+        return self.has_failed_shards or any(key.state == State.FAILED for key in self.tally)
+
+    @property
+    def is_incomplete(self) -> bool:
+        return self.error is not None or self.is_cut or self.has_failed_files
 
     def count(self, kinds: Collection[int], states: Collection[int] = tuple(State)) -> int:
         return sum(n for (kind, state, _), n in self.tally.items() if kind in kinds and state in states)
@@ -267,7 +283,7 @@ class Scope:
     @property
     def caveats(self) -> Caveats:
         unverified = sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
-        unreadable = sum(folder.error is not None for folder in self.folders)
+        unreadable = sum(folder.is_incomplete for folder in self.folders)
         return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
 
 
@@ -278,7 +294,7 @@ class Holders(NamedTuple):
     offline: bool
 
     def caveats(self, unverified: int) -> Caveats:
-        unreadable = sum(bool(folder and folder.error) for folder in self.folders.values())
+        unreadable = sum(bool(folder and folder.is_incomplete) for folder in self.folders.values())
         return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
 
 
@@ -305,6 +321,7 @@ class RootStatus(FileCounts):
     watch: Literal["events", "poll"]
     file_system: str
     local: bool = field(default=False, metadata={"description": "Whether it is a disk of the daemon's host."})
+    limits: list[str] = field(default_factory=list, metadata={"description": "What its drives can't promise."})
     folders: int
     unreadable: int = field(metadata={"description": "Files and folders that can't be read; /v1/problems names them."})
     pending: int = field(metadata={"description": "Files and folders waiting to be looked at."})

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from .paths import PathMap, join, parse_map
+from .paths import PathMap, absolute, join, parse_map
+from .question import Question
 from .records import Assignment, Batch, ClassSample, Entry, Image, Json, Policy, Sync
 from .transport import Transport
 
@@ -49,7 +50,7 @@ class Client:
 
     def sync(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "exact") -> Json:
         """Bring everything in `dir` up to date."""
-        return self._http.call("POST", "/v1/sync", self._scope(dir, recursive, sync))
+        return self._about(dir).call("/v1/sync", {"recursive": recursive, "sync": sync}, "POST")
 
     def forget(self, dir: StrPath) -> Json:
         """Drop the rows of a drive that is offline, or of a root that is no longer served."""
@@ -65,9 +66,12 @@ class Client:
     def size_report(self, paths: Iterable[StrPath], *, sync: Sync = "none", exif: str = "ignore") -> Json:
         """`sizes`, with the reason for each of the `misses`, and `unverified` and `offline`."""
         report: Json = {"sizes": [], "misses": {}, "unverified": 0, "offline": False}
+        ask = partial(self._http.call, "POST", "/v1/sizes", {"sync": sync, "exif": exif})
         for chunk in _chunks(os.fspath(path) for path in paths):
             sent = [self._paths.to_daemon(path) for path in chunk]
-            part = self._http.call("POST", "/v1/sizes", {"sync": sync, "exif": exif}, {"paths": sent})
+            part = ask({"paths": sent})
+            if (resolved := self._resolve_outsiders(chunk, sent, part["misses"])) != sent:
+                sent, part = resolved, ask({"paths": resolved})
             report["sizes"] += [size and tuple(size) for size in part["sizes"]]
             misses = part["misses"]
             report["misses"] |= {path: misses[key] for path, key in zip(chunk, sent, strict=True) if key in misses}
@@ -77,8 +81,9 @@ class Client:
 
     def image(self, path: StrPath, *, sync: Sync = "none") -> Json:
         """One image's record, with the paths of its captions and caches."""
-        record = self._http.call("GET", "/v1/image", {"path": self._paths.to_daemon(path), "sync": sync})
-        local = self._paths.to_local
+        question = self._about(os.path.dirname(absolute(path)))
+        record = question.call("/v1/image", {"sync": sync}, name=os.path.basename(absolute(path)))
+        local = question.to_local
         lists = {key: [local(item) for item in record[key]] for key in ("captions", "caches")}
         return record | lists | {"path": local(record["path"])}
 
@@ -86,13 +91,13 @@ class Client:
         self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none", exif: str = "ignore"
     ) -> Iterator[Image]:
         """Every readable image: folders by path, then names by code point."""
-        return self._rows(Image, "/v1/images", self._scope(dir, recursive, sync, exif=exif))
+        return self._rows(Image, "/v1/images", self._about(dir), _scope(recursive, sync, exif=exif))
 
     def entries(
         self, dir: StrPath, *, sync: Sync = "none", kinds: Iterable[str] = ("image", "caption", "cache")
     ) -> Iterator[Entry]:
         """Every name in one folder, by code point, with the facts of the files of those `kinds`."""
-        for page in self._http.lines("/v1/facts", self._scope(dir, False, sync, kinds=",".join(kinds) or "none")):
+        for page in self._about(dir).lines("/v1/facts", _scope(False, sync, kinds=",".join(kinds) or "none")):
             key_sets = {int(number): tuple(keys) for number, keys in page.get("key_sets", {}).items()}
             for entry in page.get("entries", ()):
                 get = entry.get
@@ -120,14 +125,14 @@ class Client:
         shards: bool = False,
     ) -> Json:
         """How many images each bucket gets, and what they lose. `shards` counts shards' samples too."""
-        query = self._scope(dir, recursive, sync, batch_size=batch_size, shards=shards, **(policy or {}))
-        return self._http.call("GET", "/v1/buckets", query)
+        query = _scope(recursive, sync, batch_size=batch_size, shards=shards, **(policy or {}))
+        return self._about(dir).call("/v1/buckets", query)
 
     def assignments(
         self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none"
     ) -> Iterator[Assignment]:
         """`images`, each with its bucket, resized size and crop."""
-        return self._rows(Assignment, "/v1/assignments", self._scope(dir, recursive, sync, **(policy or {})))
+        return self._rows(Assignment, "/v1/assignments", self._about(dir), _scope(recursive, sync, **(policy or {})))
 
     def assign(
         self, sizes: Iterable[Sequence[int]], policy: Policy | None = None
@@ -143,17 +148,18 @@ class Client:
         self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none", **plan: Any
     ) -> Json:
         """What `batches` would give, in figures: `batches`, `dropped`, `repeated` and the `fingerprint`."""
-        query = self._scope(dir, recursive, sync, limit=0, **plan, **(policy or {}))
-        return list(self._http.lines("/v1/batches", query))[-1]
+        query = _scope(recursive, sync, limit=0, **plan, **(policy or {}))
+        return list(self._about(dir).lines("/v1/batches", query))[-1]
 
     def batches(
         self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none", **plan: Any
     ) -> Iterator[Batch]:
         """One rank's batches. `plan`: batch_size, seed, epoch, rank, world_size, drop_last, fingerprint."""
-        query = self._scope(dir, recursive, sync, **plan, **(policy or {}))
-        for line in self._http.lines("/v1/batches", query):
+        query = _scope(recursive, sync, **plan, **(policy or {}))
+        question = self._about(dir)
+        for line in question.lines("/v1/batches", query):
             if "paths" in line:
-                yield Batch(tuple(line["bucket"]), [self._paths.to_local(path) for path in line["paths"]])
+                yield Batch(tuple(line["bucket"]), [question.to_local(path) for path in line["paths"]])
 
     def problems(
         self,
@@ -166,43 +172,53 @@ class Client:
         **options: Any,
     ) -> Json:
         """One page of problems, with the `counts` of all. Pass its `next` as `cursor` for the page after."""
-        caches = None if cache_dir is None else self._paths.to_daemon(cache_dir)
-        query = self._scope(dir, recursive, sync, cache_dir=caches, **options, **(policy or {}))
-        page = self._http.call("GET", "/v1/problems", query)
-        return page | {"problems": [self._localised(problem, "path") for problem in page["problems"]]}
+        question = self._about(dir, cache_dir)
+        page = question.call("/v1/problems", _scope(recursive, sync, **options, **(policy or {})))
+        return page | {"problems": [each | {"path": question.to_local(each["path"])} for each in page["problems"]]}
 
     def classes(self, dir: StrPath, *, sync: Sync = "none") -> Json:
         """The sub-folders of `dir` as torchvision's ImageFolder numbers them."""
-        return self._http.call("GET", "/v1/classes", self._scope(dir, True, sync))
+        return self._about(dir).call("/v1/classes", _scope(True, sync))
 
     def class_samples(self, dir: StrPath, *, sync: Sync = "none") -> Iterator[ClassSample]:
         """The images of `classes`, in ImageFolder's order."""
-        return self._rows(ClassSample, "/v1/class-samples", self._scope(dir, True, sync))
+        return self._rows(ClassSample, "/v1/class-samples", self._about(dir), _scope(True, sync))
 
     def shards(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
         """Sets of WebDataset, TFRecord and litdata shards, with the state of each shard."""
-        answer = self._http.call("GET", "/v1/shards", self._scope(dir, recursive, sync))
-        return answer | {"sets": [self._localised(shard_set, "dir") for shard_set in answer["sets"]]}
+        question = self._about(dir)
+        answer = question.call("/v1/shards", _scope(recursive, sync))
+        return answer | {"sets": [each | {"dir": question.to_local(each["dir"])} for each in answer["sets"]]}
 
     def samples(
         self, dir: StrPath, *, name: str | None = None, start: int = 0, limit: int = 1000, sync: Sync = "none"
     ) -> Json:
         """Where each sample of one set of shards lies, and its size."""
-        query = self._scope(dir, False, sync, name=name, start=start, limit=limit)
-        return self._http.call("GET", "/v1/samples", query)
+        query = _scope(False, sync, name=name, start=start, limit=limit)
+        return self._about(dir).call("/v1/samples", query)
 
-    def _scope(self, dir: StrPath, recursive: bool, sync: Sync, **more: object) -> dict[str, object]:
-        return {"dir": self._paths.to_daemon(dir), "recursive": recursive, "sync": sync, **more}
+    def _about(self, dir: StrPath, cache_dir: StrPath | None = None) -> Question:
+        return Question(self._http, self._paths, {"dir": dir} | ({} if cache_dir is None else {"cache_dir": cache_dir}))
 
-    def _localised(self, record: Json, key: str) -> Json:
-        return record | {key: self._paths.to_local(record[key])}
+    def _resolve_outsiders(self, paths: list[str], sent: list[str], misses: Json) -> list[str]:
+        """A link from outside may lead into a root."""
+        resolved, real = list(sent), cache(os.path.realpath)
+        for number, key in enumerate(sent if misses else ()):
+            if misses.get(key) == "outside every root":
+                dir, name = os.path.split(absolute(paths[number]))
+                resolved[number] = self._paths.to_daemon(os.path.join(real(dir), name))
+        return resolved
 
-    def _rows(self, row: type[_Row], route: str, query: Mapping[str, object]) -> Iterator[_Row]:
+    def _rows(self, row: type[_Row], route: str, question: Question, query: Mapping[str, object]) -> Iterator[_Row]:
         make: Any = partial(tuple.__new__, row)  # `row._make` without a Python call for each of millions
-        for page in self._http.lines(route, query):
+        for page in question.lines(route, query):
             if "name" in page:
-                paths = map(join(self._paths.to_local(page["dir"])).__add__, page["name"])
+                paths = map(join(question.to_local(page["dir"])).__add__, page["name"])
                 yield from map(make, zip(paths, *(page[field] for field in row._fields[1:]), strict=True))
+
+
+def _scope(recursive: bool, sync: Sync, **more: object) -> dict[str, object]:
+    return {"recursive": recursive, "sync": sync, **more}
 
 
 def _chunks(items: Iterable[_T]) -> Iterator[list[_T]]:

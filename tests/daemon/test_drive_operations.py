@@ -59,7 +59,7 @@ def test_ready_root_answers_with_no_drive_operation(serve, slow_drive):
     assert used["total"] == 0
 
 
-def test_restart_reopens_only_what_changed_and_lists_only_changed_folders(serve, slow_drive):
+def test_restart_reopens_only_what_changed_and_lists_each_folder_once(serve, slow_drive):
     drive = slow_drive()
     for folder in "abc":
         fill(drive.backing / folder, 10, cached=True)
@@ -70,7 +70,7 @@ def test_restart_reopens_only_what_changed_and_lists_only_changed_folders(serve,
     drive.mount()
     with drive.counting() as used:
         daemon.start().wait_ready()
-    assert (used["open"], used["list"]) == (1, 1)
+    assert (used["open"], used["list"]) == (1, 4)
     assert len(daemon.sizes(drive.path)) == 31
 
 

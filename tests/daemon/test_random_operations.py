@@ -13,9 +13,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
-from PIL import Image
 
-from support.files import image_bytes
+from support.files import image_bytes, scan
 
 OPERATIONS = int(os.environ.get("RANDOM_OPERATIONS", 300))
 STEPS = 50
@@ -25,22 +24,6 @@ contents = st.sampled_from(
     [*(image_bytes(*size, "BMP") for size in ((8, 16), (16, 8), (4, 32))), image_bytes(5, 6), b""]
 )
 picks = st.integers(0, 999)
-
-
-def scan(root):
-    sizes, captions = {}, {}
-    for folder, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (os.path.join(folder, name) for name in files if not name.startswith(".")):
-            try:
-                with open(path, "rb") as file:
-                    if path.endswith(".txt"):
-                        captions[path] = file.read()
-                    elif path.endswith((".bmp", ".png", ".jpg")):
-                        sizes[os.path.relpath(path, root)] = Image.open(file).size
-            except OSError:
-                pass
-    return sizes, captions
 
 
 @pytest.mark.timeout(240 + OPERATIONS)
@@ -139,7 +122,7 @@ def test_index_equals_a_fresh_scan_after_random_operations(serve, data, tmp_path
             assert daemon.sizes(data, "exact") == sizes
             assert daemon.client.buckets(data)["images"] == daemon.root()["images"] == len(sizes)
             for path, caption in captions.items():
-                parent, name = os.path.split(path)
+                parent, name = os.path.split(path := data / path)
                 stored = {row.name: row.caption for row in daemon.client.entries(parent, sync="exact")}
                 assert stored[name] == (None if os.path.islink(path) else caption)
             done["comparisons"] += 1

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import struct
 from functools import lru_cache
 from pathlib import Path
@@ -42,3 +43,20 @@ def write_safetensors(path, keys=("latents_1x8x8_float32",), **metadata):
     tensors = {key: {"dtype": "F32", "shape": [1], "data_offsets": [4 * i, 4 * i + 4]} for i, key in enumerate(keys)}
     header = json.dumps({"__metadata__": metadata, **tensors}).encode()
     return write(path, struct.pack("<Q", len(header)) + header + bytes(4 * len(keys)))
+
+
+def scan(root):
+    """The sizes and the captions below `root`, by relative path, read afresh."""
+    sizes, captions = {}, {}
+    for folder, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for path in (os.path.join(folder, name) for name in files if not name.startswith(".")):
+            try:
+                with open(path, "rb") as file:
+                    if path.endswith(".txt"):
+                        captions[os.path.relpath(path, root)] = file.read()
+                    elif path.endswith((".bmp", ".png", ".jpg")):
+                        sizes[os.path.relpath(path, root)] = Image.open(file).size
+            except OSError:
+                pass
+    return sizes, captions

@@ -1,6 +1,5 @@
 """Routes for bucket policies."""
 
-import asyncio
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -11,7 +10,7 @@ from dsindex.model import MAX_SIDE
 from dsindex.queries import batches, buckets, images
 from dsindex.queries.answers import example
 
-from .common import MAX_ITEMS, Core, DirQuery, JsonLines, PolicyQuery, answer, lines_of, new_router
+from .common import MAX_ITEMS, Core, DirQuery, JsonLines, PolicyQuery, answer, lines_of, new_router, while_wanted
 
 Side = Annotated[int, Field(ge=0, le=MAX_SIDE)]
 router = new_router("buckets")
@@ -40,7 +39,7 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
     """How many images each bucket gets, and how much of them is cropped."""
     core, params = Core.of(request), query.resolved()
     scope = await core.scope(query, for_sizes(params.turn, query.shards))
-    return answer(await buckets.summary(core.db, scope, params, query.batch_size, query.shards))
+    return answer(await while_wanted(request, buckets.summary(core.db, scope, params, query.batch_size, query.shards)))
 
 
 @router.get(
@@ -55,13 +54,14 @@ async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query
     """As /v1/images, with each image's bucket, resized size and crop."""
     core, params = Core.of(request), query.resolved()
     scope = await core.scope(query, for_sizes(params.turn))
-    return JsonLines(images.stream(core.db, scope, params.turn, await buckets.bucketing_for(core.db, scope, params)))
+    bucketing = await while_wanted(request, buckets.bucketing_for(core.db, scope, params))
+    return JsonLines(images.stream(core.db, scope, params.turn, bucketing))
 
 
 @router.post("/v1/assign", response_model=buckets.Assignments)
-async def assign(body: AssignRequest, query: Annotated[PolicyQuery, Query()]) -> Response:
+async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQuery, Query()]) -> Response:
     """Buckets for sizes of your own. Needs no dataset."""
-    return answer(await asyncio.to_thread(buckets.assign, query, body.sizes))
+    return answer(await while_wanted(request, buckets.assign(query, body.sizes)))
 
 
 @router.get(
@@ -74,4 +74,5 @@ async def assign(body: AssignRequest, query: Annotated[PolicyQuery, Query()]) ->
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    return JsonLines(await batches.prepare(core.db, await core.scope(query, HEADERS), params, query))
+    scope = await core.scope(query, HEADERS)
+    return JsonLines(await while_wanted(request, batches.prepare(core.db, scope, params, query)))

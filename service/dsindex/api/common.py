@@ -1,8 +1,9 @@
 """What the routes share: the daemon's parts, common parameters, and ways to answer."""
 
-from collections.abc import AsyncIterator
+import asyncio
+from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -14,13 +15,14 @@ from dsindex.check.problem_counts import ProblemCounts
 from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
-from dsindex.model import Exif, Scope, Sync
+from dsindex.model import Exif, Scope, Sync, Unavailable
 from dsindex.queries.answers import dumps, example
 from dsindex.store.database import Database
 
 from .route import Route
 
 MAX_ITEMS = 200_000  # in a request's body
+_T = TypeVar("_T")
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,24 @@ class PolicyQuery(Params):
 def new_router(tag: str) -> APIRouter:
     errors: dict[int | str, dict[str, Any]] = {code: {"model": Error} for code in (400, 401, 404, 409, 413, 422, 503)}
     return APIRouter(route_class=Route, tags=[tag], responses=errors)
+
+
+async def while_wanted(request: Request, work: Coroutine[Any, Any, _T]) -> _T:
+    """Await `work`, and cancel it if the client leaves. Call once the request's body has been read, if it is to be."""
+
+    async def leaving() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, left = asyncio.create_task(work), asyncio.create_task(leaving())
+    try:
+        await asyncio.wait([working, left], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise Unavailable("not_ready", "The client has left.")
+        return working.result()
+    finally:
+        working.cancel()
+        left.cancel()
 
 
 def answer(value: Any, status: int = 200, headers: dict[str, str] | None = None) -> Response:

@@ -9,7 +9,7 @@ from dsindex.check import report
 from dsindex.indexer.goal import EVERYTHING
 from dsindex.indexer.indexer import Want
 
-from .common import Core, DirQuery, PolicyQuery, answer, new_router
+from .common import Core, DirQuery, PolicyQuery, answer, new_router, while_wanted
 
 router = new_router("problems")
 
@@ -24,4 +24,4 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
     scopes = await core.indexer.scopes([Want(query.dir, EVERYTHING, query.recursive), *caches], query.patience)
-    return answer(await report.problems(core.counts, query, *scopes))
+    return answer(await while_wanted(request, report.problems(core.counts, query, *scopes)))

@@ -5,6 +5,7 @@ It is float64 in the trainers' own order, since rounding settles ties.
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +21,8 @@ Floats = NDArray[np.float64]
 Sides = tuple[NDArray[Any], ...]
 MAX_BUCKET_SIDE = 16384
 _SIZES_PER_SLICE = 16384  # a rule makes dozens of arrays as long as its input
+# Whether nobody waits for this thread's work any more. A policy that may take long asks now and then.
+ABANDONED: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
 _N = TypeVar("_N", int, Ints)
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from dsindex.model import Invalid, Size
 
-from . import Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, down, parse_size
+from . import ABANDONED, Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, down, parse_size
 from .custom import MIN_FILL, least_crop
 
 MAX_CANDIDATES = 2500
 _MAX_RATIO = 16
+_ROWS_AT_ONCE = 64
 
 
 def build(params: Params, sizes: Histogram) -> Bucketing:
@@ -66,13 +67,24 @@ def _solve(choices: Floats, ratios: Floats, weights: Ints, count: int) -> list[i
     kept, above = times[at] / choices, choices * over[at]
     trail = []
     for _ in range(min(count, len(choices)) - 1):
-        options = between + kept
-        with_another = options.max(axis=1)
+        if ABANDONED.get()():
+            raise Invalid("Nobody waits for these buckets any more.")
+        with_another, neighbours = _best_neighbours(between, kept)
         if (with_another + above).max() <= (kept + above).max() * (1 + 1e-12):
             break  # a further bucket would stay empty
-        trail.append(options.argmax(axis=1))
+        trail.append(neighbours)
         kept = with_another
     chosen = [int((kept + above).argmax())]
     for previous in reversed(trail):
         chosen.append(int(previous[chosen[-1]]))
     return chosen
+
+
+def _best_neighbours(between: Floats, kept: Floats) -> tuple[Floats, Ints]:
+    """For each row, the greatest `between + kept` and its column. By slices, so as not to copy the whole table."""
+    best, columns = np.empty(len(kept)), np.empty(len(kept), np.int64)
+    for start in range(0, len(kept), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        options = between[rows, : rows.stop] + kept[: rows.stop]
+        best[rows], columns[rows] = options.max(axis=1), options.argmax(axis=1)
+    return best, columns

@@ -90,6 +90,10 @@ class FileRules(list[FileRule]):
         @self.add(kind, "error", remedy)
         def unusable(case: Case) -> Finding | None:
             file = case.located.file
+            if file.state == State.FAILED:
+                return Finding(
+                    f"The {noun} was not checked: {file.error}.", "Check again. If it stays, test the drive."
+                )
             if file.state not in (State.BAD, State.DENIED):
                 return None
             permit = "Give read permission to the daemon and the trainer, or mend the link."

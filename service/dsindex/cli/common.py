@@ -68,6 +68,10 @@ def warn_of_caveats(answer: dict[str, Any]) -> None:
     if answer.get("offline"):
         say("The drive is offline, so this is what was last known.", "yellow", err)
     if count := answer.get("unreadable_folders"):
-        say(f"{count:,} folders can't be read, and may be out of date. `dsindex check` names them.", "yellow", err)
+        say(
+            f"{count:,} folders can't be read in full, and may be out of date. `dsindex check` names them.",
+            "yellow",
+            err,
+        )
     if count := answer.get("unverified"):
         say(f"{count:,} sizes come from cache names. --sync exact reads their headers first.", "dim", err)

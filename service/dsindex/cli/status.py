@@ -92,6 +92,7 @@ def _render(client: Client) -> Group:
             notes.append(Text(f"{path}: {figures(root)}"))
         if root.unreadable:
             notes.append(Text(f"{path}: {root.unreadable:,} unreadable. `dsindex check` names them.", "yellow"))
+        notes += [Text(f"{path} ({root.file_system}): {limit}", "dim") for limit in root.limits]
         if root.last_error and root.last_error not in report.warnings:
             notes.append(Text(f"Last error: {printable(root.last_error)}", "red" if root.offline_folders else "dim"))
     headline = Text.assemble(f"dsindex {report.version} is ", (report.state, _COLOURS[report.state]))

@@ -15,7 +15,7 @@ from .tasks import Tasks
 _TURNS = sorted({kind.turn for kind in KINDS.values()})
 _KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn <= turn) for turn in _TURNS]
 _STAGES = (
-    Goal(folders_since=0.0, background=True),
+    Goal(folders_since=0.0, listed_since=0.0, background=True),
     *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
     Goal(shards=True, background=True),
 )

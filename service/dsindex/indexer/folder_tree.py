@@ -103,7 +103,10 @@ class FolderTree:
             if listed:
                 rules, mount = node.root.classifier.digest, node.mounted_on.point
                 change.listed = Folder(node.id, node.path, node.real, node.is_link, mount, listed, rules)
+                change.listed.volume = node.health.volume
             await self._commit(node, change)
+            for name in change.delete if node.stranded else ():
+                node.strand(name, None)
             for child in dropped:
                 self._drop(child)
             for name, child in arriving.items():
@@ -152,7 +155,7 @@ class FolderTree:
         node.root.totals.subtract(node.totals())
         node.tally, node.digest, node.version = counted.tally, counted.digest, node.version + 1
         if (listed := change.listed) and listed.stamp:
-            node.stamp, node.rules, node.mount = listed.stamp, listed.rules, listed.mount
+            node.stamp, node.rules, node.mount, node.volume = listed.stamp, listed.rules, listed.mount, listed.volume
             self._by_inode[listed.stamp.identity] = node.id
         node.root.totals.update(node.totals())
 
@@ -166,6 +169,7 @@ class FolderTree:
                 node.served = False
                 node.root.totals.subtract(node.totals())
                 node.root.outages.discard(node)
+                node.root.stranded.discard(node)
                 node.root.watch.drop(node)
 
     @staticmethod

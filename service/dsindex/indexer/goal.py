@@ -13,15 +13,16 @@ from dsindex.model import Kind, State
 from .node import NEVER, Group, Node
 
 GROUPS = [Group(int(kind), is_linked) for kind in (*KINDS, Kind.LINK) for is_linked in (False, True)]
-INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED)
+INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED, State.FAILED)
 _LINK, _NAMED, _UNREAD = int(Kind.LINK), int(State.NAMED), int(State.UNREAD)
 
 
 class Step(Enum):
     PROBE = "make sure that the drive is there, and is the same dataset"
-    CHECK = "stat the folder, and list it if it has changed"
+    CHECK = "stat the folder, and list it if it has changed or if its times are no proof"
     CLEAN = "look at the names that events pointed at"
     SWEEP = "stat a page of known files, and read those that changed"
+    RETRY = "try again the files that failed, or whose drive was away"
     READ = "read a page of new files"
 
 
@@ -31,6 +32,7 @@ class Goal:
 
     For a watched folder, events stand in for `folders_since` and `files_since`, and it is enough that it
     was looked at since `watched_since`. `changed_files` sweeps a folder whose listing has changed.
+    `listed_since` asks for a listing where the drive's folder times are no proof, or with `relists` on any drive.
     A `background` goal yields the drive to others, and accepts the kernel's cached attributes.
     `details` reads those files again whose rows come from a release that kept less of them.
     """
@@ -41,6 +43,8 @@ class Goal:
     details: bool = False
     events_before: float = NEVER
     folders_since: float = NEVER
+    listed_since: float = NEVER
+    relists: bool = False
     files_since: float = NEVER
     watched_since: float = 0.0
     changed_files: bool = False
@@ -56,9 +60,13 @@ class Goal:
             return None
         if not (node.is_listed or node.error) or freshness.checked_at < self.folder_need(node):
             return Step.CHECK
+        if freshness.listed_at < self.listing_need(node):
+            return Step.CHECK
         oldest_event = min(freshness.cleaning_since, next(iter(freshness.dirty.values()), math.inf))
         if oldest_event <= self.events_before:
             return Step.CLEAN
+        if freshness.retried_at < self.folders_since and (node.stranded or node.has_failed_files):
+            return Step.RETRY
         if self.unswept(node):
             return Step.SWEEP
         return Step.READ if self._has_unread(node) else None
@@ -92,6 +100,13 @@ class Goal:
         if self.folders_since == NEVER:
             return NEVER
         since = self.watched_since if node.freshness.watched and not node.error else self.folders_since
+        return max(since, node.freshness.doubted_at) - self._slack(node)
+
+    def listing_need(self, node: Node) -> float:
+        watched = node.freshness.watched
+        if self.listed_since == NEVER or (node.file_system.has_folder_times and (watched or not self.relists)):
+            return NEVER
+        since = self.listed_since if not watched else self.watched_since if self.background else NEVER
         return max(since, node.freshness.doubted_at) - self._slack(node)
 
     def file_need(self, node: Node, linked: bool) -> float:

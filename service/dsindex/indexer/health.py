@@ -10,13 +10,13 @@ import logging
 import os
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePath
 
 from dsindex.model import Stamp
-from dsindex.store import files
 from dsindex.store.database import Database
 
-from .drive.mounts import Mounts
+from . import identity
+from .drive.failures import Shortage, is_shortage
+from .drive.file_systems import Fresh
 from .node import Node
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ async def probe(db: Database, anchor: Node, *, fresh: bool) -> None:
     """Accept what lies at the anchor's path, or mark it offline."""
     started, disk, health = anchor.root.now(), anchor.root.host.disk, anchor.health
     try:
-        seen = await anchor.on_drive("stat", partial(disk.stamp, anchor.path, fresh=fresh or bool(health.outage)))
+        seen = await _stamp(anchor, fresh=fresh or bool(health.outage))
         if health.outage:
             # The kernel may still remember the attributes of a folder that it can't read.
             await anchor.on_drive("list", partial(disk.peek, anchor.path))
@@ -38,32 +38,52 @@ async def probe(db: Database, anchor: Node, *, fresh: bool) -> None:
             await _accept(db, anchor, seen)
     except OSError as error:
         go_offline(anchor, error.strerror or str(error))
-    finally:
-        health.probed_at = started
+    health.probed_at = started
 
 
-async def confirm(node: Node) -> None:
+async def confirm(db: Database, node: Node) -> None:
     """Call after seeing that something is missing or failing, and before believing it."""
-    anchor = node.anchor
+    anchor, mounts = node.anchor, node.root.host.mounts
     try:
-        seen = await anchor.on_drive("stat", partial(anchor.root.host.disk.stamp, anchor.path, fresh=True))
+        seen = await _stamp(anchor, fresh=True)
+        mounts.refresh()
+        changes = mounts.changes
+        if seen.identity != anchor.health.identity:
+            cause: str | None = "Another folder has taken its place"
+        else:
+            # Events tell why a file is gone, and would have told of an unmount.
+            cause = None if anchor.freshness.watched else await identity.why_stand_in(db, anchor, seen)
     except OSError as error:
-        go_offline(anchor, error.strerror or str(error))
-        raise Interrupted from error
-    if seen.identity != anchor.health.identity:
-        go_offline(anchor, "Another folder has taken its place")
+        cause = error.strerror or str(error)
+    if cause:
+        go_offline(anchor, cause)
         raise Interrupted
+    anchor.health.mount_changes = changes
 
 
-async def blame(node: Node, error: OSError) -> None:
+async def _stamp(anchor: Node, *, fresh: bool) -> Stamp:
+    disk, mount = anchor.root.host.disk, anchor.mounted_on
+
+    def stamp() -> Stamp:
+        if fresh and mount.file_system.fresh in (Fresh.FORCED_STAT, Fresh.FORCED_STAT_OR_LISTING):
+            with suppress(OSError):  # A link may lead elsewhere by now.
+                disk.refresh_way(mount.point, anchor.real)
+        return disk.stamp(anchor.path, fresh=fresh)
+
+    return await anchor.on_drive("stat", stamp)
+
+
+async def blame(db: Database, node: Node, error: OSError) -> None:
     """Decide whether an error met in a folder is the folder's or the whole drive's."""
+    if is_shortage(error):
+        raise Shortage(error) from error
     if not node.served:
         return
     if error.errno == errno.ETIMEDOUT or node.parent is None or (node.is_anchor and error.errno != errno.EACCES):
         go_offline(node.anchor, error.strerror or str(error))
         return
     with suppress(Interrupted):
-        await confirm(node)
+        await confirm(db, node)
         report_unreadable(node, error)
         if node.parent and isinstance(error, FileNotFoundError | NotADirectoryError):
             node.parent.mark_dirty(os.path.basename(node.path))  # only its parent can prove that it is gone
@@ -94,41 +114,21 @@ def go_offline(anchor: Node, cause: str) -> None:
 
 
 async def _accept(db: Database, anchor: Node, seen: Stamp) -> None:
-    real = anchor.real
+    real, mounts = anchor.real, anchor.root.host.mounts
+    mounts.refresh()  # its copy may be a second old
+    changes = mounts.changes
     if anchor.is_link or anchor.parent is None:
         real = await anchor.on_drive("stat", partial(anchor.root.host.disk.realpath, anchor.path))
     if real != anchor.real:
         anchor.root.relocate(anchor, real)  # a link that was pointed elsewhere, on purpose
-    elif cause := await _why_stand_in(db, anchor, seen):
+    elif cause := await identity.why_stand_in(db, anchor, seen):
         go_offline(anchor, cause)
         return
+    anchor.health.volume = await identity.volume_of(anchor)
+    anchor.health.mount_changes = changes
     if anchor.health.outage:
         log.info("%s is back.", anchor.path)
     if anchor.health.outage or anchor.health.identity:
         anchor.doubt()
     anchor.health.identity, anchor.health.outage = seen.identity, None
     anchor.root.outages.discard(anchor)
-
-
-async def _why_stand_in(db: Database, anchor: Node, seen: Stamp) -> str | None:
-    """Why this folder can't be taken for the one whose names are stored, if it can't."""
-    known = anchor.stamp
-    if not (known and anchor.tally) or seen.identity == known.identity:
-        return None
-    if seen.inode == known.inode and seen.mtime_ns == known.mtime_ns:
-        return None  # remounted under another device number
-    root = anchor.root
-    # The mount table is read afresh: the daemon's own may be a second old.
-    if anchor.mount and PurePath(Mounts().of(anchor.real).point) in PurePath(anchor.mount).parents:
-        # Whatever is here now lies under the mount point, even if a program has made the same sub-folders.
-        return f"Nothing is mounted at {anchor.mount}"
-    list_folder = partial(root.host.disk.list_folder, anchor.path, root.classifier, anchor.drive.threads.beat)
-    names = (await anchor.on_drive("list", list_folder)).entries
-    if not names:
-        return "An empty folder has taken its place"
-    if seen.device == known.device:
-        return None
-    async for page in files.pages(db, anchor.id):
-        if any(file.name in names and file.name != "lost+found" for file in page):
-            return None
-    return "A drive with none of its files has taken its place"

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple
 
-from dsindex.model import Folder, Holders, Invalid, Scope, Status, Unavailable, Unknown
+from dsindex.model import Folder, Holders, Invalid, Kind, Scope, Status, Unavailable, Unknown
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
@@ -25,7 +25,7 @@ from .passes import Passes, Patience, Target
 from .reconcile import Reconciler
 from .root import Root
 from .root_runner import RootRunner
-from .tasks import Tasks
+from .tasks import Tasks, ordered
 
 log = logging.getLogger(__name__)
 VERSION = version("dsindex")
@@ -41,6 +41,8 @@ class Want(NamedTuple):
 
 class Indexer:
     def __init__(self, db: Database, host: Host) -> None:
+        host = host._replace(clock=ordered(host.clock))
+        self._mount_changes = host.mounts.changes
         self._db, self._host, self._tree, self.tasks = db, host, FolderTree(db, host.clock), Tasks(host.clock)
         self._reconciler = Reconciler(self._tree)
         self._passes = Passes(self._reconciler, self.tasks, self._notice_mounts)
@@ -48,7 +50,7 @@ class Indexer:
         self._is_inside = partial(locate.is_inside, self._roots)
         self._previews = asyncio.Semaphore(2)  # decoding takes memory
         self._warnings = []
-        if not (mount := host.mounts.of(os.path.realpath(db.path))).is_local:
+        if not (mount := host.mounts.of(os.path.realpath(db.path))).file_system.is_local:
             self._warnings.append(
                 f"The index {db.path} is on a network mount ({mount.fstype}), where SQLite is slow and can be "
                 "damaged. Put it on a local disk with --db."
@@ -92,7 +94,9 @@ class Indexer:
         roots, cluster = [runner.status() for runner in self._roots.values()], self._host.cluster
         problems = [self._db.write_error, cluster.problem if cluster else None]
         problems += [root.watch.problem for root in self._roots]
-        is_degraded = self._db.write_error or any(root.outages for root in self._roots)
+        problems += [root.mesh.warning for root in self._roots]
+        problems += [next(iter(root.stranded)).why_stranded(tuple(Kind)) for root in self._roots if root.stranded]
+        is_degraded = self._db.write_error or any(root.outages or root.stranded for root in self._roots)
         is_indexing = any(root.state == "indexing" for root in roots)
         return Status(
             state="degraded" if is_degraded else "indexing" if is_indexing else "ready",
@@ -131,11 +135,13 @@ class Indexer:
             await self._passes.settle(list(targets.values()), patience)
         trails = {path: target.trail() for path, target in targets.items()}
         offline = any(node.why_offline for trail in trails.values() for node in (*trail.way[-1:], *trail.folders))
+        for path, trail in trails.items():
+            offline |= any(node.why_stranded(need.kinds, targets[path].images) for node in trail.folders)
         return Holders({path: trail.folders[0] if trail.folders else None for path, trail in trails.items()}, offline)
 
     def everything(self) -> Scope:
         """All served folders as they are now, finished or not."""
-        return self._scope([node for root in self._roots for node in root.top.subtree()], lambda: False)
+        return self._scope([node for root in self._roots for node in root.top.subtree()], tuple(Kind), lambda: False)
 
     async def thumbnail(self, folder: Folder, name: str, *, turn: bool) -> bytes:
         node = self._tree.nodes.get(folder.path)
@@ -146,7 +152,9 @@ class Indexer:
         render = partial(thumbnails.render, self._host.disk, os.path.join(node.path, name), turn, self._is_inside)
         try:
             async with self._previews:
-                return await node.on_drive("open", render)
+                preview = await node.on_drive("open", render)
+            node.drive.note_open()
+            return preview
         except OSError as error:
             raise Unavailable("offline", f"{node.path} is not answering.") from error
 
@@ -189,16 +197,20 @@ class Indexer:
 
     def _scope_of(self, target: Target) -> Scope:
         nodes = target.trail().folders
-        return self._scope(nodes, lambda: set(target.trail().folders) != set(nodes))
+        return self._scope(nodes, target.need.kinds, lambda: set(target.trail().folders) != set(nodes))
 
-    def _scope(self, nodes: list[Node], has_changed: Callable[[], bool]) -> Scope:
+    def _scope(self, nodes: list[Node], kinds: Collection[int], has_changed: Callable[[], bool]) -> Scope:
         offline = any(root.outages for root in self._roots) and any(node.why_offline for node in nodes)
+        offline |= any(root.stranded for root in self._roots) and any(node.why_stranded(kinds) for node in nodes)
         return Scope(sorted(nodes, key=attrgetter("path")), offline, self._is_inside, has_changed)
 
     def _notice_mounts(self) -> None:
         """Mounting and unmounting raise no event in the folders that they cover."""
-        if self._host.mounts.refresh():
+        self._host.mounts.refresh()
+        if self._mount_changes != self._host.mounts.changes:
+            self._mount_changes = self._host.mounts.changes
             for root in self._roots:
+                root.let_go_of_unmounted()
                 for node in root.top.subtree():
                     if (mount := self._host.mounts.of(node.real)) != node.mounted_on:
                         node.mounted_on, node.health.identity = mount, None

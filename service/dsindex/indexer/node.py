@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -11,6 +12,9 @@ from dsindex.kinds import KINDS
 from dsindex.model import Folder, Identity, Kind, State
 
 from .drive import Drive
+from .drive.failures import Shortage, is_shortage
+from .drive.file_systems import FileSystem
+from .drive.inspector import Away
 from .drive.mounts import Mount
 
 if TYPE_CHECKING:
@@ -52,6 +56,9 @@ class Freshness:
     doubted_at: float = 0.0
     queued_doubt: float = NEVER  # the latest `doubted_at` that the backlog has dealt with
     checked_at: float = NEVER
+    listed_at: float = NEVER  # as `checked_at`, but by a listing and not by the folder's times
+    retried_at: float = NEVER
+    merged: tuple[int, int] | None = None  # the digest of a listing, and the folder's version when it matched that
     changed_at: float = NEVER
     swept_at: dict[Group, float] = field(default_factory=dict)
     sweep: Sweep | None = None
@@ -68,6 +75,8 @@ class Health:
     identity: Identity | None = None
     outage: str | None = None
     probed_at: float = NEVER
+    volume: int | None = None
+    mount_changes: int = -1  # `Mounts.changes` when it was last made sure of
 
 
 @dataclass(slots=True)
@@ -93,6 +102,11 @@ class Node(Folder):
     health: Health = field(default_factory=Health)
     shard_changes: ShardChanges = field(default_factory=ShardChanges)
     detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
+    stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
+
+    @property
+    def file_system(self) -> FileSystem:
+        return self.mounted_on.file_system
 
     @property
     def is_listed(self) -> bool:
@@ -115,7 +129,7 @@ class Node(Folder):
 
     @property
     def attribute_cache_s(self) -> float:
-        return 0.0 if self.freshness.watched else self.mounted_on.attribute_cache_s
+        return 0.0 if self.freshness.watched else self.file_system.cache_s
 
     @property
     def drive(self) -> Drive:
@@ -126,7 +140,31 @@ class Node(Folder):
 
     async def on_drive(self, operation: str, function: Callable[[], _R]) -> _R:
         self.root.operations[operation] += 1
-        return await self.drive.threads.run(function, self.is_urgent)
+        try:
+            return await self.drive.threads.run(function, self.is_urgent, operation)
+        except OSError as error:
+            if is_shortage(error):
+                raise Shortage(error) from error
+            raise
+
+    def why_stranded(self, kinds: Collection[int], names: Collection[str] | None = None) -> str | None:
+        """Why some of its linked files of those kinds, or with those names, can't be checked."""
+        for name, away in (self.stranded or {}).items():
+            if away.kind in kinds and (names is None or name in names):
+                return (
+                    f"{os.path.join(self.path, name)} links to a drive that is offline: {away.cause}. "
+                    "What is known of it is kept. If the drive is gone for good, remove the links to it."
+                )
+        return None
+
+    def strand(self, name: str, away: Away | None) -> None:
+        """None says that the name is gone, or can be reached again."""
+        if away:
+            self.stranded = self.stranded or {}
+            self.stranded[name] = away
+            self.root.stranded.add(self)
+        elif self.stranded and self.stranded.pop(name, None) and not self.stranded:
+            self.root.stranded.discard(self)
 
     def lineage(self) -> Iterator["Node"]:
         node: Node | None = self

@@ -14,13 +14,14 @@ from typing import NamedTuple
 from dsindex.model import Sync, Unavailable, Unknown
 
 from . import locate
+from .drive.failures import Shortage
 from .goal import NAMES, Goal
-from .node import Node
+from .node import NEVER, Node
 from .reconcile import Reconciler
 from .root import Root
 from .tasks import Tasks, fan_out
 
-_KEPT_S = 60.0
+_KEPT_S, _RETRY_S = 60.0, 0.25
 _MAX_PASSES = 2000
 
 
@@ -61,6 +62,7 @@ class Passes:
     def __init__(self, reconciler: Reconciler, tasks: Tasks, notice_mounts: Callable[[], None]) -> None:
         self._reconciler, self._tasks, self._notice_mounts = reconciler, tasks, notice_mounts
         self._left_running: dict[str, tuple[int, asyncio.Task[None]]] = {}
+        self._shortage: str | None = None
 
     async def settle(self, targets: Sequence[Target], patience: Patience) -> None:
         """On return, and until the next await, the store holds all that the targets need."""
@@ -76,7 +78,7 @@ class Passes:
             await asyncio.wait([task], timeout=max(0.0, deadline - time.monotonic()))
             if not task.done() or task.cancelled():
                 self._keep(sync_id, key, task)
-                raise Unavailable("not_ready", _still_working(targets), sync_id)
+                raise Unavailable("not_ready", self._shortage or _still_working(targets), sync_id)
             task.result()
             if stopped := next((target.root for target in targets if target.root.is_stopped), None):
                 raise Unknown(f"{stopped.path} is no longer served.")
@@ -105,11 +107,21 @@ class Passes:
         task.add_done_callback(lambda _: asyncio.get_running_loop().call_later(_KEPT_S, expire))
 
     async def _run(self, targets: Sequence[Target], sync: Sync) -> None:
-        await (self._walk(targets) if sync == "none" else self._sync(targets, sync))
+        while True:
+            try:
+                await (self._walk(targets) if sync == "none" else self._sync(targets, sync))
+                break
+            except Shortage as shortage:
+                self._shortage = str(shortage)
+                await targets[0].root.host.clock.sleep(_RETRY_S)
+        self._shortage = None
         for target in targets:
             way, folders = target.trail()
             if sync != "none":
                 _require_online([*way, *folders])
+                for node in folders if sync == "exact" else ():
+                    if cause := node.why_stranded(target.need.kinds, target.images):
+                        raise Unavailable("offline", cause)
             elif target.images and folders and folders[0].why_offline:
                 # Only the files asked for have to be known, not the whole folder.
                 is_lacking = await self._reconciler.unread(folders[0], target.need, target.images)
@@ -119,9 +131,11 @@ class Passes:
         self._notice_mounts()
         for root in {target.root for target in targets}:
             await root.watch.barrier()
+            for drive in list(root.drives.values()) if root.settings.watch != "events" else ():
+                await drive.outwait_handles()
         now, walked_for = targets[0].root.now(), None
         # A hard link found on the way means that events may have missed its other names, so walk once more.
-        while (linked_at := min(now, self._reconciler.hard_linked_at)) != walked_for:
+        while (linked_at := min(now, self._reconciler.inspections.hard_linked_at)) != walked_for:
             walked_for = linked_at
             await self._walk([each._replace(need=_as_of(now, each.need, sync, linked_at)) for each in targets])
 
@@ -130,15 +144,18 @@ class Passes:
             if isinstance(item, _Visit):
                 await self._reconciler.reach(item.node, item.need)
                 return [_Visit(child, item.need) for child in item.node.children.values()]
-            node, passing = item.root.top, replace(item.need, kinds=frozenset(), shards=False)
-            for name in item.names:
-                await self._reconciler.reach(node, passing)
-                if not (found := locate.child(node, name)):
-                    return ()
-                node = found
+            if not (node := await self._descend(item)):
+                return ()
             if item.recursive:
                 return [_Visit(node, item.need)]
-            await self._reconciler.reach(node, item.need if item.images is None else passing, item.images or ())
+            if item.images is None:
+                await self._reconciler.reach(node, item.need)
+                return ()
+            passing, naming = _passing(item.need)
+            await self._reconciler.reach(node, passing)
+            if naming != passing and not await self._reconciler.knows(node, item.images):
+                await self._reconciler.reach(node, naming)
+            await self._reconciler.reach(node, passing, item.images)
             return ()
 
         roots = {target.root for target in targets}
@@ -153,6 +170,27 @@ class Passes:
                 for drive in root.drives.values():
                     drive.threads.reorder()
 
+    async def _descend(self, target: Target) -> Node | None:
+        """A folder on the way is listed again only if the next name isn't what the index says."""
+        node, (passing, naming) = target.root.top, _passing(target.need)
+        for depth, name in enumerate(target.names, 1):
+            await self._reconciler.reach(node, passing)
+            if found := locate.child(node, name):
+                is_wanted_whole = depth == len(target.names) and target.images is None
+                await self._reconciler.reach(found, naming if is_wanted_whole else passing)
+            if not found or found.error:
+                await self._reconciler.reach(node, naming)
+            if not (found := locate.child(node, name)):
+                return None
+            node = found
+        return node
+
+
+def _passing(need: Goal) -> tuple[Goal, Goal]:
+    """For a folder whose files aren't wanted: one that trusts its times, and one that makes sure of its names."""
+    naming = replace(need, kinds=frozenset(), shards=False, details=False)
+    return replace(naming, listed_since=NEVER), naming
+
 
 class _Visit(NamedTuple):
     node: Node
@@ -160,8 +198,12 @@ class _Visit(NamedTuple):
 
 
 def _as_of(now: float, need: Goal, sync: Sync, hard_linked_at: float) -> Goal:
-    goal = replace(need, events_before=now, folders_since=now, changed_files=True)
-    return replace(goal, headers=True, files_since=now, watched_since=hard_linked_at) if sync == "exact" else goal
+    goal = replace(need, events_before=now, folders_since=now, listed_since=now, changed_files=True)
+    if need.details:  # Whoever asks for these goes to the drive about any name that they lack.
+        goal = replace(goal, listed_since=NEVER)
+    if sync != "exact":
+        return goal
+    return replace(goal, headers=True, relists=True, files_since=now, watched_since=hard_linked_at)
 
 
 def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:

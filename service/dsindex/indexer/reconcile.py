@@ -6,42 +6,37 @@ benefit from whatever anyone else has done.
 """
 
 import math
-import os
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
-from operator import attrgetter
 
-from dsindex.kinds import KINDS
-from dsindex.model import File, Kind, Link, State, Unavailable
+from dsindex.model import File, Kind, State, Unavailable
 from dsindex.store import files
+from dsindex.store.database import Database
 
 from . import health, listing
 from .drive import Work
-from .drive.inspector import Inspector, Verdict
+from .drive.file_systems import Inodes
 from .folder_tree import FolderTree
 from .goal import INSPECTED, Goal, Step
+from .inspection import Inspections
 from .node import NEVER, Group, Node, Sweep
 from .shards import ShardIndexer
 
 _NAMES_PER_STEP = 1000
-_OPENED = {number for number, kind in KINDS.items() if kind.read}
-_DENIED, _HARD = int(State.DENIED), int(Link.HARD)
 
 
 class Reconciler:
-    """`hard_linked_at` is when a new hard link last turned up. Its other names may be anywhere, unmarked."""
-
     def __init__(self, tree: FolderTree) -> None:
         self._tree, self._db, self._shards = tree, tree.db, ShardIndexer(tree.db)
-        self.hard_linked_at = 0.0
-        self._started_ns = time.time_ns()
+        self.inspections = Inspections(tree)
+        self._inspect = self.inspections.run
         self._steps: dict[Step, Callable[[Node, Goal], Awaitable[None]]] = {
             Step.PROBE: lambda node, goal: health.probe(self._db, node, fresh=not goal.background),
             Step.CHECK: self._check,
             Step.CLEAN: self._clean,
             Step.SWEEP: self._sweep,
+            Step.RETRY: self._retry,
             Step.READ: self._read,
         }
 
@@ -55,7 +50,7 @@ class Reconciler:
             while await self.step(node, goal):
                 pass
             for start in range(0, len(names), _NAMES_PER_STEP):
-                async with _turn(node):
+                async with _turn(self._db, node):
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
             if goal.lacks_details(node):
                 await self._add_details(node, goal)
@@ -68,10 +63,13 @@ class Reconciler:
         """Take the next step, unless someone else just has. False if there was none to take."""
         if not goal.next_step(node):
             return False
-        async with _turn(node):
+        async with _turn(self._db, node):
             if step := goal.next_step(node):
                 await self._steps[step](node, goal)
         return True
+
+    async def knows(self, node: Node, names: Sequence[str]) -> bool:
+        return len(await files.find(self._db, node.id, names)) == len(set(names))
 
     async def unread(self, node: Node, goal: Goal, names: Sequence[str]) -> list[File]:
         """The images among `names` that fall short of the goal."""
@@ -88,7 +86,7 @@ class Reconciler:
         try:
             await listing.check(self._tree, node, goal)
         except OSError:
-            node.freshness.checked_at = started
+            node.freshness.checked_at = node.freshness.listed_at = started
             raise
 
     async def _clean(self, node: Node, goal: Goal) -> None:
@@ -99,8 +97,10 @@ class Reconciler:
         try:
             known = await files.named(self._db, node.id, list(taken), content=True)
             rows = [known.get(name) or File(name, Kind.OTHER) for name in taken]
+            if node.file_system.inodes is Inodes.ARBITRARY and not node.file_system.has_ctime:
+                rows = [row._replace(ctime_ns=None) for row in rows]  # the event is all the evidence there may be
             await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not freshness.watched)
-            if len({name.casefold() for name in taken}) < len(taken) and not node.mounted_on.has_stable_inodes:
+            if len({name.casefold() for name in taken}) < len(taken) and node.file_system.may_ignore_case:
                 node.doubt(below=False)  # where case is ignored, a renamed file still answers to its old name
         except Unavailable:
             freshness.dirty = taken | {name: at for name, at in freshness.dirty.items() if name not in taken}
@@ -144,7 +144,7 @@ class Reconciler:
     async def _add_details(self, node: Node, goal: Goal) -> None:
         after: str | None = ""
         while after is not None and node.served and not node.why_offline:
-            async with _turn(node):
+            async with _turn(self._db, node):
                 limit = node.drive.page_size(Work.NEW_FILES)
                 rows = await files.page(
                     self._db, node.id, after, limit, kinds=goal.kinds, states=(State.READ,), lacking_details=True
@@ -157,40 +157,16 @@ class Reconciler:
         if not node.why_offline:
             node.detailed_kinds |= goal.kinds
 
-    async def _inspect(self, node: Node, goal: Goal, rows: list[File], work: Work, *, fresh: bool) -> None:
-        """Compare rows with the disk, in inode order to spare a spinning one its seeks, and store the difference."""
-        root, mount = node.root, node.mounted_on
-        rows = sorted(rows, key=attrgetter("inode"))
-        inspector = Inspector(
-            root.host.disk, os.path.join(node.path, ""), root.classifier, fresh=fresh and not mount.is_local,
-            fresh_targets=not goal.background, stable_inodes=mount.has_stable_inodes,
-        )  # fmt: skip
-        results = await node.drive.inspect(inspector, rows, node.is_urgent, work)
-        put, gone, failure = [], [], None
-        for old, new in zip(rows, results, strict=True):
-            if isinstance(new, File):
-                put.append(new)
-                if new.link == _HARD and self._is_new_link(old, new):
-                    self.hard_linked_at = root.now()
-            elif isinstance(new, OSError):
-                failure = new
-                if old.state in (State.NAMED, State.UNREAD) and old.kind != Kind.OTHER:
-                    put.append(File(old.name, old.kind, _DENIED, old.link, error=f"it can't be read ({new.strerror})"))
-            elif new is Verdict.GONE and not listing.is_lost_drive(node, old.name):
-                gone.append(old.name)
-        root.operations["stat"] += len(rows)
-        root.operations["open"] += sum(file.kind in _OPENED for file in put)
-        root.files_read += len(put)
-        if gone or failure or any(file.state == _DENIED for file in put):
-            await health.confirm(node)
-        if put or gone:
-            await self._tree.write(node, sorted(put), gone)
-        if failure:
-            health.report_unreadable(node, failure)
-
-    def _is_new_link(self, old: File, new: File) -> bool:
-        """Linking moves the ctime. Links older than this process are found by its first sweep."""
-        return (old.link, old.inode) != (new.link, new.inode) and (new.ctime_ns or 0) >= self._started_ns
+    async def _retry(self, node: Node, goal: Goal) -> None:
+        started = node.root.now()
+        async for rows in files.pages(self._db, node.id, states=(State.FAILED,)):
+            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=True)
+        if stranded := await files.named(self._db, node.id, list(node.stranded or ())):
+            await self._inspect(node, goal, list(stranded.values()), Work.NAMED_FILES, fresh=True)
+        if node.has_failed_shards:
+            node.shard_changes.seen += 1
+            node.root.fell_behind(node)
+        node.freshness.retried_at = started
 
     async def _read_shards(self, node: Node) -> None:
         """Outside the folder's lock and the drive's threads, so that big shards never delay images."""
@@ -204,12 +180,12 @@ class Reconciler:
             elif not await self._shards.is_current(node):
                 return
         except OSError as error:
-            await health.blame(node, error)
+            await health.blame(self._db, node, error)
         changes.read = max(changes.read or 0, seen_before)
 
 
 @asynccontextmanager
-async def _turn(node: Node) -> AsyncIterator[None]:
+async def _turn(db: Database, node: Node) -> AsyncIterator[None]:
     """Hold the folder's lock for one step, and turn a failing drive into state instead of an exception."""
     async with node.lock:
         try:
@@ -217,4 +193,4 @@ async def _turn(node: Node) -> AsyncIterator[None]:
         except health.Interrupted:
             pass
         except OSError as error:
-            await health.blame(node, error)
+            await health.blame(db, node, error)

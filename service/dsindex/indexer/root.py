@@ -11,6 +11,7 @@ from dsindex.settings import RootSettings
 
 from .drive import Drive, Host
 from .drive.mounts import Mount
+from .mesh import Mesh
 from .node import Node
 
 
@@ -24,6 +25,7 @@ class Watch(Protocol):
 
     def drop(self, node: Node) -> None: ...
     async def barrier(self) -> None: ...
+    def start_afresh(self, cause: str) -> None: ...
     def tend(self) -> None: ...
     def close(self) -> None: ...
 
@@ -42,6 +44,8 @@ class Root:
         self.totals: Counter[str] = Counter()
         self.operations: Counter[str] = Counter()
         self.outages: set[Node] = set()
+        self.stranded: set[Node] = set()
+        self.mesh = Mesh(self.path)
         self.dirty: set[Node] = set()
         self.stirred, self.settled = asyncio.Event(), asyncio.Event()
         self.queries = self.files_read = self.events_lost = 0
@@ -55,13 +59,22 @@ class Root:
 
     def drive(self, mount: Mount) -> Drive:
         if mount not in self.drives:
-            self.drives[mount] = Drive(self.host, self.settings.io_threads or mount.threads, lambda: self.queries > 0)
+            threads = self.settings.io_threads or mount.file_system.threads
+            self.drives[mount] = Drive(self.host, mount, threads, lambda: self.queries > 0)
         return self.drives[mount]
+
+    def let_go_of_unmounted(self) -> None:
+        """A call that hangs on a mount that is gone must not hold up its successor."""
+        for mount in [mount for mount in self.drives if self.host.mounts.of(mount.point) != mount]:
+            drive = self.drives.pop(mount)
+            if drive.threads.is_busy:
+                self.watch.start_afresh(f"{mount.point} was unmounted")
+            drive.close()
 
     def wants_events(self, mount: Mount) -> bool:
         """`--watch events` speaks for the root's own drive, not for others mounted or linked inside."""
         watch = self.settings.watch
-        return watch != "poll" and (mount.is_local or (watch == "events" and mount == self.top.mounted_on))
+        return watch != "poll" and (mount.file_system.is_local or (watch == "events" and mount == self.top.mounted_on))
 
     def serve(self, top: Node) -> None:
         """Take a folder, and any stored below it, into this root."""

@@ -22,7 +22,7 @@ from .watch import open_watch
 # A file that is still open for writing is looked at this often.
 _UNSETTLED_S = 0.25
 # Polls and sweeps rest nine times as long as they work, which leaves the drive to the trainer.
-_REST_PER_WORK = 9
+_REST_PER_WORK, _LEAST_WORK_S = 9, 0.05
 # Watched folders are swept too, for what no event reports, but this many times more rarely.
 _WATCHED_SWEEP_FACTOR = 72
 
@@ -53,8 +53,8 @@ class RootRunner:
             self._tree.close_root(self.root)
         self.root.is_stopped = True
         self.root.watch.close()
-        for threads in self._all_threads():
-            threads.close()
+        for drive in self.root.drives.values():
+            drive.close()
 
     def _all_threads(self) -> list[Threads]:
         return [threads for drive in self.root.drives.values() for threads in (drive.threads, drive.slow_lane)]
@@ -67,7 +67,7 @@ class RootRunner:
             if threads.is_hung:
                 threads.release_waiters()
         # No event says that a root's parent was renamed. On a local disk, asking costs nothing.
-        free = [root.top] if root.top.freshness.watched and root.top.mounted_on.is_local else []
+        free = [root.top] if root.top.freshness.watched and root.top.file_system.is_local else []
         for anchor in {*root.outages, *free} - self._probing:
             self._tasks.spawn(self._probe(anchor))
         self._note_first_readiness()
@@ -98,7 +98,8 @@ class RootRunner:
             real_path=root.top.real,
             extensions=root.classifier.extensions,
             watch="events" if root.wants_events(root.top.mounted_on) and not root.watch.problem else "poll",
-            local=root.top.mounted_on.is_local,
+            local=root.top.file_system.is_local,
+            limits=list(dict.fromkeys(limit for mount in root.drives for limit in mount.file_system.limits)),
             file_system=root.top.mounted_on.fstype,
             folders=root.totals["folders"],
             **{f"{kind.name}s": root.totals[kind.name] for kind in KINDS.values()},
@@ -161,7 +162,7 @@ class RootRunner:
             await self._sleep(_REST_PER_WORK * (self.root.now() - started) - self.root.settings.poll_interval)
 
     async def _sweep(self) -> None:
-        """Stat, slowly, the files that haven't been for a while: an overwrite leaves its folder's times alone."""
+        """Slowly list and stat what hasn't been for a while, since many a change leaves its folder's times alone."""
         root = self.root
         await self._sleep(min(root.settings.poll_interval, root.settings.sweep_interval_s))
         started = self.root.now()
@@ -169,14 +170,18 @@ class RootRunner:
             return
         since, watched_since = started - root.settings.sweep_interval_s, self._watched_since(started)
         goal = Goal(
-            frozenset(KINDS), files_since=since, watched_since=watched_since, changed_files=True, background=True
-        )
-        oldest = started
+            frozenset(KINDS), listed_since=since, relists=True, files_since=since, watched_since=watched_since,
+            changed_files=True, background=True,
+        )  # fmt: skip
+        oldest, worked_s = started, 0.0
         for count, node in enumerate(list(root.top.subtree())):
-            while goal.next_step(node) is Step.SWEEP:
+            while (step := goal.next_step(node)) in (Step.CHECK, Step.SWEEP):
                 began = self.root.now()
                 await self._reconciler.step(node, goal)
-                await self._sleep(min(_REST_PER_WORK * (self.root.now() - began), 10))
+                worked_s += self.root.now() - began
+                if step is Step.SWEEP or worked_s > _LEAST_WORK_S:
+                    await self._sleep(min(_REST_PER_WORK * worked_s, 10))
+                    worked_s = 0.0
             if not node.freshness.watched and node.freshness.swept_at:
                 oldest = min(oldest, *node.freshness.swept_at.values())
             if count % 500 == 499:

@@ -23,10 +23,13 @@ from dsindex.store import files, shards
 from dsindex.store.database import Database
 
 from . import health
+from .drive.failures import is_shortage, is_verdict
 from .node import Node
 
 _TURN_S = 0.05
 _MAX_REST_S = 2.0
+_PAUSES_S = (0, 0.2, 1.0)  # before each try at a folder, while a read fails in a way that may pass
+_FAILED = "failed"
 _PAGE_SAMPLES = 4096
 # Readers are kept for the shards read last, in case those are still being written.
 _KEPT_READERS, _KEPT_BYTES = 128, 64 << 20
@@ -60,7 +63,11 @@ class ShardIndexer:
         """Raises OSError if the drive hangs. If it goes away, the folder's facts stay as they were."""
         async with self._locks.setdefault(node.id, asyncio.Lock()):
             with suppress(health.Interrupted):
-                await self._refresh(node)
+                for pause_s in _PAUSES_S if not node.has_failed_shards else (0,):
+                    await asyncio.sleep(pause_s)
+                    await self._refresh(node)
+                    if not node.has_failed_shards:
+                        break
 
     async def is_current(self, node: Node) -> bool:
         """Whether the stored facts are those of the stored rows. Touches no drive."""
@@ -86,6 +93,7 @@ class ShardIndexer:
                 source = _source(listed[name]) + context
                 if shard := known.get((name, source)) or await self._read(node, listed[name], source, reader):
                     done[name] = shard
+        node.has_failed_shards = any(shard.source == _FAILED for shard in done.values())
         if done != published or len(stored) != len(published):
             await shards.publish(self._db, node.id, [shard.id for shard in done.values()])
 
@@ -100,14 +108,15 @@ class ShardIndexer:
             try:
                 await self._store_samples(node, draft, _parse(_opener(node, file), draft, draft.reader))
             except OSError as error:
-                if error.errno == errno.ETIMEDOUT:
+                if error.errno == errno.ETIMEDOUT or is_shortage(error):
                     raise
-                await health.confirm(node)
+                await health.confirm(self._db, node)
                 if isinstance(error, FileNotFoundError | NotADirectoryError):
                     node.mark_dirty(file.name)
                     return None
                 # No row has this source, so the next refresh tries again.
-                draft.note(source="", state="unreadable", reason=f"it can't be read ({error.strerror})")
+                source = "" if is_verdict(error) else _FAILED
+                draft.note(source=source, state="unreadable", reason=f"it can't be read ({error.strerror})")
         await shards.finish(self._db, draft.row, draft.sizes)
         if draft.reader and draft.reader.held_bytes is not None and draft.row.state in ("ok", "truncated"):
             kept = self._resumable
@@ -121,6 +130,7 @@ class ShardIndexer:
         is_done = False
         while not is_done:
             page, is_done = await node.drive.slow_lane.run(partial(_one_turn, samples), node.is_urgent)
+            node.drive.note_open()
             if not node.served:
                 raise health.Interrupted
             if page:
@@ -172,6 +182,8 @@ def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> 
             yield from reader.read(file, draft.row.size_bytes)
         except BadFile as fault:
             draft.note(state=fault.state if isinstance(fault, Damaged) else "corrupt", reason=str(fault))
+        except MemoryError:
+            raise OSError(errno.EIO, "Out of memory") from None
         finally:
             draft.note(layout=reader.layout, good_bytes=reader.good_bytes, content=reader.content)
 

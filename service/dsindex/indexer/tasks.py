@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import math
+import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
@@ -18,6 +20,22 @@ _T = TypeVar("_T")
 class Clock(NamedTuple):
     now: Callable[[], float] = time.monotonic
     sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
+def ordered(clock: Clock) -> Clock:
+    """A clock with a counter behind its last digit, so that no two readings are equal.
+
+    Freshness is decided by which of two readings came first, and on Windows the clock ticks only every 16 ms.
+    """
+    latest, lock = -math.inf, threading.Lock()
+
+    def now() -> float:
+        nonlocal latest
+        with lock:
+            latest = max(clock.now(), math.nextafter(latest, math.inf))
+            return latest
+
+    return Clock(now, clock.sleep)
 
 
 class Tasks:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 
 from dsindex.model import Problem, from_json
 from dsindex.trainers import layout_of
@@ -14,7 +15,7 @@ from . import JobError, deep_check
 from .plans.sources import IndexedSources
 
 _PAGE = 10_000
-_CAVEATS = ("offline", "unverified")
+_CAVEATS = ("offline", "unverified", "unreadable_folders")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ def _target(dataset: Dataset, subset: Subset) -> Target:
     if not paths:
         raise JobError(f"{subset.list_file} lists no images.")
     folders = set(map(os.path.dirname, paths))
+    real = {folder: os.path.realpath(folder) for folder in folders}
+    if os.path.realpath(os.path.commonpath(folders)) in map(str, PurePath(os.path.commonpath(real.values())).parents):
+        # The list spells one place in two ways, through a link and not.
+        paths = [os.path.join(real[os.path.dirname(path)], os.path.basename(path)) for path in paths]
+        folders = set(real.values())
     return replace(target, dir=os.path.commonpath(folders), recursive=len(folders) > 1, listed=frozenset(paths))
 
 

@@ -11,19 +11,20 @@ import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from functools import partial
 
 import numpy as np
 import orjson
 from pydantic import BaseModel, Field
 
-from dsindex import trainers
-from dsindex.buckets import Bucketing, Params
+from dsindex.buckets import Bucketing, Histogram, Ints, Params
 from dsindex.model import Conflict, Invalid, Scope
 from dsindex.store import files
 from dsindex.store.database import Database
 
 from .answers import line
-from .buckets import histogram
+from .buckets import fitted, histogram
+from .heavy import PLACING
 
 BLOCK_IMAGES, WINDOW_BLOCKS = 128, 512
 _Batch = tuple[int, list[str]]  # the bucket, as width << 32 | height, and the paths
@@ -57,10 +58,8 @@ async def prepare(db: Database, scope: Scope, params: Params, plan: Plan) -> Asy
     if plan.fingerprint and plan.fingerprint != taken:
         raise Conflict("The images have changed since that fingerprint was taken. Make a new plan on every rank.")
     found = await histogram(db, scope, params.turn)
-    bucketing = trainers.build(params, found)
-    placed = bucketing.place(found.width, found.height)
-    _, bucket = np.unique((placed.bucket_width << 32 | placed.bucket_height)[placed.assigned], return_inverse=True)
-    counts = np.bincount(bucket, found.images[placed.assigned]).astype(np.int64)
+    bucketing = await fitted(params, found)
+    counts = await PLACING.run(partial(_images_by_bucket, bucketing, found))
     total = int((counts // plan.batch_size if plan.drop_last else -(-counts // plan.batch_size)).sum())
     each = total // plan.world_size if plan.drop_last else -(-total // plan.world_size)
     figures = {
@@ -81,6 +80,12 @@ async def prepare(db: Database, scope: Scope, params: Params, plan: Plan) -> Asy
         yield line({"end": True, **figures, **scope.caveats, "changed": changed, **bucketing.params.model_dump()})
 
     return lines()
+
+
+def _images_by_bucket(bucketing: Bucketing, found: Histogram) -> Ints:
+    placed = bucketing.place(found.width, found.height)
+    _, bucket = np.unique((placed.bucket_width << 32 | placed.bucket_height)[placed.assigned], return_inverse=True)
+    return np.bincount(bucket, found.images[placed.assigned]).astype(np.int64)
 
 
 async def _for_rank(
@@ -109,6 +114,21 @@ async def _windows(db: Database, scope: Scope, bucketing: Bucketing, plan: Plan)
     order = random.permutation(len(blocks)).tolist()
     block_starts: dict[int, list[str]] = {}
     waiting: dict[int, list[str]] = {}
+
+    def deal(paths: list[str], widths: list[int], heights: list[int], is_last: bool) -> list[_Batch]:
+        placed = bucketing.place(np.array(widths, np.int64), np.array(heights, np.int64))
+        keys = (placed.bucket_width << 32 | placed.bucket_height).tolist()
+        batches = []
+        for index in random.permutation(len(paths)).tolist():
+            if key := keys[index]:
+                batch = waiting.setdefault(key, [])
+                batch.append(paths[index])
+                if len(batch) == plan.batch_size:
+                    batches.append((key, waiting.pop(key)))
+        if is_last and not plan.drop_last:
+            batches += waiting.items()
+        return [batches[index] for index in random.permutation(len(batches))]
+
     for first in range(0, len(order), WINDOW_BLOCKS):
         paths: list[str] = []
         widths, heights = [], []
@@ -121,15 +141,5 @@ async def _windows(db: Database, scope: Scope, bucketing: Bucketing, plan: Plan)
                 paths += map(os.path.join(folder.path, "").__add__, json.loads(page.name))
                 widths += orjson.loads(page.width)
                 heights += orjson.loads(page.height)
-        placed = bucketing.place(np.array(widths, np.int64), np.array(heights, np.int64))
-        keys = (placed.bucket_width << 32 | placed.bucket_height).tolist()
-        batches = []
-        for index in random.permutation(len(paths)).tolist():
-            if key := keys[index]:
-                batch = waiting.setdefault(key, [])
-                batch.append(paths[index])
-                if len(batch) == plan.batch_size:
-                    batches.append((key, waiting.pop(key)))
-        if first + WINDOW_BLOCKS >= len(order) and not plan.drop_last:
-            batches += waiting.items()
-        yield [batches[index] for index in random.permutation(len(batches))]
+        is_last = first + WINDOW_BLOCKS >= len(order)
+        yield await PLACING.run(partial(deal, paths, widths, heights, is_last))

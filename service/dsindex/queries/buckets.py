@@ -1,6 +1,7 @@
 """What a policy does to a scope, worked out once for each distinct size."""
 
-import asyncio
+import hashlib
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -14,6 +15,7 @@ from dsindex.store.database import Database
 
 from . import shards
 from .answers import Answer, example
+from .heavy import FITTING, PLACING
 
 
 class Bucket(BaseModel):
@@ -72,14 +74,21 @@ async def bucketing_for(db: Database, scope: Scope, params: Params) -> Bucketing
     bucketing = trainers.build(params)
     if not trainers.policy_of(params).fits_sizes:
         return bucketing
-    return await asyncio.to_thread(trainers.build, params, await histogram(db, scope, bucketing.params.turn))
+    return await fitted(params, await histogram(db, scope, bucketing.params.turn))
+
+
+async def fitted(params: Params, found: Histogram) -> Bucketing:
+    if not trainers.policy_of(params).fits_sizes:
+        return trainers.build(params, found)
+    digest = await PLACING.run(lambda: hashlib.blake2b(np.array(found).tobytes()).digest())
+    return await FITTING.run(partial(trainers.build, params, found), (params.but().model_dump_json(), digest))
 
 
 async def summary(db: Database, scope: Scope, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
     caveats, found = scope.caveats, await histogram(db, scope, params.turn)
     if with_shards:
         found = Histogram.of(np.hstack([found, await shards.histogram(db, scope)]).T)
-    return await asyncio.to_thread(lambda: summarise(trainers.build(params, found), found, caveats, batch_size))
+    return await PLACING.run(partial(summarise, await fitted(params, found), found, caveats, batch_size))
 
 
 def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_size: int | None = None) -> Summary:
@@ -134,8 +143,12 @@ def _fill(bucketing: Bucketing, found: Histogram) -> list[Bucket]:
     return [Bucket(**dict(zip(columns, row, strict=True))) for row in rows]
 
 
-def assign(params: Params, pixel_sizes: list[tuple[int, int]]) -> Assignments:
-    width, height = np.array(pixel_sizes, np.int64).reshape(-1, 2).T
-    bucketing = trainers.build(params, Histogram(width, height, np.ones_like(width)))
-    rows = np.column_stack(bucketing.place(width, height)).tolist()
-    return Assignments(assignments=[row if row[0] else None for row in rows], **bucketing.params.model_dump())
+async def assign(params: Params, pixel_sizes: list[tuple[int, int]]) -> Assignments:
+    width, height = await PLACING.run(lambda: np.array(pixel_sizes, np.int64).reshape(-1, 2).T)
+    bucketing = await fitted(params, Histogram(width, height, np.ones_like(width)))
+
+    def place() -> Assignments:
+        rows = np.column_stack(bucketing.place(width, height)).tolist()
+        return Assignments(assignments=[row if row[0] else None for row in rows], **bucketing.params.model_dump())
+
+    return await PLACING.run(place)

@@ -25,7 +25,7 @@ def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str, de
     if folder.error:
         raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
     if folder.is_loop:
-        raise Unknown(f"{asked_as} links to a folder above itself, and is not entered.")
+        raise Unknown(f"{asked_as} is a link in a loop or mesh of links, and is not entered.")
     return _lines(db, scope, kinds, details)
 
 

@@ -30,7 +30,7 @@ async def readable(db: Database, folders: Sequence[Folder], extensions: Collecti
 
 
 async def unreadable(db: Database, folder: Folder, extensions: Collection[str]) -> list[str]:
-    if not folder.count((Kind.IMAGE,), (State.BAD, State.OVERSIZE, State.DENIED)):
+    if not folder.count((Kind.IMAGE,), (State.BAD, State.OVERSIZE, State.DENIED, State.FAILED)):
         return []
     sql = f"SELECT name FROM files WHERE folder_id = ? AND state >= {State.BAD} AND {_images_with(extensions)}"
     return [decode(name) for (name,) in await db.read(f"{sql} ORDER BY name", (folder.id,))]

@@ -12,7 +12,8 @@ PAGE_ROWS = 2000
 _NAMES_PER_QUERY = 500
 _SELECT = (
     "SELECT name, kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, "
-    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), opens, access, target, error FROM files"
+    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), opens, access, target, target_mount, error "
+    "FROM files"
 )
 # A page's worth of captions could be large, so they are left out unless asked for.
 _WITH_CONTENT, _WITHOUT_CONTENT = _SELECT.format("content"), _SELECT.format("NULL")
@@ -32,8 +33,8 @@ class ImageColumns(NamedTuple):
 def _files(rows: Rows) -> list[File]:
     make = tuple.__new__  # `File._make` without a Python call for each of millions
     return [
-        make(File, (decode(name), *facts, target and decode(target), error and decode(error)))
-        for name, *facts, target, error in rows
+        make(File, (decode(name), *facts, target and decode(target), mount and decode(mount), error and decode(error)))
+        for name, *facts, target, mount, error in rows
     ]
 
 

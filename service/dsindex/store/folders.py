@@ -17,7 +17,7 @@ from .names import composed, decode, encode
 
 _FACTS = (
     "kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, extended, "
-    "digest, key_set, composed, target, error, content, opens, access"
+    "digest, key_set, composed, target, error, content, opens, access, target_mount"
 )
 _REPLACE = ", ".join(f"{column} = excluded.{column}" for column in _FACTS.split(", "))
 _TALLIES = "SELECT folder_id, kind, state, linked, n, digest FROM tallies WHERE n > 0"
@@ -39,13 +39,13 @@ class Change:
 
 async def load(db: Database) -> list[Folder]:
     rows = await db.read(
-        "SELECT id, path, real, is_link, mount, rules, version, device, inode, mtime_ns, ctime_ns "
+        "SELECT id, path, real, is_link, mount, rules, version, volume, device, inode, mtime_ns, ctime_ns "
         "FROM folders WHERE path IS NOT NULL ORDER BY path"
     )
     folders = {
         id: Folder(id, decode(path), decode(real), bool(is_link), mount and decode(mount),
-                   None if stamp[0] is None else Stamp(*stamp), rules, version)
-        for id, path, real, is_link, mount, rules, version, *stamp in rows
+                   None if stamp[0] is None else Stamp(*stamp), rules, version, volume=volume)
+        for id, path, real, is_link, mount, rules, version, volume, *stamp in rows
     }  # fmt: skip
     _add_tallies(folders, await db.read(_TALLIES))
     return list(folders.values())
@@ -84,10 +84,10 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
         if listed := change.listed:
             await fetch(
                 connection,
-                "UPDATE folders SET (real, is_link, mount, rules, device, inode, mtime_ns, ctime_ns) "
-                "= (?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
+                "UPDATE folders SET (real, is_link, mount, rules, volume, device, inode, mtime_ns, ctime_ns) "
+                "= (?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?",
                 (encode(listed.real), listed.is_link, listed.mount and encode(listed.mount), listed.rules,
-                 *(listed.stamp or (None,) * 4), folder_id),
+                 listed.volume, *(listed.stamp or (None,) * 4), folder_id),
             )  # fmt: skip
         await fetch(connection, "UPDATE folders SET version = version + 1 WHERE id = ?", (folder_id,))
         counted = Folder(folder_id, "", "")
@@ -112,7 +112,7 @@ async def _put(connection: aiosqlite.Connection, folder_id: int, files: list[Fil
     names = columns["name"]
     columns["key_set"] = list(map(key_sets.get, columns.pop("keys")))
     columns["composed"] = [None if name.isascii() or composed(name) == name else composed(name) for name in names]
-    for text in ("name", "composed", "target", "error"):
+    for text in ("name", "composed", "target", "target_mount", "error"):
         columns[text] = [value and encode(value) for value in columns[text]]
     columns["digest"] = [
         zlib.crc32(b"%b/%d/%d/%d" % (name, width, height, orientation or 0)) if width else 0

@@ -29,6 +29,10 @@ def lock(path: Path) -> filelock.BaseFileLock:
 
 
 def prepare(path: Path) -> None:
+    if sqlite3.sqlite_version_info < (3, 35):
+        raise StartupError(
+            f"dsindex needs SQLite 3.35, and this Python has {sqlite3.sqlite_version}. Use a newer Python."
+        )
     try:
         if path.exists() and not _is_sound(path):
             set_aside(path)

@@ -6,7 +6,7 @@ Templates escape everything, and the page's policy lets it load nothing but the 
 import asyncio
 import os
 import re
-from functools import cache
+from functools import cache, partial
 from importlib.resources import files as resources
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -21,9 +21,10 @@ from dsindex.indexer.goal import NAMES
 from dsindex.indexer.passes import Patience
 from dsindex.model import Exif, Invalid, Refusal, Status, Unknown
 from dsindex.queries import buckets, overview
+from dsindex.queries.heavy import PLACING
 from dsindex.store import files
 
-from ..common import Core, PolicyQuery, new_router
+from ..common import Core, PolicyQuery, new_router, while_wanted
 from . import charts
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ async def page(request: Request) -> Response:
     controls = {name: field for name, field in Params.model_fields.items() if field.title and name in policy.takes}
     shown = {"form": form, "policies": trainers.POLICIES, "controls": controls, "status": status}
     try:
-        return _render("page.html", **shown, **await _dataset(core, form, status))
+        return _render("page.html", **shown, **await while_wanted(request, _dataset(core, form, status)))
     except Refusal as error:
         code = 404 if isinstance(error, Unknown) else 422 if isinstance(error, Invalid) else 503
         return _render("page.html", code, **shown, refusal=str(error))
@@ -93,8 +94,8 @@ async def _dataset(core: Core, form: dict[str, str], status: Status) -> dict[str
         raise Invalid(f"{first['loc'][0]}: {first['msg']}.") from None
     scope = overview.narrowed(core.indexer.everything(), form.get("dir", "").strip())
     found = await buckets.histogram(core.db, scope, params.turn)
-    bucketing = await asyncio.to_thread(trainers.build, params, found)
-    summary = await asyncio.to_thread(buckets.summarise, bucketing, found, scope.caveats)
+    bucketing = await buckets.fitted(params, found)
+    summary = await PLACING.run(partial(buckets.summarise, bucketing, found, scope.caveats))
     worst, problems = await asyncio.gather(
         overview.worst_cropped(core.db, scope, bucketing, found), report.digest(core.counts, scope, bucketing)
     )

@@ -15,6 +15,9 @@ from ..rule import ON_FOLDERS, ON_SCOPES, FolderCase, Part
 
 @ON_FOLDERS.append
 async def unreadable(case: FolderCase) -> list[Problem]:
+    if case.folder.is_cut:
+        message = "It is one of too many ways, through links within links, to one folder, so it was not checked."
+        return [Problem(case.folder.path, "unreadable_folder", "warning", message, "Remove some of the links.")]
     if not case.folder.error:
         return []
     message = f"The folder can't be read ({case.folder.error}), so what it holds now was not checked."

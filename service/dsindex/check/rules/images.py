@@ -1,6 +1,5 @@
 """What is wrong with an image."""
 
-import asyncio
 import os
 from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
@@ -9,6 +8,7 @@ from functools import partial
 from dsindex.buckets import Bucketing
 from dsindex.model import Folder, Kind, Problem, Scope, Size, State
 from dsindex.queries.buckets import histogram
+from dsindex.queries.heavy import PLACING
 from dsindex.store import files, lookups
 from dsindex.store.database import Database
 from dsindex.trainers import TRAINERS
@@ -70,7 +70,7 @@ async def without_a_bucket(db: Database, scope: Scope, bucketing: Bucketing) -> 
         return []  # any image can be enlarged to cover a bucket
     turn, by_id = bucketing.params.turn, {folder.id: folder for folder in scope.folders}
     found = await histogram(db, scope, turn)
-    lost = ~(await asyncio.to_thread(bucketing.place, found.width, found.height)).assigned
+    lost = ~(await PLACING.run(lambda: bucketing.place(found.width, found.height))).assigned
     sizes = list(map(Size, found.width[lost].tolist(), found.height[lost].tolist()))
 
     async def read(folder: Folder) -> AsyncGenerator[Sequence[Problem], None]:

@@ -6,7 +6,9 @@ whatever those are unsure of is left to Pillow, which decodes no pixels (its JXL
 
 import importlib
 import importlib.util
+import os
 import warnings
+from contextlib import ExitStack
 from functools import cache
 from types import ModuleType
 from typing import BinaryIO
@@ -29,6 +31,10 @@ EXTENSIONS = frozenset({"jpg", "jpeg", "mpo", "png", "webp", "avif", "bmp", "gif
 @cache
 def pillow() -> ModuleType:
     """`PIL.Image`, with the optional codecs registered and no limit on pixels."""
+    # Pillow takes a codec that fails to load for one that is missing, for good. So make sure of some descriptors.
+    with ExitStack() as spare:
+        for _ in range(8):
+            spare.enter_context(open(os.devnull, "rb"))
     from PIL import Image
 
     Image.MAX_IMAGE_PIXELS = None
@@ -42,14 +48,14 @@ def pillow() -> ModuleType:
 
 def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
     read_at = reader(file)
-    quick = quick_header(file, read_at)
+    quick = quick_header(read_at)
     opens = not quick or pillow_surely_opens(quick.format, read_at, size_bytes)
     return Facts(*_with_a_size(quick or _ask_pillow(file)), opens=int(opens))
 
 
 def read_header(file: BinaryIO) -> Header:
     """`file` is positioned at its start. Raises BadFile, or the drive's OSError."""
-    return _with_a_size(quick_header(file, reader(file)) or _ask_pillow(file))
+    return _with_a_size(quick_header(reader(file)) or _ask_pillow(file))
 
 
 def _with_a_size(header: Header) -> Header:

@@ -1,6 +1,6 @@
-"""The short way to the size of a JPEG, PNG, WebP or AVIF: nearly always one read of 16 KB.
+"""The short way to the size of a JPEG, PNG or WebP: nearly always one read of 16 KB.
 
-Pillow needs 75 to 1,250 µs for these and reads a WebP or AVIF whole, and imagesize misses orientations
+Pillow needs 75 to 1,250 µs for these and reads a WebP whole, and imagesize misses orientations
 and MPO. A first index is bound by this code, so it walks the few segments that matter itself, and
 answers None for anything unusual.
 """
@@ -20,7 +20,6 @@ _MAX_METADATA_BYTES = 1 << 20
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PNG_METADATA = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
-_AVIF_EXTRAS = re.compile(rb"irot|imir|clap|Exif|mime|grid|moov")
 
 Read = Callable[[int, int], bytes]
 
@@ -50,7 +49,7 @@ def reader(file: BinaryIO) -> Read:
     return read
 
 
-def quick_header(file: BinaryIO, read: Read) -> Header | None:
+def quick_header(read: Read) -> Header | None:
     head = read(0, _HEAD_BYTES)
     if not head:
         raise BadFile("it is empty")
@@ -63,8 +62,6 @@ def quick_header(file: BinaryIO, read: Read) -> Header | None:
             return _webp(read)
     except struct.error:
         return None
-    if head.startswith(b"ftypavif", 4):
-        return _avif(head, file)
     return None
 
 
@@ -133,17 +130,6 @@ def _webp(read: Read) -> Header | None:
             found[name] = read(offset + 8, length)
         offset += 8 + length + length % 2
     return None
-
-
-def _avif(head: bytes, file: BinaryIO) -> Header | None:
-    import imagesize
-
-    boxes, pixels_follow, _ = head.partition(b"mdat")
-    if not pixels_follow or _AVIF_EXTRAS.search(boxes):
-        return None
-    file.seek(0)
-    width, height = imagesize.get(file, exif_rotation=False)
-    return Header(width, height, 1, "AVIF") if min(width, height) > 0 else None
 
 
 def _orientation(exif: bytes | None, xmp: bytes) -> int:

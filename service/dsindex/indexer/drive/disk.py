@@ -3,18 +3,23 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import PurePath
 from stat import S_ISDIR
+from typing import NamedTuple
 
-from dsindex.kinds import Classifier
+from dsindex.kinds import KINDS, Classifier
 from dsindex.model import File, Kind, Size, Stamp, State
 
+from .file_systems import FileSystem, Inodes
 from .forced_stat import forced_stat
 
 INT64 = 2**63 - 1
 NEVER_OPENED = frozenset(map(int, (Kind.OTHER, Kind.FOLDER, Kind.IGNORED)))
-_TICK_NS, _COARSE_TICK_NS = 20_000_000, 2_000_000_000
+_COARSE_TICK_NS = 2_000_000_000
 # Without blocking on a FIFO that took a file's place after its stat.
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 _NOT_FOLLOWING = getattr(os, "O_NOFOLLOW", 0)
@@ -22,16 +27,43 @@ _NOT_FOLLOWING = getattr(os, "O_NOFOLLOW", 0)
 _OTHER, _READ, _NAMED, _UNREAD = int(Kind.OTHER), int(State.READ), int(State.NAMED), int(State.UNREAD)
 
 
+class Signature(NamedTuple):
+    """What must be the same for a file not to be read again."""
+
+    inode: int
+    size_bytes: int | None
+    mtime_ns: int | None
+    ctime_ns: int | None
+
+    @classmethod
+    def of(cls, info: os.stat_result) -> "Signature":
+        return cls(info.st_ino & INT64, info.st_size, _storable(info.st_mtime_ns), _storable(info.st_ctime_ns))
+
+    @classmethod
+    def stored(cls, file: File) -> "Signature":
+        return cls(file.inode, file.size_bytes, file.mtime_ns, file.ctime_ns)
+
+    def as_seen_on(self, file_system: FileSystem) -> "Signature":
+        return self._replace(inode=0) if file_system.inodes is Inodes.ARBITRARY else self
+
+
+def _storable(time_ns: int) -> int:
+    return time_ns if -INT64 <= time_ns <= INT64 else time_ns & INT64
+
+
 @dataclass
 class Listing:
     """A folder's names. Each maps to its inode, link bit and kind in one int, since a folder may hold millions.
 
     `special` holds those of devices, FIFOs and sockets. `sizes` is what the caches' names say of images.
+    `signatures` holds the hash of each file's, if the listing was made with them.
     """
 
     entries: dict[str, int] = field(default_factory=dict)
     special: set[str] = field(default_factory=set)
     sizes: dict[str, Size] = field(default_factory=dict)
+    signatures: dict[str, int] | None = None
+    digest: int = 0
 
     def names(self, kind: int) -> list[str]:
         return [name for name, packed in self.entries.items() if packed & 255 == kind]
@@ -58,32 +90,59 @@ class Disk:
     def open(self, path: str, *, follow: bool) -> int:
         return os.open(path, _READING if follow else _READING | _NOT_FOLLOWING)
 
-    def outwait_tick(self, info: os.stat_result) -> None:
+    def read_link(self, path: str) -> str | None:
+        """None if it is no link, or isn't there."""
+        with suppress(OSError):
+            return os.readlink(path)
+        return None
+
+    def volume(self, path: str) -> int | None:
+        """On ext4 and Btrfs this follows the UUID, and so tells two disks in one slot apart."""
+        return None if sys.platform == "win32" else os.statvfs(path).f_fsid & INT64
+
+    def refresh_way(self, mount_point: str, real_path: str) -> None:
+        """A forced stat refreshes only the last name of its path."""
+        for folder in reversed(PurePath(real_path).parents):
+            if folder.is_relative_to(mount_point):
+                self.stat(str(folder), follow=True, fresh=True)
+
+    def outwait_tick(self, info: os.stat_result, file_system: FileSystem) -> None:
         """Two writes within one tick of the file system's clock leave the same times, and the second would
         never be noticed. So what changed this very tick is read only when the tick is over."""
-        changed_ns = info.st_mtime_ns if sys.platform == "win32" else info.st_ctime_ns
-        tick_ns = _TICK_NS if changed_ns % 1_000_000_000 else _COARSE_TICK_NS
+        changed_ns = info.st_ctime_ns if file_system.has_ctime else info.st_mtime_ns
+        tick_ns = file_system.tick_s * 1e9 if changed_ns % 1_000_000_000 else _COARSE_TICK_NS
         age_ns = time.time_ns() - changed_ns
         if -tick_ns < age_ns < tick_ns:
             time.sleep((tick_ns - max(age_ns, 0)) / 1e9)
 
-    def stamp(self, path: str, *, fresh: bool, settle: bool = False) -> Stamp:
+    def stamp(self, path: str, *, fresh: bool, settle: FileSystem | None = None) -> Stamp:
         info = self.stat(path, follow=True, fresh=fresh)
         if not S_ISDIR(info.st_mode):
             raise NotADirectoryError(20, "Not a directory", path)
         if settle:
-            self.outwait_tick(info)
-        return Stamp(info.st_dev & INT64, info.st_ino & INT64, info.st_mtime_ns & INT64, info.st_ctime_ns & INT64)
+            self.outwait_tick(info, settle)
+        return Stamp(info.st_dev & INT64, info.st_ino & INT64, _storable(info.st_mtime_ns), _storable(info.st_ctime_ns))
+
+    def is_empty(self, path: str) -> bool:
+        """True of a folder that can't be listed, too."""
+        with suppress(OSError), os.scandir(path) as found:
+            return all(entry.name in ("lost+found", "System Volume Information") for entry in found)
+        return True
 
     def peek(self, path: str) -> None:
         """Raise if the folder can't be listed."""
         with os.scandir(path) as found:
             next(found, None)
 
-    def list_folder(self, path: str, classifier: Classifier, beat: Callable[[], None]) -> Listing:
-        """Stats nothing: an entry's type comes with the listing. `beat` shows that the drive is still answering."""
-        listing = Listing()
-        with os.scandir(path) as found:
+    def list_folder(
+        self, path: str, classifier: Classifier, beat: Callable[[], None], file_system: FileSystem, with_stats: bool
+    ) -> Listing:
+        """An entry's type comes with the listing. `beat` shows that the drive is still answering.
+
+        Each stat follows its page at once, while the kernel still has the attributes that came with that.
+        """
+        listing = Listing(signatures={} if with_stats else None)
+        with _entries(path, afresh=not file_system.is_local) as found:
             for entry in found:
                 is_link, is_dir = entry.is_symlink(), entry.is_dir(follow_symlinks=False)
                 kind = classifier.kind(path, entry.name, is_dir=is_dir, is_link=is_link)
@@ -92,6 +151,22 @@ class Disk:
                     kind = Kind.IGNORED.value if kind == _OTHER else kind
                 inode = 0 if sys.platform == "win32" else entry.inode() & INT64
                 listing.entries[entry.name] = inode << 9 | is_link << 8 | kind
-                if len(listing.entries) % 128 == 0:
+                if listing.signatures is not None and kind in KINDS and not is_link:
+                    with suppress(OSError):  # With no signature it counts as changed.
+                        signature = Signature.of(entry.stat(follow_symlinks=False)).as_seen_on(file_system)
+                        listing.signatures[entry.name] = hash(signature)
+                if with_stats or len(listing.entries) % 128 == 0:
                     beat()
+        listing.digest = sum(hash(item) for item in chain(listing.entries.items(), (listing.signatures or {}).items()))
         return listing
+
+
+@contextmanager
+def _entries(path: str, *, afresh: bool) -> Iterator[Iterator[os.DirEntry[str]]]:
+    """`afresh` first drops the kernel's copy of the listing."""
+    with ExitStack() as stack:
+        folder: str | int = path
+        if afresh and sys.platform == "linux":
+            stack.callback(os.close, folder := os.open(path, os.O_RDONLY | os.O_DIRECTORY))
+            os.posix_fadvise(folder, 0, 0, os.POSIX_FADV_DONTNEED)
+        yield stack.enter_context(os.scandir(folder))

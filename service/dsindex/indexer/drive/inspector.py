@@ -4,21 +4,27 @@ A file is stat'ed first and read second. If it changes in between, or during the
 length and times no longer match it, and the next look reads it again.
 """
 
+import errno
 import os
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import PurePath
 from stat import S_ISDIR, S_ISLNK, S_ISREG
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
 from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, State, TooLarge
 
-from .disk import INT64, NEVER_OPENED, Disk
+from . import links
+from .disk import INT64, NEVER_OPENED, Disk, Signature
+from .failures import is_shortage, is_verdict
+from .file_systems import FileSystem
+from .mounts import Mount, MountTable
 
 # Plain ints, which are quicker than enum members.
 _OTHER, _FOLDER, _IGNORED = int(Kind.OTHER), int(Kind.FOLDER), int(Kind.IGNORED)
-_READ, _UNREAD, _DENIED = int(State.READ), int(State.UNREAD), int(State.DENIED)
-_SETTLED = {int(State.READ), int(State.BAD), int(State.OVERSIZE)}
+_READ, _UNREAD = int(State.READ), int(State.UNREAD)
+SETTLED = {int(State.READ), int(State.BAD), int(State.OVERSIZE)}
 _PLAIN, _SYMBOLIC, _HARD = int(Link.NONE), int(Link.SYMBOLIC), int(Link.HARD)
 
 
@@ -27,20 +33,36 @@ class Verdict(Enum):
     GONE = "gone"
 
 
-# The new row, if it differs. An error comes back as a value when it is about the name, not the content.
-Outcome = File | Verdict | OSError
+class Elsewhere(NamedTuple):
+    """A link that leads to another drive, and must be inspected on that one's threads."""
+
+    mount: Mount
+
+
+class Away(NamedTuple):
+    """A link whose drive can't be reached. `kind` is its name's."""
+
+    kind: int
+    cause: str
+
+
+# The new row, if it differs. An error comes back as a value when it is about the name, or is a shortage of ours.
+Outcome = File | Verdict | Elsewhere | Away | OSError
 
 
 @dataclass(frozen=True)
 class Inspector:
-    """`prefix` is the folder's path with its trailing separator."""
+    """`prefix` is the folder's path with its trailing separator. `abroad` is set for links that lead Elsewhere."""
 
     disk: Disk
     prefix: str
+    real_folder: str
     classifier: Classifier
+    mounts: MountTable
+    file_system: FileSystem
     fresh: bool
     fresh_targets: bool
-    stable_inodes: bool
+    abroad: Mount | None = None
 
     def __call__(self, old: File) -> Outcome:
         name, kind = old.name, old.kind
@@ -57,11 +79,15 @@ class Inspector:
         if kind not in KINDS:
             kind = self.classifier.kind(self.prefix, name, is_link=bool(link))
         if link and kind != _IGNORED:
+            destination = links.destination(self.disk, self.mounts, self.real_folder, name)
+            if not self.abroad and (mount := self.mounts.of(destination)) != self.mounts.of(self.real_folder):
+                return Elsewhere(mount)
             try:
                 info = self.disk.stat(path, follow=True, fresh=self.fresh_targets)
             except OSError as error:
-                why = f"its target can't be reached ({error.strerror})"
-                return _news(old, File(name, kind, _DENIED, link, error=why))
+                if cause := self._why_away(old, destination, error):
+                    return Away(kind, cause)
+                return _failed(old, File(name, kind, link=link), "its target can't be reached", error)
         if S_ISDIR(info.st_mode):
             kind = self.classifier.kind(self.prefix, name, is_dir=True)
         elif kind == _OTHER and not S_ISREG(info.st_mode):
@@ -75,26 +101,37 @@ class Inspector:
             return File(name, kind, _READ, link, target=self.disk.realpath(path) if link and kind == _FOLDER else None)
         return self._compare(old, path, kind, link or (_HARD if info.st_nlink > 1 else _PLAIN), info)
 
-    def _compare(self, old: File, path: str, kind: int, link: int, info: os.stat_result) -> File | Verdict:
-        name, inode = old.name, info.st_ino & INT64
-        signature = info.st_size, info.st_mtime_ns & INT64, info.st_ctime_ns & INT64
-        is_same_file = old.kind == kind and old.link == link and (old.inode == inode or not self.stable_inodes)
-        if is_same_file and (old.size_bytes, old.mtime_ns, old.ctime_ns) == signature:
-            if old.state in _SETTLED:
+    def _why_away(self, old: File, destination: str, error: OSError) -> str | None:
+        """A missing target was deleted only if its drive is still there."""
+        if self.abroad and not (is_verdict(error) or is_shortage(error)):
+            return error.strerror
+        if not (old.target_mount and error.errno == errno.ENOENT):
+            return None
+        if not PurePath(destination).is_relative_to(old.target_mount):
+            return None  # it has been pointed elsewhere
+        if old.target_mount not in self.mounts:
+            return f"Nothing is mounted at {old.target_mount}"
+        return f"The drive at {old.target_mount} is empty" if self.disk.is_empty(old.target_mount) else None
+
+    def _compare(self, old: File, path: str, kind: int, link: int, info: os.stat_result) -> Outcome:
+        name, signature, file_system = old.name, Signature.of(info), self.file_system
+        is_same = old.size_bytes is not None and (old.kind, old.link) == (kind, link)
+        if is_same and Signature.stored(old).as_seen_on(file_system) == signature.as_seen_on(file_system):
+            if old.state in SETTLED and (not self.abroad or old.target_mount == self.abroad.point):
                 return Verdict.SAME
             if old.state == _UNREAD and link != _SYMBOLIC:
                 return old._replace(state=_READ)  # facts copied from the folder's former path
-        self.disk.outwait_tick(info)
-        target = self.disk.realpath(path) if link == _SYMBOLIC else None
+        self.disk.outwait_tick(info, file_system)
+        where = self.disk.realpath(path) if link == _SYMBOLIC else None, self.abroad.point if self.abroad else None
         try:
             facts = self._read(name, kind, info, follow=link == _SYMBOLIC)
-        except OSError as error:
-            state, why = _DENIED, f"it can't be read ({error.strerror})"
-        except BadFile as error:
-            state, why = int(State.OVERSIZE if isinstance(error, TooLarge) else State.BAD), str(error)
-        else:
-            return File._make((name, kind, _READ, link, inode, *signature, *facts, _access(info), target, None))
-        return _news(old, File(name, kind, state, link, inode, *signature, target=target, error=why))
+        except (OSError, BadFile, MemoryError, ImportError) as error:
+            row = File(name, kind, _UNREAD, link, *signature, target=where[0], target_mount=where[1])
+            if not isinstance(error, BadFile):
+                return _failed(old, row, "it can't be read", error)
+            state = State.OVERSIZE if isinstance(error, TooLarge) else State.BAD
+            return _news(old, row._replace(state=int(state), error=str(error)))
+        return File._make((name, kind, _READ, link, *signature, *facts, _access(info), *where, None))
 
     def _read(self, name: str, kind: int, info: os.stat_result, *, follow: bool) -> Facts:
         if not S_ISREG(info.st_mode):
@@ -103,6 +140,17 @@ class Inspector:
             return Facts()
         with _Descriptor(self.disk.open(self.prefix + name, follow=follow), info.st_size) as file:
             return read(name, file, info.st_size)
+
+
+def _failed(old: File, row: File, what: str, error: OSError | MemoryError | ImportError) -> Outcome:
+    if not isinstance(error, OSError):
+        return _news(old, row._replace(state=int(State.FAILED), error=f"{what} ({error or 'Out of memory'})"))
+    if is_shortage(error):
+        return error
+    # A file that was there a moment ago has been replaced or removed, and the next look will tell which.
+    is_final = is_verdict(error) and (row.link == _SYMBOLIC or error.errno != errno.ENOENT)
+    state = State.DENIED if is_final else State.FAILED
+    return _news(old, row._replace(state=int(state), error=f"{what} ({error.strerror})"))
 
 
 def _access(info: os.stat_result) -> bytes:

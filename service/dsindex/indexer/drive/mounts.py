@@ -1,60 +1,79 @@
-"""The mount table, and what each type of file system is like."""
+"""The kernel's mount table. Reading it touches no drive."""
 
 import os
+import re
+import select
+import sys
 from typing import NamedTuple
 
-import psutil
+from .file_systems import FileSystem, of_type
 
-_STABLE_INODES = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs", "apfs"}
-_LOCAL = _STABLE_INODES | {
-    *("overlay", "ramfs", "jfs", "reiserfs", "squashfs", "erofs", "iso9660", "udf", "hfs", "hfsplus"),
-    *("vfat", "msdos", "fat", "fat32", "exfat", "ntfs", "ntfs3", "refs"),
-}
+_TABLE = "/proc/self/mountinfo"
 
 
 class Mount(NamedTuple):
+    """`device` tells a mount from an earlier one at the same point that still has calls waiting on it."""
+
     point: str
     fstype: str
+    device: str = ""
 
     @property
-    def is_local(self) -> bool:
-        """Only this host writes here. A type that we don't know is taken for a share."""
-        return self.fstype in _LOCAL
-
-    @property
-    def has_stable_inodes(self) -> bool:
-        return self.fstype in _STABLE_INODES
-
-    @property
-    def attribute_cache_s(self) -> float:
-        """How old a plain stat's answer can be, with default mount options."""
-        return 0.0 if self.is_local else 1.0 if self.fstype.startswith("fuse") else 60.0
-
-    @property
-    def threads(self) -> int:
-        """A share overlaps round trips. On a disk, more threads only add seeks and fight for the GIL."""
-        return 2 if self.is_local or self.fstype == "fuseblk" else 36
+    def file_system(self) -> FileSystem:
+        return of_type(self.fstype)
 
 
-class Mounts:
-    """The kernel's mount table. Reading it touches no drive."""
-
-    def __init__(self) -> None:
-        self._by_point: dict[str, Mount] = {}
-        self.refresh()
-
-    def refresh(self) -> bool:
-        """Returns whether anything has been mounted or unmounted."""
-        before = self._by_point
-        self._by_point = {
-            row.mountpoint: Mount(row.mountpoint, "remote" if "remote" in row.opts.split(",") else row.fstype.lower())
-            for row in psutil.disk_partitions(all=True)
-        }
-        return self._by_point != before
+class MountTable(dict[str, Mount]):
+    """By mount point."""
 
     def of(self, real_path: str) -> Mount:
-        while real_path not in self._by_point:
+        while real_path not in self:
             if (parent := os.path.dirname(real_path)) == real_path:
                 return Mount(real_path, "unknown")
             real_path = parent
-        return self._by_point[real_path]
+        return self[real_path]
+
+
+class Mounts:
+    """`changes` rises when anything has been mounted or unmounted, even if the table looks the same afterwards."""
+
+    def __init__(self) -> None:
+        self.changes = 0
+        if sys.platform == "linux":
+            # Kept open, since the kernel signals changes on it, and since descriptors may run out.
+            self._file = open(_TABLE, "rb", buffering=0)  # noqa: SIM115
+            self._poll = select.poll()
+            self._poll.register(self._file, select.POLLPRI)
+        self.table = self._read()
+
+    def __del__(self) -> None:
+        if sys.platform == "linux":
+            self._file.close()
+
+    def of(self, real_path: str) -> Mount:
+        return self.table.of(real_path)
+
+    def refresh(self) -> None:
+        if sys.platform == "linux" and not self._poll.poll(0):
+            return
+        before, self.table = self.table, self._read()
+        self.changes += sys.platform == "linux" or self.table != before
+
+    def _read(self) -> MountTable:
+        if sys.platform == "linux":
+            self._file.seek(0)
+            mounts = map(_parse, self._file.read().split(b"\n")[:-1])
+        else:
+            import psutil
+
+            mounts = (
+                Mount(row.mountpoint, "remote" if "remote" in row.opts.split(",") else row.fstype.lower())
+                for row in psutil.disk_partitions(all=True)
+            )
+        return MountTable({mount.point: mount for mount in mounts})
+
+
+def _parse(line: bytes) -> Mount:
+    _, _, device, _, escaped, *rest = line.split(b" ")
+    point = re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), escaped)
+    return Mount(os.fsdecode(point), os.fsdecode(rest[rest.index(b"-") + 1]), device.decode())

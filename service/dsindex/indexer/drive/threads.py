@@ -14,6 +14,10 @@ from typing import Any, TypeVar
 from ..tasks import Clock
 
 HUNG_AFTER_S = 10.0
+# Some drives say nothing until they have the whole of a listing.
+_LISTING_HUNG_AFTER_S = 60.0
+# A drive that was given up on, and then did answer, gets twice the time. It keeps that while it needs it.
+_MAX_PATIENCE, _PATIENCE_KEPT_S = 64, 3600.0
 # A page of work should take about this long, since a query for its folder waits until it is done.
 _PAGE_S = 0.25
 _MIN_PAGE, _MAX_PAGE = 32, 1000
@@ -24,8 +28,10 @@ _R = TypeVar("_R")
 
 
 class _Job:
-    def __init__(self, function: Callable[[Any], Any], items: Sequence[Any], is_urgent: Callable[[], bool]) -> None:
-        self.function, self.items, self.is_urgent = function, items, is_urgent
+    def __init__(
+        self, function: Callable[[Any], Any], items: Sequence[Any], is_urgent: Callable[[], bool], purpose: object
+    ) -> None:
+        self.function, self.items, self.is_urgent, self.purpose = function, items, is_urgent, purpose
         self.results: list[Any] = [None] * len(items)
         self.taken = self.finished = 0
         self.started_at = 0.0
@@ -47,14 +53,23 @@ class Threads:
         self._work = threading.Condition(threading.Lock())
         self._queue: list[_Job] = []
         self._waited_for: set[_Job] = set()
-        self._started = self._busy = 0
+        self._started = self._busy = self._listings = 0
+        self._patience, self._slow_at, self._has_given_up = 1, 0.0, False
         self._progress_at = self._trickled_at = 0.0
         self._page_sizes: dict[object, int] = {}
         self._closed = False
 
     @property
     def is_hung(self) -> bool:
-        return self._busy > 0 and self._now() - self._progress_at > HUNG_AFTER_S
+        return self._busy > 0 and self._now() - self._progress_at > self._limit_s
+
+    @property
+    def is_busy(self) -> bool:
+        return self._busy > 0
+
+    @property
+    def _limit_s(self) -> float:
+        return (_LISTING_HUNG_AFTER_S if self._listings else HUNG_AFTER_S) * self._patience
 
     def beat(self) -> None:
         self._progress_at = self._now()
@@ -62,27 +77,32 @@ class Threads:
     def page_size(self, purpose: object) -> int:
         return self._page_sizes.get(purpose, 4 * _MIN_PAGE)
 
-    async def run(self, function: Callable[[], _R], is_urgent: Callable[[], bool]) -> _R:
-        return (await self.map(lambda _: function(), [None], is_urgent))[0]
+    async def run(self, function: Callable[[], _R], is_urgent: Callable[[], bool], operation: str = "open") -> _R:
+        """`operation` is `stat`, `list` or `open`."""
+        return (await self.map(lambda _: function(), [None], is_urgent, operation))[0]
 
     async def map(
         self, function: Callable[[_T], _R], items: Sequence[_T], is_urgent: Callable[[], bool], purpose: object = None
     ) -> list[_R]:
         """Begin the items in order, on all threads. Raises TimeoutError if the drive hangs."""
         if self.is_hung or self._closed:
-            raise _hung()
+            raise self._hung()
         if not items:
             return []
-        job = _Job(function, items, is_urgent)
+        job = _Job(function, items, is_urgent, purpose)
         self._waited_for.add(job)
         with self._work:
             self._queue.append(job)
             wanted = min(self.count, self._busy + sum(len(queued.items) - queued.taken for queued in self._queue))
-        while self._started < wanted:
-            self._started += 1
-            threading.Thread(target=self._serve, name="drive", daemon=True).start()
+        with suppress(RuntimeError):  # No more threads are to be had. Those that run will do the work.
+            while self._started < wanted:
+                threading.Thread(target=self._serve, name="drive", daemon=True).start()
+                self._started += 1
         self.reorder(len(items))
         try:
+            if not self._started:
+                self.release_waiters()
+                raise OSError(errno.ENOMEM, "No thread can be started")
             await job.done
         finally:
             self._waited_for.discard(job)
@@ -105,9 +125,10 @@ class Threads:
     def release_waiters(self) -> None:
         with self._work:
             self._queue.clear()
+            self._has_given_up = True
             self._work.notify_all()
         for job in self._waited_for:
-            job.error = _hung()
+            job.error = self._hung()
             job.wake()
 
     def close(self) -> None:
@@ -131,6 +152,7 @@ class Threads:
                 if not self._busy:
                     self.beat()
                 self._busy += 1
+                self._listings += job.purpose == "list"
             try:
                 job.results[index] = job.function(job.items[index])
             except Exception as error:
@@ -138,11 +160,26 @@ class Threads:
 
     def _finish_one(self, job: _Job) -> None:
         self._busy -= 1
-        self._progress_at = self._now()
+        self._listings -= job.purpose == "list"
+        self._learn_from(job)
         job.finished += 1
         if job.finished == len(job.items):
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(job.wake)
+
+    def _learn_from(self, job: _Job) -> None:
+        """No drive is slow to stat a folder, so one that came back to such a call was hung."""
+        now = self._now()
+        if now - self._progress_at > HUNG_AFTER_S and job.purpose != "stat":
+            self._slow_at = now
+            if self._has_given_up:
+                self._patience = min(_MAX_PATIENCE, 2 * self._patience)
+        elif now - self._slow_at > _PATIENCE_KEPT_S:
+            self._patience = 1
+        self._progress_at, self._has_given_up = now, False
+
+    def _hung(self) -> OSError:
+        return OSError(errno.ETIMEDOUT, f"No answer for {self._limit_s:.0f} seconds")
 
     def _next_job(self) -> _Job | None:
         while not self._closed:
@@ -154,7 +191,3 @@ class Threads:
                     return self._queue[0]
             self._work.wait(_TRICKLE_S if self._queue else None)
         return None
-
-
-def _hung() -> OSError:
-    return OSError(errno.ETIMEDOUT, f"No answer for {HUNG_AFTER_S:.0f} seconds")

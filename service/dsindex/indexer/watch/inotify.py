@@ -71,6 +71,7 @@ class InotifyWatch:
         self._reader: InotifyFD | None = None
         self._starting = threading.Lock()
         self._watches: dict[Node, _Watched] = {}
+        self._adding: set[CallbackId] = set()
         self._unwatched: set[Node] = set()
         self._dropped: list[_Watched] = []
         self._barriers: dict[str, asyncio.Event] = {}
@@ -83,13 +84,17 @@ class InotifyWatch:
             listener = _Listener(self._post, partial(self._on_event, node, callback_id))
             old = self._watches.get(node)
             self._watches[node] = _Watched(WatchDescriptor(-1), callback_id)
+            self._adding.add(callback_id)
             try:
                 wd = reader.add_callback(os.fsencode(node.path), _MASK, listener, callback_id)
             finally:
+                self._adding.discard(callback_id)
                 self._dropped += [old] if old else []
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EMFILE, errno.ENOMEM):
                 self._post(partial(self._on_limit, node, error))
+            return False
+        if reader is not self._reader:
             return False
         self._watches[node] = _Watched(wd, callback_id)
         self._unwatched.discard(node)
@@ -118,6 +123,11 @@ class InotifyWatch:
             self._restart(reader, str(error.strerror))
         finally:
             del self._barriers[name]
+
+    def start_afresh(self, cause: str) -> None:
+        """The reader's lock is held for as long as a hung drive holds up an add."""
+        if self._reader and self._adding:
+            self._restart(self._reader, cause)
 
     def tend(self) -> None:
         if self._reader and not self._reader.is_alive():

@@ -41,6 +41,9 @@ class ObserverWatch(FileSystemEventHandler):
     async def barrier(self) -> None:
         """Nothing relies on these events, so there is nothing to wait for."""
 
+    def start_afresh(self, cause: str) -> None:
+        self.close()
+
     def tend(self) -> None:
         observer = self._observer
         if observer and not all(thread.is_alive() for thread in [observer, *observer.emitters]):

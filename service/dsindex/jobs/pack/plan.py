@@ -65,6 +65,9 @@ def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync:
         raise JobError(f"Some folders in {dir} can't be read, so nothing was packed. `dsindex check` names them.")
     labels = {found["id"]: found["index"] for found in answer["classes"]}
     folders = dict.fromkeys(os.path.dirname(image.path) for image in client.images(dir))
+    # The usual ones first, then any that the daemon has been told to take for captions.
+    indexed = (each for root in client.status()["roots"] for each in root.get("extensions", {}).get("caption", ()))
+    endings = tuple(dict.fromkeys([*caption_endings(None), *(f".{extension}" for extension in indexed)]))
     sources = []
     with ThreadPoolExecutor(_STAT_THREADS) as pool:
         for folder in map(Path, folders):
@@ -79,7 +82,7 @@ def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync:
                     raise JobError(f"{folder / image.name} has not been read yet. Pack with --sync exact.")
                 size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
                 path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
-                caption = caption_for(folder, stem_of(image.name), entries, caption_endings(None), verb="packed") or ""
+                caption = caption_for(folder, stem_of(image.name), entries, endings, verb="packed") or ""
                 sources.append(Source(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
         raise JobError(f"{dir} holds no readable images, so nothing was packed.")

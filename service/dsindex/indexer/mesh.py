@@ -1,0 +1,38 @@
+"""Decide which links to folders are entered. Folders that all link to each other have more paths than could be kept."""
+
+from pathlib import PurePath
+
+from .node import Node
+
+# A link that lies behind another link is entered only while its target has fewer such ways to it.
+MAX_NESTED_WAYS = 32
+
+
+class Mesh:
+    def __init__(self, root: str) -> None:
+        self._root = root
+        self._ways: dict[str, set[Node]] = {}
+        self._cut: set[Node] = set()
+
+    def judge(self, link: Node) -> None:
+        """Set its `is_loop` and `is_cut`."""
+        above = list(link.lineage())[1:]
+        link.is_cut = False
+        link.is_loop = any(PurePath(folder.real).is_relative_to(link.real) for folder in above)
+        if not link.is_loop and any(folder.is_link for folder in above[:-1]):
+            ways = {way for way in self._ways.get(link.real, ()) if way.served and way.real == link.real}
+            link.is_loop = link.is_cut = link not in ways and len(ways) >= MAX_NESTED_WAYS
+            self._ways[link.real] = ways if link.is_cut else ways | {link}
+        if link.is_cut:
+            self._cut.add(link)
+
+    @property
+    def warning(self) -> str | None:
+        self._cut = {link for link in self._cut if link.served and link.is_cut}
+        if not self._cut:
+            return None
+        first = min(link.path for link in self._cut)
+        return (
+            f"{len(self._cut):,} links in {self._root} are not entered, such as {first}: "
+            f"the limit is {MAX_NESTED_WAYS} ways to one folder through links within links. Remove or --ignore some."
+        )

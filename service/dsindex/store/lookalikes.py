@@ -1,0 +1,52 @@
+"""Find files of one length and mtime. Some drives can't tell that one such file has taken another's place."""
+
+import json
+from collections.abc import Collection
+from typing import NamedTuple
+
+from dsindex.model import File, Link, State
+
+from .database import Database
+from .names import decode
+
+_READ = f"link != {Link.SYMBOLIC} AND state IN ({State.READ}, {State.BAD}, {State.OVERSIZE}) AND size_bytes > 0"
+_IN_FOLDERS = "folder_id IN (SELECT value FROM json_each({}))"
+
+
+class Lookalike(NamedTuple):
+    """`row` is what to store so that the file is read again."""
+
+    folder_id: int
+    row: File
+
+
+async def of_files(db: Database, files: Collection[File], among: Collection[int], coarse: bool) -> list[Lookalike]:
+    """Those in the folders `among` that look like one of `files`. `coarse` keeps to times in whole seconds."""
+    looks = json.dumps([[file.size_bytes, file.mtime_ns] for file in files])
+    wanted = "SELECT json_extract(value, '$[0]'), json_extract(value, '$[1]') FROM json_each(?2)"
+    return await _find(db, among, wanted, looks, coarse)
+
+
+async def of_folders(db: Database, ids: Collection[int], among: Collection[int], coarse: bool) -> list[Lookalike]:
+    """Those that look like a file in one of the folders `ids`."""
+    wanted = f"SELECT size_bytes, mtime_ns FROM files WHERE {_IN_FOLDERS.format('?2')}"
+    return await _find(db, among, wanted, json.dumps(list(ids)), coarse)
+
+
+async def in_folder(db: Database, folder_id: int, among: Collection[int], coarse: bool) -> list[Lookalike]:
+    """Those of one folder that look like another file."""
+    wanted = (
+        f"SELECT size_bytes, mtime_ns FROM files WHERE {_IN_FOLDERS.format('?2')} "
+        "AND (size_bytes, mtime_ns) IN (SELECT size_bytes, mtime_ns FROM files WHERE "
+        f"{_IN_FOLDERS.format('?1')}) GROUP BY 1, 2 HAVING count(*) > 1"
+    )
+    return await _find(db, [folder_id], wanted, json.dumps(list(among)), coarse)
+
+
+async def _find(db: Database, ids: Collection[int], wanted: str, argument: str, coarse: bool) -> list[Lookalike]:
+    sql = (
+        f"SELECT folder_id, name, kind, link, inode FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_READ} "
+        f"{'AND mtime_ns % 1000000000 = 0' if coarse else ''} AND (size_bytes, mtime_ns) IN ({wanted})"
+    )
+    rows = await db.read(sql, (json.dumps(list(ids)), argument))
+    return [Lookalike(id, File(decode(name), kind, State.UNREAD, link, inode)) for id, name, kind, link, inode in rows]

@@ -1,0 +1,74 @@
+"""Ask about a folder, and give paths back as the caller spelled it, though links may give it several names.
+
+The daemon knows a root by the path that it was given and by its real path, and always answers with the first.
+"""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from .errors import NotFound
+from .paths import PathMap, absolute, join
+from .records import Json
+from .transport import Transport
+
+
+class Question:
+    """`dirs` holds its folders, by parameter."""
+
+    def __init__(self, http: Transport, paths: PathMap, dirs: Mapping[str, "str | os.PathLike[str]"]) -> None:
+        self._http, self._paths = http, paths
+        self._asked = {parameter: absolute(dir) for parameter, dir in dirs.items()}
+        self._sent = {parameter: paths.to_daemon(dir) for parameter, dir in self._asked.items()}
+        self._prefixes = tuple(map(join, self._sent.values()))
+        self._is_resolved = False
+        self._answered: dict[str, str] | None = None
+
+    def call(self, route: str, query: Mapping[str, object], method: str = "GET", *, name: str | None = None) -> Json:
+        """With a `name`, it is about that file in the folder."""
+        while True:
+            place = self._sent if name is None else {"path": join(self._sent["dir"]) + name}
+            try:
+                return self._http.call(method, route, {**place, **query})
+            except NotFound as error:
+                self._resolve_or_raise(error)
+
+    def lines(self, route: str, query: Mapping[str, object]) -> Iterator[Json]:
+        while True:
+            try:
+                yield from self._http.lines(route, {**self._sent, **query})
+                return
+            except NotFound as error:  # which comes before the first line
+                self._resolve_or_raise(error)
+
+    def _resolve_or_raise(self, error: NotFound) -> None:
+        """A link from outside may lead into a root."""
+        if self._is_resolved or "outside every root" not in str(error):
+            raise error
+        real = {parameter: self._paths.to_daemon(os.path.realpath(dir)) for parameter, dir in self._asked.items()}
+        if real == self._sent:
+            raise error
+        self._sent, self._is_resolved = real, True
+
+    def to_local(self, path: str) -> str:
+        if not self._is_resolved and (path.startswith(self._prefixes) or path in self._sent.values()):
+            return self._paths.to_local(path)
+        if self._answered is None:
+            roots = self._http.call("GET", "/v1/status", {})["roots"]
+            self._answered = {parameter: _as_answered(dir, roots) for parameter, dir in self._sent.items()}
+        for parameter, dir in self._answered.items():
+            if (names := _below(path, dir)) is not None:
+                return os.path.join(self._asked[parameter], *names)
+        return self._paths.to_local(path)
+
+
+def _as_answered(dir: str, roots: list[Json]) -> str:
+    for key in "path", "real_path":
+        for root in roots:
+            if root.get(key) and join(dir).startswith(prefix := join(root[key])):
+                return join(root["path"]) + join(dir)[len(prefix) :]
+    return dir
+
+
+def _below(path: str, dir: str) -> list[str] | None:
+    prefix = join(dir)
+    return join(path)[len(prefix) :].split(prefix[-1])[:-1] if join(path).startswith(prefix) else None
