@@ -21,6 +21,7 @@ ROWS = [
     load.visibility,
     load.lookups,
     load.crowd,
+    load.heavy,
     scale.millions,
     scale.flat,
 ]

@@ -13,7 +13,7 @@ from pathlib import Path
 from support.daemon import wait_for
 from support.files import image_bytes, write_image
 
-from .common import dataset, need, p99, report, scratch, serving, timed, tiny_images, until_ready, watchman
+from .common import dataset, need, p99, peak_mb, report, scratch, serving, timed, tiny_images, until_ready, watchman
 
 
 def delays_ms(folder, is_visible, count=200, keep_going=lambda: True):
@@ -125,3 +125,22 @@ def crowd():
     figures += f"log at most {log_mb:.0f} MB; exact: {exact}"
     met = not clients.exitcode and p99(latencies) < 250 and log_mb < 64 and exact
     report("64 clients streaming while 50,000 files arrive", figures, "no error; 250 ms; bounded; exact", met)
+
+
+def heavy():
+    """Six different `optimal` policies at once, on 1,500 sizes."""
+    with scratch() as top:
+        for number in range(1500):
+            write_image(top / f"{number}.png", 20 + number % 50 * 7, 20 + number // 50 * 11)
+        with serving(top) as daemon, ThreadPoolExecutor(6) as threads:
+            query = {"dir": top, "policy": "optimal", "step": 8}
+            daemon.wait_ready()
+            routes = ["/v1/buckets", "/v1/batches"] * 3
+            asked = [threads.submit(daemon.get, route, count=256 - n, **query) for n, route in enumerate(routes)]
+            waits_s = []
+            while not all(each.done() for each in asked):
+                waits_s.append(timed(lambda: daemon.get("/healthz")))
+                time.sleep(0.01)
+            assert [each.result().status for each in asked] == [200] * 6
+            figures = f"slowest of {len(waits_s)}: {max(waits_s) * 1000:.0f} ms; {peak_mb(daemon.process.pid):.0f} MB"
+    report("/healthz during six heavy queries", figures, "250 ms", max(waits_s) <= 0.25)

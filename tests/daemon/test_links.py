@@ -98,7 +98,7 @@ def test_check_finds_a_listed_file_by_any_spelling(linked, tmp_path, spellings):
     assert (result.returncode, "empty.png" in result.stdout) == (1, True), result.stderr
 
 
-@pytest.mark.parametrize("command", ["pack litdata", "export dinov2", "export jsonl"])
+@pytest.mark.parametrize("command", ["pack litdata", "export dinov2 --link-tree ../../tree", "export jsonl"])
 def test_commands_work_from_inside_a_root_behind_a_link(linked, tmp_path, command):
     result = linked.run(*command.split(), ".", "--out", out := tmp_path / "out", cwd=tmp_path / "link/set")
     assert (result.returncode, os.path.exists(out)) == (0, True), result.stderr

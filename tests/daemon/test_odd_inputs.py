@@ -1,4 +1,4 @@
-"""Old dates, chosen caption extensions, a cut AVIF, an old SQLite and a hang-up."""
+"""Old dates, chosen caption extensions, a damaged AVIF, an old SQLite and a hang-up."""
 
 import os
 import signal
@@ -38,7 +38,7 @@ def test_chosen_caption_extensions_are_packed_and_leave_litdatas_index_alone(ser
 def test_an_avif_that_pillow_cant_open_has_no_size(serve, data):
     content = image_bytes(30, 20, "AVIF")
     write(data / "whole.avif", content)
-    write(data / "cut.avif", content[: content.index(b"mdat") + 6])
+    write(data / "damaged.avif", content.replace(b"iloc", b"free"))
     assert serve(data).sizes(data) == {"whole.avif": (30, 20)}
 
 

@@ -116,7 +116,7 @@ class S3(Drive):
     """rclone's mount of rclone's own S3 server, on loopback."""
 
     has_links = False
-    _CACHE_S = 0.2
+    _CACHE_S = 1  # With less than its --attr-timeout, rclone goes on answering for files that it has forgotten.
 
     @staticmethod
     def why_unavailable():

@@ -36,6 +36,8 @@ async def probe(db: Database, anchor: Node, *, fresh: bool) -> None:
             await anchor.on_drive("list", partial(disk.peek, anchor.path))
         if seen.identity != health.identity:
             await _accept(db, anchor, seen)
+        elif health.mount_changes != anchor.root.host.mounts.changes:
+            await _recognise(db, anchor, seen)
     except OSError as error:
         go_offline(anchor, error.strerror or str(error))
     health.probed_at = started
@@ -111,6 +113,15 @@ def go_offline(anchor: Node, cause: str) -> None:
     anchor.health.identity = None
     anchor.health.outage = anchor.root.last_error = message
     anchor.root.outages.add(anchor)
+
+
+async def _recognise(db: Database, anchor: Node, seen: Stamp) -> None:
+    """Something has been mounted. If that was another disk in the same slot, it has the same numbers."""
+    changes = anchor.root.host.mounts.changes
+    if cause := await identity.why_stand_in(db, anchor, seen):
+        go_offline(anchor, cause)
+    else:
+        anchor.health.volume, anchor.health.mount_changes = await identity.volume_of(anchor), changes
 
 
 async def _accept(db: Database, anchor: Node, seen: Stamp) -> None:

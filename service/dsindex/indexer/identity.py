@@ -44,7 +44,7 @@ async def why_stand_in(db: Database, anchor: Node, seen: Stamp) -> str | None:
     if is_below_mount and not (is_alike or seen.identity == known.identity):
         # Whatever is here now lies under the mount point, even if a program has made the same sub-folders.
         return f"Nothing is mounted at {anchor.mount}"
-    if is_alike and anchor.file_system.has_folder_times and known.mtime_ns % 1_000_000_000:
+    if is_alike and anchor.file_system.is_local and anchor.file_system.has_folder_times and known.mtime_ns % 10**9:
         return None
     is_undisturbed = health.identity is not None and health.mount_changes == mounts.changes
     is_in_same_slot = seen.device == known.device

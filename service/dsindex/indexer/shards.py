@@ -182,8 +182,6 @@ def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> 
             yield from reader.read(file, draft.row.size_bytes)
         except BadFile as fault:
             draft.note(state=fault.state if isinstance(fault, Damaged) else "corrupt", reason=str(fault))
-        except MemoryError:
-            raise OSError(errno.EIO, "Out of memory") from None
         finally:
             draft.note(layout=reader.layout, good_bytes=reader.good_bytes, content=reader.content)
 
@@ -191,8 +189,11 @@ def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> 
 def _one_turn(samples: Iterator[Sample]) -> tuple[list[Sample], bool]:
     """The next samples, and whether those were the last."""
     page, deadline = [], time.monotonic() + _TURN_S
-    for sample in samples:
-        page.append(sample)
-        if len(page) == _PAGE_SAMPLES or time.monotonic() > deadline:
-            return page, False
+    try:
+        for sample in samples:
+            page.append(sample)
+            if len(page) == _PAGE_SAMPLES or time.monotonic() > deadline:
+                return page, False
+    except MemoryError:
+        raise OSError(errno.EIO, "Out of memory") from None
     return page, True

@@ -144,7 +144,7 @@ class Inspector:
 
 def _failed(old: File, row: File, what: str, error: OSError | MemoryError | ImportError) -> Outcome:
     if not isinstance(error, OSError):
-        return _news(old, row._replace(state=int(State.FAILED), error=f"{what} ({error or 'Out of memory'})"))
+        return _news(old, row._replace(state=int(State.FAILED), error=f"{what} ({str(error) or 'Out of memory'})"))
     if is_shortage(error):
         return error
     # A file that was there a moment ago has been replaced or removed, and the next look will tell which.
