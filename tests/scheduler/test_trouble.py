@@ -40,7 +40,8 @@ async def test_a_passing_error_is_tried_again(tmp_path, data, operation, error):
 
 @pytest.mark.parametrize("error", [ERRORS[0], MemoryError()], ids=repr)
 @in_loop
-async def test_an_error_that_lasts_flags_each_answer_and_is_no_verdict(tmp_path, data, error):
+async def test_an_error_that_lasts_flags_each_answer_and_is_no_verdict(tmp_path, data, error, monkeypatch):
+    monkeypatch.setattr("dsindex.indexer.passes.FAILURE_PATIENCE_S", 0)
     write_image(data / "a.png", 1, 2)
     write_image(data / "b.png", 3, 4)
     write(data / "t.tfrecord", b"".join(records(2)))
@@ -55,6 +56,17 @@ async def test_an_error_that_lasts_flags_each_answer_and_is_no_verdict(tmp_path,
         failures.clear()
         assert (await rig.scope(data, "exact", SHARDS)).caveats["unreadable_folders"] == 0
         assert await rig.db.read("SELECT state, located FROM shards") == [("ok", 2)]
+
+
+@in_loop
+async def test_exact_waits_for_a_new_error_to_pass(tmp_path, data):
+    write_image(data / "a.png", 1, 2)
+    async with rigged(tmp_path, FailingDisk({("open", "a.png"): [ERRORS[0]] * 9})) as rig:
+        await rig.serve(data)
+        asking = asyncio.create_task(rig.sizes(data, "exact"))
+        while not (await asyncio.wait([asking], timeout=0.05))[0]:
+            await rig.clock.advance(0.3, wait=False)
+        assert asking.result() == {"a.png": (1, 2)}
 
 
 @pytest.mark.parametrize("call", [("open", "a.png"), ("stat", "a.png"), ("list", "data"), ("open", "t.tfrecord")])

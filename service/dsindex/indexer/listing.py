@@ -37,9 +37,7 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
 
     def look() -> tuple[bool, Stamp]:
         watched = root.watch.add(node) if renew else was_watched and wants_events
-        return watched, root.host.disk.stamp(
-            node.path, fresh=fresh, settle=node.file_system if node.file_system.has_folder_times else None
-        )
+        return watched, root.host.disk.stamp(node.path, fresh=fresh, settle=node.file_system)
 
     freshness.watched, seen = await node.on_drive("stat", look)
     if freshness.watched and not was_watched:

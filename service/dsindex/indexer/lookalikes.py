@@ -26,6 +26,8 @@ async def before_losing(tree: FolderTree, node: Node, names: Sequence[str]) -> N
     rows = [row for row in (await files.named(tree.db, node.id, names)).values() if row.mtime_ns is not None]
     rows = [row for row in rows if not (coarse and (row.mtime_ns or 0) % 1_000_000_000)]
     doomed = {below.id for name in names if name in node.children for below in node.children[name].subtree()}
+    if doomed and coarse and not await lookalikes.has_coarse_times(tree.db, doomed):
+        doomed = set()
     if not (rows or doomed):
         return
     neighbours = {id: other for id, other in _neighbours(node).items() if id not in doomed}
@@ -37,9 +39,12 @@ async def before_losing(tree: FolderTree, node: Node, names: Sequence[str]) -> N
 
 async def after_renames(tree: FolderTree, node: Node, *, has_new_names: bool) -> None:
     """Call when a folder's times have moved."""
-    if not (node.file_system.tells_files_apart or (has_new_names and sum(node.tally.values()) > _SMALL_FOLDER)):
+    if node.file_system.tells_files_apart or (has_new_names and sum(node.tally.values()) > _SMALL_FOLDER):
+        return
+    coarse = _is_only_coarse(node)
+    if not coarse or await lookalikes.has_coarse_times(tree.db, [node.id]):
         neighbours = _neighbours(node)
-        await _unread(tree, neighbours, await lookalikes.in_folder(tree.db, node.id, neighbours, _is_only_coarse(node)))
+        await _unread(tree, neighbours, await lookalikes.in_folder(tree.db, node.id, neighbours, coarse))
 
 
 def _is_only_coarse(node: Node) -> bool:

@@ -75,6 +75,7 @@ class Health:
     identity: Identity | None = None
     outage: str | None = None
     probed_at: float = NEVER
+    failing_since: float = math.inf  # of any folder: when a query first met its failed files
     volume: int | None = None
     mount_changes: int = -1  # `Mounts.changes` when it was last made sure of
 

@@ -5,6 +5,7 @@ A pass is a task of its own. It goes on when its caller's time runs out, and a r
 """
 
 import asyncio
+import math
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -22,6 +23,7 @@ from .root import Root
 from .tasks import Tasks, fan_out
 
 _KEPT_S, _RETRY_S = 60.0, 0.25
+FAILURE_PATIENCE_S = 10.0
 _MAX_PASSES = 2000
 
 
@@ -131,13 +133,28 @@ class Passes:
         self._notice_mounts()
         for root in {target.root for target in targets}:
             await root.watch.barrier()
-            for drive in list(root.drives.values()) if root.settings.watch != "events" else ():
-                await drive.outwait_handles()
+            for mount, drive in list(root.drives.items()):
+                if not root.wants_events(mount):
+                    await drive.outwait_handles()
         now, walked_for = targets[0].root.now(), None
         # A hard link found on the way means that events may have missed its other names, so walk once more.
         while (linked_at := min(now, self._reconciler.inspections.hard_linked_at)) != walked_for:
             walked_for = linked_at
             await self._walk([each._replace(need=_as_of(now, each.need, sync, linked_at)) for each in targets])
+        for target in targets if sync == "exact" else ():
+            for node in target.trail().folders:
+                await self._outwait_failures(node, target.need)
+
+    async def _outwait_failures(self, node: Node, need: Goal) -> None:
+        """A complete answer is better than a flagged one, so an error that is new gets some time to pass."""
+        health, clock = node.health, node.root.host.clock
+        while node.has_failed_files and node.served and not (node.why_offline or node.stranded):
+            health.failing_since = min(health.failing_since, clock.now())
+            if clock.now() > health.failing_since + FAILURE_PATIENCE_S:
+                return
+            await clock.sleep(_RETRY_S)
+            await self._reconciler.reach(node, replace(need, folders_since=clock.now()))
+        health.failing_since = math.inf
 
     async def _walk(self, targets: Sequence[Target]) -> None:
         async def visit(item: Target | _Visit) -> Iterable[Target | _Visit]:

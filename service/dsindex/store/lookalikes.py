@@ -10,6 +10,7 @@ from .database import Database
 from .names import decode
 
 _READ = f"link != {Link.SYMBOLIC} AND state IN ({State.READ}, {State.BAD}, {State.OVERSIZE}) AND size_bytes > 0"
+_COARSE = "AND mtime_ns % 1000000000 = 0"
 _IN_FOLDERS = "folder_id IN (SELECT value FROM json_each({}))"
 
 
@@ -18,6 +19,11 @@ class Lookalike(NamedTuple):
 
     folder_id: int
     row: File
+
+
+async def has_coarse_times(db: Database, ids: Collection[int]) -> bool:
+    sql = f"SELECT 1 FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_READ} {_COARSE} LIMIT 1"
+    return bool(await db.read(sql, (json.dumps(list(ids)),)))
 
 
 async def of_files(db: Database, files: Collection[File], among: Collection[int], coarse: bool) -> list[Lookalike]:
@@ -46,7 +52,7 @@ async def in_folder(db: Database, folder_id: int, among: Collection[int], coarse
 async def _find(db: Database, ids: Collection[int], wanted: str, argument: str, coarse: bool) -> list[Lookalike]:
     sql = (
         f"SELECT folder_id, name, kind, link, inode FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_READ} "
-        f"{'AND mtime_ns % 1000000000 = 0' if coarse else ''} AND (size_bytes, mtime_ns) IN ({wanted})"
+        f"{_COARSE if coarse else ''} AND (size_bytes, mtime_ns) IN ({wanted})"
     )
     rows = await db.read(sql, (json.dumps(list(ids)), argument))
     return [Lookalike(id, File(decode(name), kind, State.UNREAD, link, inode)) for id, name, kind, link, inode in rows]

@@ -20,6 +20,7 @@ from .disk import INT64, NEVER_OPENED, Disk, Signature
 from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
 from .mounts import Mount, MountTable
+from .threads import note_progress
 
 # Plain ints, which are quicker than enum members.
 _OTHER, _FOLDER, _IGNORED = int(Kind.OTHER), int(Kind.FOLDER), int(Kind.IGNORED)
@@ -121,6 +122,7 @@ class Inspector:
                 return Verdict.SAME
             if old.state == _UNREAD and link != _SYMBOLIC:
                 return old._replace(state=_READ)  # facts copied from the folder's former path
+        note_progress()
         self.disk.outwait_tick(info, file_system)
         where = self.disk.realpath(path) if link == _SYMBOLIC else None, self.abroad.point if self.abroad else None
         try:
@@ -191,6 +193,7 @@ class _Descriptor:
             return b""
         if self._position != self._kernel_position:
             os.lseek(self._descriptor, self._position, os.SEEK_SET)
+        note_progress()
         data = os.read(self._descriptor, wanted)
         while len(data) < wanted and (more := os.read(self._descriptor, wanted - len(data))):
             data += more

@@ -27,6 +27,15 @@ _T = TypeVar("_T")
 _R = TypeVar("_R")
 
 
+_here = threading.local()
+
+
+def note_progress() -> None:
+    """Call between the drive calls of one item. When all threads share a slow drive, an item can take very long."""
+    if threads := getattr(_here, "threads", None):
+        threads.beat()
+
+
 class _Job:
     def __init__(
         self, function: Callable[[Any], Any], items: Sequence[Any], is_urgent: Callable[[], bool], purpose: object
@@ -71,8 +80,16 @@ class Threads:
     def _limit_s(self) -> float:
         return (_LISTING_HUNG_AFTER_S if self._listings else HUNG_AFTER_S) * self._patience
 
-    def beat(self) -> None:
-        self._progress_at = self._now()
+    def beat(self, *, may_be_slow: bool = True) -> None:
+        """The drive has answered. If that was to a call that no drive is slow at, any silence before was a hang."""
+        now = self._now()
+        if may_be_slow and now - self._progress_at > HUNG_AFTER_S:
+            self._slow_at = now
+            if self._has_given_up:
+                self._patience = min(_MAX_PATIENCE, 2 * self._patience)
+        elif now - self._slow_at > _PATIENCE_KEPT_S:
+            self._patience = 1
+        self._progress_at, self._has_given_up = now, False
 
     def page_size(self, purpose: object) -> int:
         return self._page_sizes.get(purpose, 4 * _MIN_PAGE)
@@ -136,7 +153,7 @@ class Threads:
         self.release_waiters()
 
     def _serve(self) -> None:
-        job = None
+        job, _here.threads = None, self
         while True:
             with self._work:
                 if job:
@@ -150,7 +167,7 @@ class Threads:
                 if not index:
                     job.started_at = self._now()
                 if not self._busy:
-                    self.beat()
+                    self.beat(may_be_slow=False)
                 self._busy += 1
                 self._listings += job.purpose == "list"
             try:
@@ -161,22 +178,11 @@ class Threads:
     def _finish_one(self, job: _Job) -> None:
         self._busy -= 1
         self._listings -= job.purpose == "list"
-        self._learn_from(job)
+        self.beat(may_be_slow=job.purpose != "stat")
         job.finished += 1
         if job.finished == len(job.items):
             with suppress(RuntimeError):  # the loop has closed
                 self._loop.call_soon_threadsafe(job.wake)
-
-    def _learn_from(self, job: _Job) -> None:
-        """No drive is slow to stat a folder, so one that came back to such a call was hung."""
-        now = self._now()
-        if now - self._progress_at > HUNG_AFTER_S and job.purpose != "stat":
-            self._slow_at = now
-            if self._has_given_up:
-                self._patience = min(_MAX_PATIENCE, 2 * self._patience)
-        elif now - self._slow_at > _PATIENCE_KEPT_S:
-            self._patience = 1
-        self._progress_at, self._has_given_up = now, False
 
     def _hung(self) -> OSError:
         return OSError(errno.ETIMEDOUT, f"No answer for {self._limit_s:.0f} seconds")
