@@ -153,7 +153,7 @@ class Indexer:
         try:
             async with self._previews:
                 preview = await node.on_drive("open", render)
-            node.drive.note_open()
+            node.drive.handles.note_closed()
             return preview
         except OSError as error:
             raise Unavailable("offline", f"{node.path} is not answering.") from error

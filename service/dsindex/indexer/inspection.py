@@ -44,6 +44,7 @@ class Inspections:
             node.file_system, fresh=fresh and not node.file_system.is_local, fresh_targets=not goal.background,
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
+        await node.drive.handles.outwait(row.inode for row in rows)
         outcomes = await node.drive.inspect(inspector, rows, node.is_urgent, work)
         root.operations["stat"] += len(rows)
         abroad: dict[Mount, list[File]] = defaultdict(list)
@@ -66,13 +67,14 @@ class Inspections:
         await self._store(node, mount, seen)
 
     async def _store(self, node: Node, mount: Mount, seen: list[tuple[File, Outcome]]) -> None:
-        root, opens = node.root, 0
+        root, opened = node.root, []
         put, gone, replaced, errors = [], [], [], []
         for old, new in seen:
             if isinstance(new, File):
                 put.append(new)
                 is_copied = old.state == State.UNREAD and old.size_bytes is not None and new == old._replace(state=0)
-                opens += new.kind in _OPENED and new.size_bytes is not None and not is_copied
+                if new.kind in _OPENED and new.size_bytes is not None and not is_copied:
+                    opened.append(new.inode)
                 if old.size_bytes is not None and (old.size_bytes, old.mtime_ns) != (new.size_bytes, new.mtime_ns):
                     replaced.append(old.name)
                 if new.link == _HARD and self._is_new_link(old, new):
@@ -90,9 +92,9 @@ class Inspections:
                 node.strand(old.name, new)
             elif node.stranded and not isinstance(new, Elsewhere | OSError):
                 node.strand(old.name, None)
-        if opens:
-            root.operations["open"] += opens
-            root.drive(mount).note_open()
+        if opened:
+            root.operations["open"] += len(opened)
+            root.drive(mount).handles.note_closed(opened)
         root.files_read += len(put)
         failures = [error for error in errors if not is_shortage(error)]
         if gone or failures or any(file.state >= _DENIED for file in put):

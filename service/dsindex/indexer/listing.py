@@ -47,7 +47,9 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
     known = node.stamp
     has_changed = known is not None and not seen.is_unchanged_from(known)
     if not (known and node.is_listed) or has_changed or must_list or node.error:
-        listing = Listing() if node.is_loop else await _list(node, _lists_with_stats(node, goal))
+        if (with_stats := _lists_with_stats(node, goal)) and not goal.background:
+            await node.drive.handles.outwait()
+        listing = Listing() if node.is_loop else await _list(node, with_stats)
         has_changed |= await _merge(tree, node, listing, seen)
         freshness.listed_at = as_of
         if not node.count([group.kind for group in GROUPS], INSPECTED):

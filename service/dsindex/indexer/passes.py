@@ -135,7 +135,7 @@ class Passes:
             await root.watch.barrier()
             for mount, drive in list(root.drives.items()):
                 if not root.wants_events(mount):
-                    await drive.outwait_handles()
+                    await drive.handles.outwait()
         now, walked_for = targets[0].root.now(), None
         # A hard link found on the way means that events may have missed its other names, so walk once more.
         while (linked_at := min(now, self._reconciler.inspections.hard_linked_at)) != walked_for:

@@ -130,7 +130,7 @@ class ShardIndexer:
         is_done = False
         while not is_done:
             page, is_done = await node.drive.slow_lane.run(partial(_one_turn, samples), node.is_urgent)
-            node.drive.note_open()
+            node.drive.handles.note_closed()
             if not node.served:
                 raise health.Interrupted
             if page:

@@ -15,9 +15,9 @@ from .watches import Watch
 
 # A table is used for so long after it arrives. A large one costs more to renew, and takes longer to go through.
 LIFE_S, LIFE_PER_NAME_S = 5.0, 1 / 2000
-_BLOCK_NAMES = 64
+_BLOCK_NAMES = 16
 _IN_MEMORY_BYTES = 1 << 20
-_decode = functools.lru_cache(maxsize=256)(marshal.loads)
+_decode = functools.lru_cache(maxsize=1024)(marshal.loads)
 
 
 class Stat(NamedTuple):

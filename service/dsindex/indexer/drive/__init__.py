@@ -1,7 +1,6 @@
 """Every call on a dataset drive. The rest of the indexer runs on the event loop, and only asks for these."""
 
 import io
-import math
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, BinaryIO, NamedTuple
@@ -11,6 +10,7 @@ from dsindex.model import File
 from ..tasks import Clock
 from .cluster import Cluster
 from .disk import Disk
+from .handles import Handles
 from .inspector import Inspector, Outcome
 from .mounts import Mount, Mounts
 from .threads import Threads
@@ -39,22 +39,14 @@ class Drive:
     """One root's way to one mount. Long reads keep to the `slow_lane`, so that they never delay the rest."""
 
     def __init__(self, host: Host, mount: Mount, threads: int, is_pressed: Callable[[], bool]) -> None:
-        self._disk, self._cluster, self._clock = host.disk, host.cluster, host.clock
-        self._linger_s, self._opened_at = mount.file_system.handles_linger_s, -math.inf
+        self._disk, self._cluster = host.disk, host.cluster
+        self.handles = Handles(mount.file_system.handles_linger_s, host.clock)
         self.threads = Threads(threads, host.clock, is_pressed)
         self.slow_lane = Threads(1, host.clock, lambda: False)
 
     def close(self) -> None:
         for threads in self.threads, self.slow_lane:
             threads.close()
-
-    def note_open(self) -> None:
-        self._opened_at = self._clock.now()
-
-    async def outwait_handles(self) -> None:
-        """Until the files that we have read are really closed, a stat of them may be stale."""
-        if self._linger_s and (left_s := self._opened_at + self._linger_s - self._clock.now()) > 0:
-            await self._clock.sleep(left_s)
 
     def page_size(self, work: Work) -> int:
         if work is Work.NEW_FILES and self._cluster and self._cluster.is_up:

@@ -6,6 +6,7 @@ length and times no longer match it, and the next look reads it again.
 
 import errno
 import os
+import sys
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import PurePath
@@ -140,7 +141,11 @@ class Inspector:
             raise BadFile("it is not a regular file")
         if kind not in KINDS or not (read := KINDS[kind].read):
             return Facts()
-        with _Descriptor(self.disk.open(self.prefix + name, follow=follow), info.st_size) as file:
+        descriptor = self.disk.open(self.prefix + name, follow=follow)
+        with _Descriptor(descriptor, info.st_size) as file:
+            if sys.platform == "linux" and not self.file_system.is_local:
+                # The kernel may hold the content of an earlier file that had this inode number.
+                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
             return read(name, file, info.st_size)
 
 
