@@ -15,7 +15,6 @@ from .hooks.notes import Notes
 from .hooks.run import VARIABLE, Run
 from .paths import absolute, parse_map
 from .records import Sync
-from .supervisor import end_like, supervise
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
@@ -43,6 +42,8 @@ def launch(
     try:
         if not strict and sys.platform != "win32":  # Windows has no exec.
             _become(command, environment)
+        from .supervisor import end_like, supervise
+
         code = supervise(command, environment)
         if code == 0 and strict and (failure := run.why_strict_fails()):
             sys.exit(f"dsindex: {failure} Failing, because of --strict.")

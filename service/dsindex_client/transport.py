@@ -1,14 +1,20 @@
-"""HTTP for the client: one connection a request, so none is ever held across a fork."""
+"""HTTP for the client: one connection a request, so none is ever held across a fork.
 
-import http.client
+`http.client` is imported only for a request: it takes longer to load than all the rest of the launcher.
+"""
+
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode, urlsplit
 
 from . import errors
 from .records import Json
+
+if TYPE_CHECKING:
+    from http.client import HTTPConnection, HTTPResponse
 
 # The daemon is asked to wait this long at a time, so that a busy one is told from a hung one.
 _WAIT_SLICE_S = 1.0
@@ -55,8 +61,10 @@ class Transport:
     @contextmanager
     def _response(
         self, method: str, route: str, query: Mapping[str, object], body: Json | None
-    ) -> Iterator[http.client.HTTPResponse]:
+    ) -> Iterator["HTTPResponse"]:
         """Repeat the request, waiting on one and the same pass, until the daemon has an answer."""
+        import http.client
+
         deadline = time.monotonic() + self._wait_s
         fields = {key: value for key, value in query.items() if value is not None}
         payload = None if body is None else json.dumps(body).encode()
@@ -82,9 +90,9 @@ class Transport:
                 "Start it with `dsindex serve DIR`, or point --url or DSINDEX_URL at it."
             ) from cause
 
-    def _send(
-        self, method: str, route: str, fields: Mapping[str, object], payload: bytes | None
-    ) -> http.client.HTTPConnection:
+    def _send(self, method: str, route: str, fields: Mapping[str, object], payload: bytes | None) -> "HTTPConnection":
+        import http.client
+
         url = urlsplit(self.url)
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         connection = kind(url.netloc, timeout=self._timeout_s)

@@ -82,3 +82,37 @@ def test_a_large_folder_on_a_quick_disk_is_left_to_the_disk(polled, cats):
     result = run(source, cats, polled.url, [])
     assert (result.index, result.drive) == ({"stat": 1}, {"stat": 2})
     assert run(source, cats, polled.url, ["--strict"]).index == {"stat": 3}
+
+
+RESCANNING = "for _ in range(20): show(sorted((entry.name, entry.stat().st_size) for entry in os.scandir()))"
+
+
+def test_entries_that_the_kernel_holds_are_left_to_a_local_disk(polled, cats):
+    assert same(RESCANNING, cats, polled.url, options=[]).index["stat"] <= 3 * 12
+    assert run(RESCANNING, cats, polled.url, ["--strict"]).index["stat"] == 20 * 12
+
+
+def test_entries_on_a_share_are_answered_each_time(slow_drive, serve):
+    drive = slow_drive()
+    fill(drive.backing)
+    assert run(RESCANNING, drive.path, serve(drive.path).url, []).index["stat"] == 20 * 12
+
+
+def test_isfile_of_names_just_listed_on_a_polled_share_costs_no_stat_and_sees_changes(slow_drive, serve):
+    drive = slow_drive()
+    for number in range(100):
+        (drive.backing / f"{number}.txt").touch()
+    (drive.backing / "folder.txt").mkdir()
+    (drive.backing / "dead.txt").symlink_to("nowhere")
+    url = serve(drive.path, "--watch", "poll", "--poll-interval", 3600).url
+    listing = "show(sum(map(os.path.isfile, (name for name in os.listdir() if name[0].isdigit()))))"
+    with drive.counting() as used:
+        result = run(listing, drive.path, url, [])
+    assert result.shown == [[100]] and "Told by those listings: 100 stats." in result.stderr and used["total"] < 15
+    changing = """
+        os.listdir()
+        os.system("rm 0.txt 1.txt; mkdir 1.txt")
+        names = "0.txt", "1.txt", "2.txt", "folder.txt", "dead.txt"
+        show(list(map(os.path.isfile, names)), list(map(os.path.isdir, names)))
+    """
+    assert run(changing, drive.path, url, []).shown == [[[0, 0, 1, 0, 0], [0, 1, 0, 1, 0]]]

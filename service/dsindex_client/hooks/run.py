@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..records import Sync
 from .notes import Notes
@@ -17,8 +17,7 @@ ANSWERED = "answered"  # --strict is satisfied
 FAILED = "failed"  # it can't be any more
 
 
-@dataclass
-class Run:
+class Run(NamedTuple):
     """A script may start several Pythons. The outermost of each family is its `head`, and says its closing line."""
 
     sync: Sync
@@ -30,14 +29,14 @@ class Run:
     head_started_ns: int = 0
 
     def dumps(self) -> str:
-        return json.dumps(vars(self) | {"notes": self.notes.folder})
+        return json.dumps(self._asdict() | {"notes": self.notes.folder})
 
     @classmethod
     def join(cls) -> "Run":
         fields = json.loads(os.environ[VARIABLE])
         run = cls(**fields | {"notes": Notes(fields["notes"])})
         if not run.head_pid:
-            run.head_pid, run.head_started_ns = os.getpid(), time.monotonic_ns()
+            run = run._replace(head_pid=os.getpid(), head_started_ns=time.monotonic_ns())
             os.environ[VARIABLE] = run.dumps()
         return run
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from .table import LIFE_S, Table
 
-_SLOW_CALL_S = 0.0005
+SLOW_CALL_S = 0.0005
 # On a polled root, a renewal costs a stat of each file. It pays if at least this share of them is then asked about.
 _BUSY_SHARE = 1 / 4
 _T = TypeVar("_T")
@@ -62,6 +62,6 @@ class Shelf:
         answer = call()
         if answer is not False and not self.table:  # No table would have helped with a file that isn't there.
             took_s = time.perf_counter() - began
-            self.waited_s += took_s if took_s > _SLOW_CALL_S else 0
+            self.waited_s += took_s if took_s > SLOW_CALL_S else 0
             self.count_question()
         return answer

@@ -15,11 +15,11 @@ from typing import Literal
 from .run import ANSWERED, FAILED, Run
 
 Subject = Literal["listing", "stat", "size", "caption", "cache", "other read"]
-Source = Literal["index", "drive", "ahead", "difference"]
+Source = Literal["index", "drive", "listed", "ahead", "difference"]
 Count = tuple[Source, Subject]
 
 _SUBJECTS: tuple[Subject, ...] = ("listing", "stat", "size", "caption", "cache", "other read")
-_SOURCES: tuple[Source, ...] = ("index", "drive", "ahead", "difference")
+_SOURCES: tuple[Source, ...] = ("index", "drive", "listed", "ahead", "difference")
 _COLUMNS = {count: column for column, count in enumerate((a, b) for a in _SOURCES for b in _SUBJECTS)}
 _ROWS = 1024
 _FILE_BYTES = 8 * _ROWS * len(_COLUMNS)
@@ -65,7 +65,7 @@ class Tally:
             run.say_once(run.in_family("closing line"), self._line(script, totals))
 
     def _line(self, program: str, counts: Mapping[Count, int]) -> str:
-        answered, drive, ahead, differences = (_listed(counts, source) for source in _SOURCES)
+        answered, drive, listed, ahead, differences = (_listed(counts, source) for source in _SOURCES)
         if answered:
             line = f"Answered {program} from the index (sync {self._run.sync}): {answered}."
         else:
@@ -74,6 +74,8 @@ class Tally:
             line = f"The index gave {program} no answer. {reason}".rstrip()
         if answered or drive:
             line += f" From the drive: {drive or 'nothing'}."
+        if listed:
+            line += f" Told by those listings: {listed}."
         if ahead:
             line += f" Made ahead, in parallel: {ahead}."
         if self._run.verify:

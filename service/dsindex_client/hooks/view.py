@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .layer import Layer
 
 # What a table costs to fetch, and how much of that a process may spend before it knows that the drive is slow.
-_REQUEST_S, _NAME_S = 0.002, 0.00003
+_REQUEST_S, _NAME_S = 0.003, 0.00003
 _DISK_ALLOWANCE_S, _SHARE_ALLOWANCE_S = 0.05, 1.0
 
 

@@ -6,10 +6,11 @@ Those of the standard library are installed at the start. A library's is install
 from ..ahead import Ahead
 from ..layer import Layer
 from . import captions, listings, stats
+from .listed import Listed
 
 
 def install(layer: Layer) -> None:
-    ahead = Ahead(layer)
-    stats.install(layer, ahead)
-    listings.install(layer, ahead)
+    ahead, listed = Ahead(layer), Listed(layer)
+    stats.install(layer, ahead, listed)
+    listings.install(layer, ahead, listed)
     captions.install(layer)

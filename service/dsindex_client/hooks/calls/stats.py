@@ -13,6 +13,7 @@ from ..ahead import Ahead
 from ..layer import Layer
 from ..table import Facts, Stat, Table
 from ..view import Place
+from .listed import Listed
 from .stand_in import stand_in
 
 _TRIES = 3
@@ -21,7 +22,7 @@ _PLAIN_PATHS = (str, pathlib.PosixPath, pathlib.WindowsPath)  # A subclass of Pa
 _TESTS = (("exists", "exists", ("file", "folder")), ("isfile", "is_file", ("file",)), ("isdir", "is_dir", ("folder",)))
 
 
-def install(layer: Layer, ahead: Ahead) -> None:
+def install(layer: Layer, ahead: Ahead, listed: Listed) -> None:
     real_stat, real_lstat, locate = os.stat, os.lstat, layer.locate
     devices = _Devices(real_stat, layer.daemon.to_daemon)
 
@@ -44,11 +45,11 @@ def install(layer: Layer, ahead: Ahead) -> None:
     stand_in(os, "lstat", lstat)
     # These need no whole stat, so they can be answered where that can't.
     for function, method, types in _TESTS:
-        stand_in(os.path, function, _test(layer, getattr(os.path, function), types))
-        stand_in(pathlib.Path, method, _test(layer, getattr(pathlib.Path, method), types))
+        stand_in(os.path, function, _test(layer, listed, getattr(os.path, function), types))
+        stand_in(pathlib.Path, method, _test(layer, listed, getattr(pathlib.Path, method), types))
 
 
-def _test(layer: Layer, real: Callable[..., bool], types: tuple[str, ...]) -> Callable[..., bool]:
+def _test(layer: Layer, listed: Listed, real: Callable[..., bool], types: tuple[str, ...]) -> Callable[..., bool]:
     locate = layer.locate
 
     def from_index(facts: Facts) -> bool | None:
@@ -56,6 +57,10 @@ def _test(layer: Layer, real: Callable[..., bool], types: tuple[str, ...]) -> Ca
 
     def test(*args: Any, **options: Any) -> bool:
         if len(args) == 1 and not options and type(args[0]) in _PLAIN_PATHS and (place := locate(args[0])):
+            # A cache goes to the index, which warns if it is stale.
+            if place.kind != "cache" and listed.has_plain_file(place):
+                layer.tally.add("listed", "stat")
+                return "file" in types
             return layer.ask(place, "stat", from_index, partial(real, *args))
         return real(*args, **options)
 
