@@ -13,8 +13,10 @@ run: $(VENV)/.run
 	@if [ -z "$$DATA" ]; then $(BIN)/python tests/support/sample_dataset.py sample-data; fi
 	$(BIN)/dsindex serve "$${DATA:-sample-data}" $(ARGS)
 
+# The tests start hundreds of processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
 test: $(VENV)/.dev
-	$(BIN)/pytest -n 3 $(ARGS)
+	@$(BIN)/python -m compileall -q service
+	$(BIN)/pytest -n 4 $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

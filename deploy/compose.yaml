@@ -13,12 +13,12 @@ services:
     ports: ["127.0.0.1:8473:8473"]
     volumes:
       - index:/var/lib/dsindex
-      # rslave passes on a drive that is mounted below DATA later.
+      # PROPAGATION=rslave passes on a drive that is mounted below DATA later. Docker Desktop refuses it.
       - type: bind
         source: ${DATA:?set the dataset folder}
         target: /data
         read_only: true
-        bind: {propagation: rslave}
+        bind: {propagation: "${PROPAGATION:-rprivate}"}
 
   # Hands the client to the trainer, whose image needs only Python 3.10.
   client:

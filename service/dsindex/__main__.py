@@ -1,5 +1,6 @@
 """The entry point. It loads no more than it must, since `run` stands before every launch of a trainer."""
 
+import io
 import sys
 
 from dsindex_client import hooks
@@ -7,11 +8,16 @@ from dsindex_client import hooks
 
 def main() -> None:
     hooks.stand_down()
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):  # Into a file or a pipe, Windows would use its old code page.
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
     arguments = sys.argv[1:]
     if arguments[:1] == ["run"] and "--" in arguments and "--help" not in arguments[: arguments.index("--")]:
         from dsindex_client.__main__ import main as launch
 
-        launch(program="dsindex")
+        from .own.launch import prepare
+
+        launch("dsindex", prepare)
     else:
         from .cli.main import main as any_command
 

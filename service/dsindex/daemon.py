@@ -4,12 +4,10 @@ import asyncio
 import ctypes
 import errno
 import logging
-import os
 import signal
 import socket
 import sys
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from types import FrameType
@@ -25,9 +23,10 @@ from .indexer.drive.cluster import Cluster
 from .indexer.drive.disk import Disk
 from .indexer.drive.mounts import Mounts
 from .indexer.indexer import Indexer
+from .indexer.served import ServedRoots
 from .indexer.tasks import Clock
 from .model import StartupError, Status, Unavailable
-from .settings import Settings, is_loopback
+from .settings import RootSettings, Settings, is_loopback
 from .store import index_file
 from .store.database import Database
 
@@ -53,7 +52,7 @@ class _Server(uvicorn.Server):
         self.handle_exit(number, frame)
 
 
-def run(settings: Settings, companion: Companion) -> None:
+def run(settings: Settings, roots: Sequence[RootSettings], companion: Companion) -> None:
     """Raises StartupError."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Once it has freed one big array, glibc keeps the memory of later ones, for each thread. Tell it not to.
@@ -68,19 +67,29 @@ def run(settings: Settings, companion: Companion) -> None:
         server.capture_signals(),
         _listen(settings) as listener,
         index_file.lock(Path(settings.db)),
-        asyncio.Runner(loop_factory=config.get_loop_factory()) as runner,
+        asyncio.Runner(loop_factory=_loop_factory(config)) as runner,
     ):
-        runner.run(_serve(settings, server, app.state, listener, companion))
+        runner.run(_serve(settings, roots, server, app.state, listener, companion))
+
+
+def _loop_factory(config: uvicorn.Config) -> Callable[[], asyncio.AbstractEventLoop] | None:
+    """Windows' default loop closes the listener when a client aborts while connecting (CPython's gh-93821)."""
+    return asyncio.SelectorEventLoop if sys.platform == "win32" else config.get_loop_factory()
 
 
 async def _serve(
-    settings: Settings, server: _Server, state: Any, listener: socket.socket, companion: Companion
+    settings: Settings,
+    roots: Sequence[RootSettings],
+    server: _Server,
+    state: Any,
+    listener: socket.socket,
+    companion: Companion,
 ) -> None:
     host, port = listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     async with AsyncExitStack() as opened:
-        state.core = await opened.enter_async_context(_open_core(settings, check_roots=True))
-        log.info("Serving %s at %s", ", ".join(root.path for root in settings.roots), url)
+        state.core = await opened.enter_async_context(_open_core(settings, roots, check_roots=True))
+        log.info("Serving %s at %s", ", ".join(state.core.indexer.real_paths) or "no root yet", url)
         serving = asyncio.create_task(server.serve([listener]))
         beside = asyncio.create_task(companion(url, lambda: state.core.indexer.status()))
         while True:
@@ -90,18 +99,19 @@ async def _serve(
                 break
             await opened.aclose()
             index_file.set_aside(Path(settings.db))
-            state.core = await opened.enter_async_context(_open_core(settings, check_roots=False))
+            state.core = await opened.enter_async_context(_open_core(settings, roots, check_roots=False))
         beside.cancel()
         serving.result()
     log.info("Stopped.")
 
 
 @asynccontextmanager
-async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[Core]:
+async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check_roots: bool) -> AsyncIterator[Core]:
     index_file.prepare(Path(settings.db))
     async with Database(Path(settings.db)) as db:
-        indexer = Indexer(db, Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None))
-        counts = ProblemCounts(db)
+        host = Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None)
+        indexer, counts = Indexer(db, host), ProblemCounts(db)
+        served = ServedRoots(indexer, host, settings)
 
         async def verify() -> None:
             await asyncio.sleep(5)  # after the first answers
@@ -112,31 +122,15 @@ async def _open_core(settings: Settings, *, check_roots: bool) -> AsyncIterator[
             try:
                 await indexer.start()
                 await counts.load()
-                roots = settings.each_root()
-                for root in roots:
-                    if check_roots and not indexer.was_ever_listed(root.path):
-                        _require_folder(root.path)
-                for root in roots:
-                    await indexer.start_root(root)
+                await served.start(roots, check=check_roots)
                 indexer.tasks.spawn(verify())
                 indexer.tasks.repeat(lambda: counts.warm(indexer.everything()), 2)
             except Unavailable as error:
                 if not db.damaged.is_set():
                     raise StartupError(str(error)) from None
-            yield Core(db, indexer, counts)
+            yield Core(db, indexer, counts, served)
         finally:
             await indexer.close()
-
-
-def _require_folder(root: str) -> None:
-    """A root that was never indexed and isn't there is a typo. One that merely hangs is left to go offline."""
-    verdict: list[bool] = []
-    asker = threading.Thread(target=lambda: verdict.append(os.path.isdir(root)), daemon=True)
-    asker.start()
-    asker.join(1)
-    if verdict == [False]:
-        accents = "" if root.isascii() else " (its accents must be in the disk's Unicode form)"
-        raise StartupError(f"{root} is not a folder, or is missing. Check the path{accents}, or mount its drive.")
 
 
 def _listen(settings: Settings) -> socket.socket:

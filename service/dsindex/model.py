@@ -36,6 +36,10 @@ class Invalid(Refusal):
     """The parameters make no sense, or the trainer would reject them."""
 
 
+class Forbidden(Refusal):
+    """The daemon's settings don't allow it."""
+
+
 class Conflict(Refusal):
     """The data is not what the caller's fingerprint describes."""
 
@@ -245,6 +249,11 @@ class Folder:
     has_failed_shards: bool = False
 
     @property
+    def ignores_case(self) -> bool:
+        """Whether its drive is known to find a name in any letter case."""
+        return False
+
+    @property
     def has_failed_files(self) -> bool:
         return self.has_failed_shards or any(key.state == State.FAILED for key in self.tally)
 
@@ -353,3 +362,8 @@ class Status:
 def from_json(record: type[_Record], values: Mapping[str, Any]) -> _Record:
     """From the daemon's answer, less any field that a newer daemon has added."""
     return record(**{each.name: values[each.name] for each in fields(record) if each.name in values})
+
+
+def counted(number: int, noun: str, nouns: str = "") -> str:
+    """`1 image`, `2,000 images`. Both forms may hold a verb."""
+    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"

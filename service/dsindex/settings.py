@@ -74,6 +74,7 @@ class Settings(BaseSettings, RootOptions):
     db: AbsolutePath = Field(default_factory=lambda: str(platformdirs.user_state_path("dsindex") / "index.db"))
     token: SecretStr | None = None
     no_auth: bool = False
+    allow_new_roots: bool = False
     dask: str | None = None
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_json: bool = False
@@ -85,14 +86,18 @@ class Settings(BaseSettings, RootOptions):
 
     def each_root(self) -> list[RootSettings]:
         """Each root that lies in no other, once, with the top level's value for each option that it doesn't set."""
-        shared = {name: getattr(self, name) for name in RootOptions.model_fields}
         distinct: dict[str, RootSettings] = {}
         for root in self.roots:
             if holders := [other.path for other in self.roots if Path(other.path) in Path(root.path).parents]:
                 log.warning("%s lies inside %s, and is served as part of it.", root.path, holders[0])
             else:
-                distinct.setdefault(root.path, RootSettings(**shared | root.model_dump(exclude_unset=True)))
+                distinct.setdefault(root.path, self.for_root(root.path))
         return list(distinct.values())
+
+    def for_root(self, path: str) -> RootSettings:
+        shared = {name: getattr(self, name) for name in RootOptions.model_fields}
+        table = next((root for root in self.roots if root.path == path), RootSettings(path=path))
+        return RootSettings(**shared | table.model_dump(exclude_unset=True))
 
 
 def is_loopback(host: str) -> bool:
@@ -113,7 +118,7 @@ def load(flags: dict[str, Any], config: Path | None = None) -> Settings:
     except ValidationError as error:
         raise StartupError(_explain(error, config)) from None
     settings.roots = [tables.get(root.path, root) for root in settings.roots]
-    if not settings.roots:
+    if not (settings.roots or settings.allow_new_roots):
         raise StartupError("No dataset to serve. Name its folder: dsindex serve /path/to/images")
     if not (settings.secret.isascii() and settings.secret.isprintable()):
         raise StartupError("The token must be printable ASCII, to fit in a header. Choose another.")

@@ -4,6 +4,7 @@ from bisect import insort
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from os.path import normcase
 from typing import NamedTuple, TypeVar
 
 from .formats import captions
@@ -25,20 +26,23 @@ _USUAL = caption_endings(None)
 
 
 def captions_of(stem: str, files: Mapping[str, _T], endings: Sequence[str] = _USUAL) -> list[_T]:
-    """The preferred one first. As in the trainers, a name is the stem and an ending, to the letter: `a.TXT` is none."""
-    return [files[stem + ending] for ending in endings if stem + ending in files]
+    """The preferred one first. As in the trainers, `a.TXT` is a caption only on Windows.
+
+    So the keys of `files` have been through `normcase`.
+    """
+    return [files[name] for ending in endings if (name := normcase(stem + ending)) in files]
 
 
 def is_indexed_caption(file: File, stem: str, chosen: str | None = None) -> bool:
     """With no ending `chosen`, any that the daemon reads will do, in the lower case that trainers ask for."""
     if chosen:
-        return file.name == stem + chosen and file.kind != Kind.FOLDER
-    return file.kind == Kind.CAPTION and stem_of(file.name) == stem and file.name.removeprefix(stem).islower()
+        return normcase(file.name) == normcase(stem + chosen) and file.kind != Kind.FOLDER
+    return file.kind == Kind.CAPTION and stem_of(file.name) == stem and normcase(file.name[len(stem) :]).islower()
 
 
 def indexed_captions(stem: str, files: Iterable[File]) -> list[File]:
     """The usual ones first."""
-    found = {file.name: file for file in files if is_indexed_caption(file, stem)}
+    found = {normcase(file.name): file for file in files if is_indexed_caption(file, stem)}
     return list(dict.fromkeys([*captions_of(stem, found), *found.values()]))
 
 

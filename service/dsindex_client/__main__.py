@@ -2,19 +2,21 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from typing import get_args
 
 from .errors import DsindexError
-from .launcher import launch
+from .launcher import Launch, add_roots, launch
 from .paths import parse_map
 from .records import Sync
 
 
-def main(program: str = "python -m dsindex_client") -> None:
+def main(program: str = "python -m dsindex_client", prepare: Callable[[Launch], Launch] = add_roots) -> None:
     parser = argparse.ArgumentParser(prog=program)
     run = parser.add_subparsers(required=True, metavar="run").add_parser(
         "run", help="start a trainer whose dataset set-up is answered from the index", allow_abbrev=False
     )
+    run.add_argument("--root", action="append", default=[], metavar="DIR", help="a dataset folder to serve")
     run.add_argument("--url", help="the daemon's address (DSINDEX_URL)")
     run.add_argument("--map", action="append", metavar="LOCAL=DAEMON", help="a path prefix (DSINDEX_MAP)")
     run.add_argument("--sync", choices=get_args(Sync), default="exact", help="what to check first")
@@ -27,7 +29,7 @@ def main(program: str = "python -m dsindex_client") -> None:
         run.error("give the trainer's command after --")
     try:
         path_map = parse_map(args.map) if args.map else None
-        launch(command, url=args.url, path_map=path_map, sync=args.sync, strict=args.strict, verify=args.verify)
+        launch(prepare(Launch(command, args.root, args.url, path_map, args.sync, args.strict, args.verify)))
     except DsindexError as error:
         sys.exit(f"dsindex: {error}")
 

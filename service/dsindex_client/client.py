@@ -6,12 +6,12 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
+from . import own
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
 from .records import Assignment, Batch, ClassSample, Entry, Image, Json, Policy, Sync
 from .transport import Transport
 
-DEFAULT_URL = "http://127.0.0.1:8473"
 _ITEMS_PER_REQUEST = 20_000
 
 StrPath = str | os.PathLike[str]
@@ -26,6 +26,7 @@ class Client:
     and DSINDEX_MAP. `timeout` is the seconds of silence after which the daemon counts as hung. `wait` is
     how long a live daemon may go on indexing or syncing; `on_wait` is called about once a second meanwhile.
 
+    With no `url`, it asks `dsindex serve` at the default port, or else your own daemon. It never starts one.
     Methods that return an iterator send their request when the first item is taken.
     """
 
@@ -39,10 +40,11 @@ class Client:
         wait: float = 600.0,
         on_wait: Callable[[], None] | None = None,
     ) -> None:
-        url = url or os.environ.get("DSINDEX_URL") or DEFAULT_URL
+        path_map = parse_map([os.environ.get("DSINDEX_MAP", "")]) if path_map is None else path_map
+        url = url or os.environ.get("DSINDEX_URL") or (own.DEFAULT_URL if path_map else own.unnamed_url())
         token = (token or os.environ.get("DSINDEX_TOKEN", "")).strip()
         self._http = Transport(url, token, timeout, wait, on_wait)
-        self._paths = PathMap(parse_map([os.environ.get("DSINDEX_MAP", "")]) if path_map is None else path_map)
+        self._paths = PathMap(path_map)
 
     def status(self) -> Json:
         """The daemon's state. Its paths are the daemon's own."""
@@ -51,6 +53,14 @@ class Client:
     def sync(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "exact") -> Json:
         """Bring everything in `dir` up to date."""
         return self._about(dir).call("/v1/sync", {"recursive": recursive, "sync": sync}, "POST")
+
+    def add_root(self, dir: StrPath) -> Json:
+        """Have the daemon serve a folder. Gives the `root` that holds it, and whether that was `added`."""
+        return self._http.call("POST", "/v1/roots", {}, {"path": self._paths.to_daemon(dir)})
+
+    def remove_root(self, dir: StrPath) -> Json:
+        """Have the daemon stop serving a root. Its rows are kept."""
+        return Question(self._http, self._paths, {"path": dir}).call("/v1/roots", {}, "DELETE")
 
     def forget(self, dir: StrPath) -> Json:
         """Drop the rows of a drive that is offline, or of a root that is no longer served."""
@@ -94,10 +104,19 @@ class Client:
         return self._rows(Image, "/v1/images", self._about(dir), _scope(recursive, sync, exif=exif))
 
     def entries(
-        self, dir: StrPath, *, sync: Sync = "none", kinds: Iterable[str] = ("image", "caption", "cache")
+        self,
+        dir: StrPath,
+        *,
+        sync: Sync = "none",
+        kinds: Iterable[str] = ("image", "caption", "cache"),
+        last_known: bool = False,
     ) -> Iterator[Entry]:
-        """Every name in one folder, by code point, with the facts of the files of those `kinds`."""
-        for page in self._about(dir).lines("/v1/facts", _scope(False, sync, kinds=",".join(kinds) or "none")):
+        """Every name in one folder, by code point, with the facts of the files of those `kinds`.
+
+        Raises Offline while the drive is away, unless what was `last_known` will do.
+        """
+        query = _scope(False, sync, kinds=",".join(kinds) or "none", last_known=last_known)
+        for page in self._about(dir).lines("/v1/facts", query):
             key_sets = {int(number): tuple(keys) for number, keys in page.get("key_sets", {}).items()}
             for entry in page.get("entries", ()):
                 get = entry.get

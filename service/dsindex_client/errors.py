@@ -10,7 +10,7 @@ class Unreachable(DsindexError):
 
 
 class Unauthorized(DsindexError):
-    """The token is missing or wrong."""
+    """The token is missing or wrong, or the daemon's settings don't allow the request."""
 
 
 class NotFound(DsindexError):

@@ -9,8 +9,10 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
+from .client import Client
+from .errors import DsindexError, NotFound, NotReady, Unreachable
 from .hooks.notes import Notes
 from .hooks.run import VARIABLE, Run
 from .paths import absolute, parse_map
@@ -19,15 +21,42 @@ from .records import Sync
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
 
 
-def launch(
-    command: Sequence[str],
-    *,
-    url: str | None,
-    path_map: Mapping[str, str] | None,
-    sync: Sync,
-    strict: bool,
-    verify: bool,
-) -> NoReturn:
+class Launch(NamedTuple):
+    """What the user typed. A `path_map` of None stands for the variable's."""
+
+    command: Sequence[str]
+    roots: Sequence[str]
+    url: str | None
+    path_map: Mapping[str, str] | None
+    sync: Sync
+    strict: bool
+    verify: bool
+
+    def warn(self, error: DsindexError) -> None:
+        """The trainer starts all the same, unless the run is strict."""
+        if self.strict:
+            raise DsindexError(f"{error} Stopping, because of --strict.")
+        print(f"dsindex: warning: {error}", file=sys.stderr)
+
+
+def add_roots(typed: Launch) -> Launch:
+    """To a daemon that is named or answering, which may refuse."""
+    for root in typed.roots:
+        client = Client(typed.url, path_map=typed.path_map, wait=0)
+        try:
+            try:
+                client.sync(root, recursive=False, sync="none")
+            except NotFound:
+                client.add_root(root)
+        except (NotReady, Unreachable):
+            pass  # It is served, or else the hooks will warn.
+        except DsindexError as error:
+            typed.warn(DsindexError(f"{root} is not served. {error}"))
+    return typed
+
+
+def launch(typed: Launch) -> NoReturn:
+    command, _, url, path_map, sync, strict, verify = typed
     environment = dict(os.environ)
     if url:
         environment["DSINDEX_URL"] = url

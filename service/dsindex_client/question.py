@@ -70,5 +70,8 @@ def _as_answered(dir: str, roots: list[Json]) -> str:
 
 
 def _below(path: str, dir: str) -> list[str] | None:
-    prefix = join(dir)
-    return join(path)[len(prefix) :].split(prefix[-1])[:-1] if join(path).startswith(prefix) else None
+    """The daemon may answer in another case than it was asked in, where the drive ignores that."""
+    separator = join(dir)[-1]
+    above, names = join(dir).split(separator)[:-1], join(path).split(separator)[:-1]
+    is_below = [name.lower() for name in names[: len(above)]] == [name.lower() for name in above]
+    return names[len(above) :] if is_below else None

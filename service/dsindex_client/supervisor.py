@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from . import windows
+
 _PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM")
 _SET_PARENT_DEATH_SIGNAL = 1
 
@@ -16,7 +18,7 @@ def supervise(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Gives the exit code, or minus the number of the signal that ended the command."""
     if sys.platform == "win32":
         signal.signal(signal.SIGINT, lambda *_: None)  # The console sends Ctrl-C to the command as well.
-        return subprocess.call(command, env=environment)
+        return windows.call(command, environment)
     child = subprocess.Popen(command, env=environment, close_fds=False, preexec_fn=_die_with_us())
 
     def pass_on(number: int, _frame: object) -> None:

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode, urlsplit
 
-from . import errors
+from . import errors, own
 from .records import Json
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ _WAIT_SLICE_S = 1.0
 _ERRORS: dict[int, type[errors.DsindexError]] = {
     400: errors.BadRequest,
     401: errors.Unauthorized,
+    403: errors.Unauthorized,
     404: errors.NotFound,
     409: errors.DataChanged,
     413: errors.BadRequest,
@@ -33,12 +34,10 @@ class Transport:
     def __init__(
         self, url: str, token: str | None, timeout_s: float, wait_s: float, on_wait: Callable[[], None] | None
     ) -> None:
-        self.url = url if "://" in url else f"http://{url}"
-        self._headers = {"Content-Type": "application/json"}
-        if token:
-            if not (token.isascii() and token.isprintable()):
-                raise errors.BadRequest("The token must be printable ASCII. Check DSINDEX_TOKEN.")
-            self._headers["Authorization"] = f"Bearer {token}"
+        self.url = url if "://" in url or url == own.URL else f"http://{url}"
+        if token and not (token.isascii() and token.isprintable()):
+            raise errors.BadRequest("The token must be printable ASCII. Check DSINDEX_TOKEN.")
+        self._token = token
         self._timeout_s, self._wait_s, self._on_wait = timeout_s, wait_s, on_wait
 
     def call(self, method: str, route: str, query: Mapping[str, object], body: Json | None = None) -> Json:
@@ -88,14 +87,26 @@ class Transport:
             raise errors.Unreachable(
                 f"No answer from dsindex at {self.url} ({cause}). "
                 "Start it with `dsindex serve DIR`, or point --url or DSINDEX_URL at it."
+                if self.url != own.URL
+                else f"Your own daemon gives no answer ({cause}). `dsindex roots` starts a new one."
             ) from cause
 
     def _send(self, method: str, route: str, fields: Mapping[str, object], payload: bytes | None) -> "HTTPConnection":
         import http.client
 
-        url = urlsplit(self.url)
+        address, token = self._address()
+        url = urlsplit(address)
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         connection = kind(url.netloc, timeout=self._timeout_s)
         target = f"{url.path.rstrip('/')}{route}?{urlencode(fields, errors='surrogateescape')}"
-        connection.request(method, target, payload, self._headers)
+        connection.request(method, target, payload, headers)
         return connection
+
+    def _address(self) -> tuple[str, str | None]:
+        """With the token. Those of the user's own daemon are looked up each time, since it may have been replaced."""
+        if self.url != own.URL:
+            return self.url, self._token
+        if card := own.running():
+            return card.url, card.token
+        raise errors.Unreachable("Your own daemon is not running. Start it with `dsindex roots add DIR`.")

@@ -44,7 +44,7 @@ async def test_root_stops_while_its_drive_hangs_and_a_waiting_query_is_told(tmp_
         asking = asyncio.create_task(rig.sizes(data))
         await until(lambda: rig.disk.names("open"))
         await rig.indexer.stop_root(str(data))
-        with pytest.raises(Unknown, match="no longer served"):
+        with pytest.raises(Unknown, match="outside every root"):
             await asking
         rig.disk.release()
         await rig.serve(data)

@@ -145,7 +145,7 @@ def test_a_size_that_the_index_has_not_caught_up_with_is_never_packed(serve, dat
     write(data, {"a.png": picture(9, 9)})
     with pytest.raises(JobError, match="--sync exact"):
         pack(client, data, tmp_path / "out", Options("litdata", {}, 1, 0, False, 1), sync="none", progress=print)
-    assert "1 images" in run(client, data, tmp_path / "out")
+    assert "Packed 1 image into" in run(client, data, tmp_path / "out")
 
 
 def test_two_packs_never_share_a_folder(client, folder):

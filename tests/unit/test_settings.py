@@ -20,7 +20,7 @@ def no_variables(monkeypatch):
 def from_flags(monkeypatch):
     """The settings that `dsindex serve ARGUMENTS` would start the daemon with."""
     started = []
-    monkeypatch.setattr("dsindex.daemon.run", lambda loaded, _: started.append(loaded))
+    monkeypatch.setattr("dsindex.daemon.run", lambda loaded, *_: started.append(loaded))
     monkeypatch.setattr(logs, "configure", lambda *_: None)
 
     def serve(*arguments):
@@ -35,6 +35,7 @@ def from_flags(monkeypatch):
 FLAGS = {
     "ignore": ["/data", "--ignore", "raw/", "--ignore", "*_mask.png"],
     "no_auth": ["/data", "--no-auth"],
+    "allow_new_roots": ["/data", "--allow-new-roots"],
     "log_json": ["/data", "--log-json"],
     "roots": ["/a", "/b c"],
 }
@@ -51,6 +52,7 @@ VALUES = {
     "caption_extensions": ("TAGS, .cap", '["tags", "*.cap"]', [".tags", ".cap"]),
     "token": ("12345", '"12345"', settings.SecretStr("12345")),
     "no_auth": ("1", "true", True),
+    "allow_new_roots": ("yes", "true", True),
     "dask": ("tcp://127.0.0.1:1", '"tcp://127.0.0.1:1"', "tcp://127.0.0.1:1"),
     "log_level": ("error", '"error"', "error"),
     "log_json": ("true", "true", True),

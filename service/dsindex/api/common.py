@@ -15,6 +15,7 @@ from dsindex.check.problem_counts import ProblemCounts
 from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
+from dsindex.indexer.served import ServedRoots
 from dsindex.model import Exif, Scope, Sync, Unavailable
 from dsindex.queries.answers import dumps, example
 from dsindex.store.database import Database
@@ -32,6 +33,7 @@ class Core:
     db: Database
     indexer: Indexer
     counts: ProblemCounts
+    roots: ServedRoots
 
     @staticmethod
     def of(request: Request) -> "Core":

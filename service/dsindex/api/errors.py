@@ -4,11 +4,16 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from dsindex.model import Conflict, Invalid, Refusal, Unavailable, Unknown
+from dsindex.model import Conflict, Forbidden, Invalid, Refusal, Unavailable, Unknown
 
 from .common import answer
 
-_REFUSALS = {Unknown: (404, "not_found"), Conflict: (409, "fingerprint_mismatch"), Invalid: (422, "bad_parameter")}
+_REFUSALS = {
+    Forbidden: (403, "forbidden"),
+    Unknown: (404, "not_found"),
+    Conflict: (409, "fingerprint_mismatch"),
+    Invalid: (422, "bad_parameter"),
+}
 
 
 def error_response(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> Response:

@@ -51,7 +51,7 @@ class Guards:
         host = headers.get("host", "")
         if self._loopback_only and not _names_loopback(host):
             return error_response(400, "bad_host", "This daemon answers to localhost only. Use 127.0.0.1 in the URL.")
-        if scope["method"] == "POST" and (origin := headers.get("origin")) and origin.partition("://")[2] != host:
+        if scope["method"] != "GET" and (origin := headers.get("origin")) and origin.partition("://")[2] != host:
             return error_response(400, "bad_origin", "Web pages from elsewhere may not post to this daemon.")
         if self._token and scope["path"] not in _OPEN_ROUTES:
             offered = _offered_token(headers.get("authorization", ""))

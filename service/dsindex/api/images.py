@@ -6,6 +6,7 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from dsindex.indexer.goal import Goal, for_sizes
+from dsindex.model import Unavailable
 from dsindex.queries import facts, images
 from dsindex.queries.answers import example
 
@@ -33,6 +34,7 @@ class FactsQuery(DirQuery):
         description="Whose facts to check and send; `none` for names alone.",
     )
     details: bool = Field(False, description="List only the files of `kinds`, and add their `stat` and `opens`.")
+    last_known: bool = Field(False, description="Answer even while the drive is away.")
 
 
 class SizesRequest(BaseModel):
@@ -81,4 +83,6 @@ async def folder_facts(request: Request, query: Annotated[FactsQuery, Query()]) 
     core = Core.of(request)
     kinds = frozenset(facts.KINDS[name] for name in query.kinds.split(",") if name != "none")
     scope = await core.scope(query, Goal(kinds, details=query.details), recursive=False)
+    if scope.offline and not query.last_known:
+        raise Unavailable("offline", f"{query.dir} is offline. `dsindex status` says why.")
     return JsonLines(facts.stream(core.db, scope, kinds, query.dir, query.details))

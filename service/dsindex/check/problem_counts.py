@@ -23,7 +23,7 @@ from . import rule, rules, stem_groups
 from .rule import Case, Context, Counts, Options
 
 # Raise the number when a release judges some file differently.
-TOPIC = "problems-1"
+TOPIC = "problems-2"
 _OPTIONS_KEPT = 8
 _WARM_SLICE_S = 0.3
 

@@ -1,6 +1,7 @@
 """dsindex buckets"""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,8 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import read_dataset_config
+from dsindex.jobs.dataset_config import folders_of, read_dataset_config
 from dsindex.jobs.plans import Plan, plan
+from dsindex.model import counted
 from dsindex_client import Policy
 
 from . import common
@@ -34,7 +36,7 @@ _TRAINER_KEYS = {
 @takes_policy()
 def buckets(
     policy: Policy,
-    dir: Annotated[str | None, typer.Argument(help="A folder in one of the daemon's roots.")] = None,
+    dir: Annotated[str | None, typer.Argument(help="A dataset folder.")] = None,
     dataset_config: Annotated[
         Path | None, typer.Option(help="Instead of a folder: plan an sd-scripts or musubi dataset file.")
     ] = None,
@@ -42,7 +44,7 @@ def buckets(
     shards: Annotated[bool, typer.Option("--shards", help="Also count the samples in shards.")] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = "none",
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
@@ -51,22 +53,18 @@ def buckets(
         raise typer.BadParameter("Give either a folder or --dataset-config.")
     if dataset_config and (shards or policy.keys() - {*_TRAINER_KEYS, "architecture"}):
         raise JobError("The dataset file decides the policy. To try another, give the folder instead.")
-    with connect(url, maps) as client:
-        if dataset_config:
-            given = {**policy, "batch_size": batch_size}
-            flags = {key: given[name] for name, key in _TRAINER_KEYS.items() if given.get(name) is not None}
-            datasets = read_dataset_config(dataset_config, flags)
+    if dataset_config:
+        given = {**policy, "batch_size": batch_size}
+        flags = {key: given[name] for name, key in _TRAINER_KEYS.items() if given.get(name) is not None}
+        datasets = read_dataset_config(dataset_config, flags)
+        with connect(url, maps, also=folders_of(dataset_config, datasets)) as client:
             planned = plan(client, datasets, architecture=policy.get("architecture"), sync=sync)
-        else:
-            summary = client.buckets(
-                dir or ".", policy, recursive=recursive, sync=sync, batch_size=batch_size, shards=shards
-            )
-    if as_json:
-        print_json(planned if dataset_config else summary)
-    elif dataset_config:
-        _print_plan(planned)
-    else:
-        _print_summary(summary)
+        (print_json if as_json else _print_plan)(planned)
+        return
+    with connect(url, maps, dir or ".") as client:
+        ask = partial(client.buckets, dir or ".", policy, recursive=recursive, batch_size=batch_size, shards=shards)
+        summary = common.or_last_known(lambda level: ask(sync=level), sync)
+    (print_json if as_json else _print_summary)(summary)
 
 
 def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str]) -> None:
@@ -93,27 +91,34 @@ def _print_plan(plan: Plan) -> None:
         say(f"Dataset {number}: {', '.join(dataset['sources'])}", "bold")
         _print_table(dataset["buckets"], ["samples", "batches", "remainder"])
         say(
-            f"{dataset['images']:,} images, {dataset['samples']:,} with repeats, in {dataset['batches']:,} "
-            f"batches of up to {dataset['batch_size']} (resolution {dataset['policy']['resolution']})"
+            f"{counted(dataset['images'], 'image')}, {dataset['samples']:,} with repeats, in "
+            f"{counted(dataset['batches'], 'batch', 'batches')} of up to {dataset['batch_size']} "
+            f"(resolution {dataset['policy']['resolution']})"
         )
         out.print()
-    steps = f"{plan['steps_per_epoch']:,} steps per epoch"
+    steps = f"{counted(plan['steps_per_epoch'], 'step')} per epoch"
     say(f"{plan['trainer']}: {steps}, on one process with no gradient accumulation", "bold")
     for note in plan["notes"]:
         say(note, "yellow")
+    warn_of_caveats(plan)
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
     used = [bucket for bucket in summary["buckets"] if bucket["images"]]
     _print_table(used, ["upscaled", *(["batches", "remainder"] if "batches" in summary else [])])
-    batches = f", {summary['batches']:,} batches of up to {summary['batch_size']}" if "batches" in summary else ""
+    batches = ""
+    if "batches" in summary:
+        batches = f", {counted(summary['batches'], 'batch', 'batches')} of up to {summary['batch_size']}"
     say(
-        f"{summary['images']:,} images in {len(used)} of {len(summary['buckets'])} buckets "
+        f"{counted(summary['images'], 'image')} in {len(used)} of {counted(len(summary['buckets']), 'bucket')} "
         f"({summary['policy']}, {summary['resolution']}, step {summary['step']}), "
         f"mean crop {summary['mean_crop']:.2%}{batches}"
     )
     if default := summary.get("trainer_default"):
-        say(f"{default['policy']}'s own {default['buckets']} buckets would crop {default['mean_crop']:.2%}.")
+        say(f"{default['policy']}'s own {counted(default['buckets'], 'bucket')} would crop {default['mean_crop']:.2%}.")
     if summary["unassigned"]:
-        say(f"{summary['unassigned']:,} images get no bucket. `dsindex check` names them.", "yellow")
+        say(
+            f"{counted(summary['unassigned'], 'image gets', 'images get')} no bucket. `dsindex check` names them.",
+            "yellow",
+        )
     warn_of_caveats(summary)

@@ -12,10 +12,10 @@ from rich.progress import track
 
 from dsindex.buckets import parse_size
 from dsindex.jobs.check import Check, Target, targets_of
-from dsindex.jobs.dataset_config import read_dataset_config
+from dsindex.jobs.dataset_config import folders_of, read_dataset_config
 from dsindex.jobs.deep_check import inspect_all
-from dsindex.model import Invalid, Problem
-from dsindex_client import Policy
+from dsindex.model import Invalid, Problem, counted
+from dsindex_client import Policy, Sync
 
 from . import common
 from .common import connect, err, print_json, say, warn_of_caveats
@@ -27,7 +27,7 @@ _SHOWN_PER_KIND = 20
 @takes_policy()
 def check(
     policy: Policy,
-    dir: Annotated[str | None, typer.Argument(help="A folder in one of the daemon's roots.")] = None,
+    dir: Annotated[str | None, typer.Argument(help="A dataset folder.")] = None,
     dataset_config: Annotated[
         Path | None, typer.Option(help="Instead of DIR: an sd-scripts or musubi-tuner dataset file.")
     ] = None,
@@ -41,7 +41,10 @@ def check(
     ] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = "exact",
+    sync: Annotated[
+        Sync | None,
+        typer.Option(help="How much to check against the drive first. By default, exact.", rich_help_panel="Daemon"),
+    ] = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
@@ -50,20 +53,25 @@ def check(
         if cache_dir or policy.keys() - {"resolution", "architecture"}:
             raise typer.BadParameter("The dataset file sets the buckets and cache folders. Change them there.")
         fallback = {"resolution": _sides(str(policy["resolution"]))} if "resolution" in policy else {}
-        targets = targets_of(read_dataset_config(dataset_config, fallback))
+        datasets = read_dataset_config(dataset_config, fallback)
+        targets, folders = targets_of(datasets), folders_of(dataset_config, datasets)
     elif dir is not None and not dataset_config:
-        targets = [Target(dir, policy, recursive, cache_dir)]
+        targets, folders = [Target(dir, policy, recursive, cache_dir)], [cache_dir] if cache_dir else []
     else:
         raise typer.BadParameter("Give either DIR or --dataset-config.")
-    with connect(url, maps) as client:
-        job = Check(client, targets, sync, model or policy.get("architecture"))
-        problems = chain(job.problems(), _deep_problems(job) if deep else ())
-        report = _gather(problems, None if show_all or as_json else _SHOWN_PER_KIND) | job.caveats
+    with connect(url, maps, dir, also=folders) as client:
+
+        def ask(level: Sync) -> dict[str, Any]:
+            job = Check(client, targets, level, model or policy.get("architecture"))
+            problems = chain(job.problems(), _deep_problems(job) if deep else ())
+            return _gather(problems, None if show_all or as_json else _SHOWN_PER_KIND) | job.caveats
+
+        report = common.or_last_known(ask, sync, "exact")
     if as_json:
         print_json(report | {"problems": list(map(asdict, report["problems"]))})
     else:
         _print_report(report)
-    raise typer.Exit(1 if report["errors"] else 0)
+    raise typer.Exit(1 if report["errors"] or (report.get("offline") and not sync) else 0)
 
 
 def _sides(resolution: str) -> list[int]:
@@ -109,6 +117,8 @@ def _print_report(report: dict[str, Any]) -> None:
         if total > len(problems):
             say(f"  And {total - len(problems):,} more. --all names them.", "dim")
         say("")
-    totals = [f"{n:,} {key if n != 1 else key[:-1]}" for key in ("errors", "warnings") if (n := report[key])]
-    say(f"{' and '.join(totals)}." if totals else "No problems found.", "bold" if totals else "green")
+    if totals := [counted(report[key], key[:-1]) for key in ("errors", "warnings") if report[key]]:
+        say(f"{' and '.join(totals)}.", "bold")
+    else:
+        say("No problems were known." if report.get("offline") else "No problems found.", "green")
     warn_of_caveats(report)

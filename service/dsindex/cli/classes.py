@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len, set_cell_size
 
+from dsindex.model import counted
+
 from . import common
 from .common import connect, err, print_json, printable, say, warn_of_caveats
 
@@ -12,13 +14,13 @@ from .common import connect, err, print_json, printable, say, warn_of_caveats
 def classes(
     dir: Annotated[str, typer.Argument(help="A folder whose sub-folders are classes.")],
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = "none",
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """List class folders with the indices that torchvision's ImageFolder gives them."""
-    with connect(url, maps) as client:
-        answer = client.classes(dir, sync=sync)
+    with connect(url, maps, dir) as client:
+        answer = common.or_last_known(lambda level: client.classes(dir, sync=level), sync)
     if as_json:
         print_json(answer)
         return
@@ -30,7 +32,7 @@ def classes(
     for row in found:
         folder = set_cell_size(printable(row["id"]), cells)
         say(f"{row['index']:5}  {row['images']:7,}  {folder}  {row['name']}")
-    say(f"{sum(row['images'] for row in found):,} images in {len(found):,} classes")
+    say(f"{counted(sum(row['images'] for row in found), 'image')} in {counted(len(found), 'class', 'classes')}")
     if answer["unreadable"]:
         say(f"Unreadable files left out: {answer['unreadable']:,}. `dsindex check` names them.", "yellow", err)
     for warning in answer["warnings"]:

@@ -2,17 +2,20 @@
 
 import json
 import math
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from rich.console import Console
 from rich.text import Text
 
-from dsindex.model import Status
-from dsindex_client import Client, Sync
+from dsindex.model import Status, counted
+from dsindex.own import choice
+from dsindex_client import Client, Offline, Sync, own
+from dsindex_client.client import StrPath
 from dsindex_client.paths import parse_map
 
 from .progress import IndexingBar
@@ -21,33 +24,58 @@ from .progress import IndexingBar
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_T = TypeVar("_T")
 
 
 def _daemon(*names: str, **options: Any) -> Any:
     return typer.Option(*names, rich_help_panel="Daemon", **options)
 
 
-UrlOption = Annotated[str | None, _daemon("--url", envvar="DSINDEX_URL", help="Where the daemon listens.")]
+UrlOption = Annotated[
+    str | None, _daemon("--url", envvar="DSINDEX_URL", help="Where the daemon listens, or `own` for your own.")
+]
 MapOption = Annotated[
     list[str] | None,
     _daemon("--map", metavar="LOCAL=DAEMON", help="A path prefix that the daemon sees elsewhere (or DSINDEX_MAP)."),
 ]
 SyncOption = Annotated[Sync, _daemon("--sync", help="How much to check against the drive first.")]
+ReportSyncOption = Annotated[
+    Sync | None,
+    _daemon("--sync", help="How much to check against the drive first. By default folders, or none while it is away."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 RecursiveOption = Annotated[bool, typer.Option("--recursive/--no-recursive", help="Include sub-folders.")]
 
 
 @contextmanager
-def connect(url: str | None, maps: list[str] | None) -> Iterator[Client]:
-    """A client that waits for as long as the daemon is indexing, behind a progress bar."""
+def connect(
+    url: str | None, maps: list[str] | None, dir: StrPath | None = None, *, also: Sequence[str] = ()
+) -> Iterator[Client]:
+    """A client that waits for as long as the daemon is indexing, behind a progress bar.
+
+    The user's own daemon takes on `dir`, and those folders of `also` that exist.
+    """
+    path_map, dirs = parse_map(maps) if maps else None, [] if dir is None else [os.fspath(dir)]
+    url = choice.choose(url, path_map, [*dirs, *also])
+    if url == own.URL:
+        choice.start(lambda line: say(line, "dim", err))
+        choice.take_on(dirs, must_exist=True)
+        choice.take_on(also, must_exist=False)
     with IndexingBar(err) as bar:
         client = Client(
-            url,
-            path_map=parse_map(maps) if maps else None,
-            wait=math.inf,
-            on_wait=lambda: bar.show(Status.of(client.status()), briefly=True),
+            url, path_map=path_map, wait=math.inf, on_wait=lambda: bar.show(Status.of(client.status()), briefly=True)
         )
         yield client
+
+
+def or_last_known(ask: Callable[[Sync], _T], sync: Sync | None, default: Sync = "folders") -> _T:
+    """Unless the user has chosen a sync, a drive that is away gives an answer with a flag, and no error."""
+    try:
+        return ask(sync or default)
+    except Offline:
+        if sync:
+            raise
+        return ask("none")
 
 
 def printable(text: object) -> str:
@@ -64,14 +92,18 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def warn_of_caveats(answer: dict[str, Any]) -> None:
+def warn_of_caveats(answer: Mapping[str, Any]) -> None:
     if answer.get("offline"):
         say("The drive is offline, so this is what was last known.", "yellow", err)
     if count := answer.get("unreadable_folders"):
         say(
-            f"{count:,} folders can't be read in full, and may be out of date. `dsindex check` names them.",
+            f"{counted(count, 'folder')} can't be read in full, and may be out of date. `dsindex check` names them.",
             "yellow",
             err,
         )
     if count := answer.get("unverified"):
-        say(f"{count:,} sizes come from cache names. --sync exact reads their headers first.", "dim", err)
+        say(
+            f"{counted(count, 'size comes', 'sizes come')} from cache names. --sync exact reads their headers first.",
+            "dim",
+            err,
+        )

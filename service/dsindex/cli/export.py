@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from dsindex.jobs import exports
+from dsindex.jobs.atomic import STDOUT
 from dsindex.jobs.exports.request import Request
 from dsindex_client import Policy
 
@@ -19,8 +20,10 @@ from .policy import takes_policy
 def export(
     policy: Policy,
     format: Annotated[Literal[tuple(exports.FORMATS)], typer.Argument(help="What to write.")],  # type: ignore[valid-type]
-    dir: Annotated[Path, typer.Argument(readable=False, help="A folder in one of the daemon's roots.")],
-    out: Annotated[Path, typer.Option(help="The file to write; a folder for dinov2 and tfrecord-index.")],
+    dir: Annotated[Path, typer.Argument(readable=False, help="A dataset folder.")],
+    out: Annotated[
+        Path, typer.Option(help="The file to write, or - for stdout; a folder for dinov2 and tfrecord-index.")
+    ],
     force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
     caption_extension: Annotated[str | None, typer.Option(help="By default .txt, then .caption.")] = None,
     link_tree: Annotated[
@@ -35,8 +38,8 @@ def export(
     With --policy custom or optimal, the format musubi is a dataset file that trains on those buckets.
     """
     warn = partial(say, style="yellow", console=common.err)
-    with connect(url, maps) as client:
+    with connect(url, maps, dir) as client:
         summary = exports.export(
             format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn)
         )
-    say(summary)
+    say(summary, console=common.err if out == STDOUT else common.out)

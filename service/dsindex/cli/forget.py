@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dsindex.model import counted
 from dsindex_client import NotFound, Offline
 
 from .common import JsonOption, MapOption, SyncOption, UrlOption, connect, print_json, say
@@ -26,4 +27,4 @@ def forget(
     if as_json:
         print_json(report)
     else:
-        say(f"Forgot {report['forgotten']:,} images in {root}.")
+        say(f"Forgot {counted(report['forgotten'], 'image')} in {root}.")

@@ -1,11 +1,14 @@
-"""The daemon's log: quiet, on stderr, as text or as JSON lines."""
+"""The daemon's log: quiet, on stderr or in a file of bounded length, as text or as JSON lines."""
 
 import json
 import logging
 import sys
 from datetime import UTC, datetime
+from logging.handlers import RotatingFileHandler
 
 from .common import printable
+
+MAX_FILE_BYTES = 1 << 20
 
 
 class _Formatter(logging.Formatter):
@@ -32,8 +35,10 @@ class _Handler(logging.Handler):
             self.handleError(record)
 
 
-def configure(level: str, as_json: bool) -> None:
-    handler = _Handler()
+def configure(level: str, as_json: bool, file: str | None = None) -> None:
+    handler = (
+        RotatingFileHandler(file, maxBytes=MAX_FILE_BYTES, backupCount=1, encoding="utf-8") if file else _Handler()
+    )
     handler.setFormatter(_Formatter(as_json))
     # A request that is still waiting at shutdown is cancelled, which is no error.
     handler.addFilter(lambda record: not (record.exc_info and not isinstance(record.exc_info[1], Exception)))

@@ -4,26 +4,51 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from dsindex.model import StartupError
 from dsindex_client import DsindexError
 
 from .common import err, say
 
-# Each is a file here, with a function of the same name.
-COMMANDS = ("serve", "status", "run", "sizes", "buckets", "check", "classes", "shards", "export", "pack", "forget")
+# Each is a file here, with a function or a group of the same name.
+COMMANDS = (
+    "run", "check", "buckets", "sizes", "classes", "shards", "export", "pack",
+    "status", "dashboard", "roots", "forget", "stop", "serve",
+)  # fmt: skip
+
+
+class _PlainFlags:
+    """typer's help would show `<bool>` beside each flag, as if it took a value."""
+
+    def format_help(self: Any, context: Any, formatter: Any) -> None:
+        for parameter in self.get_params(context):
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        super().format_help(context, formatter)  # type: ignore[misc]
+
+
+class _Command(_PlainFlags, TyperCommand): ...
+
+
+class _Group(_PlainFlags, TyperGroup): ...
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+        cls=_Group, callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
     )
     for name in names:
         module = import_module(f".{name}", __package__)
-        app.command(context_settings=getattr(module, "CONTEXT_SETTINGS", None))(getattr(module, name))
+        if isinstance(command := getattr(module, name), typer.Typer):
+            for each in command.registered_commands:
+                each.cls = _Command
+            app.add_typer(command, name=name, cls=_Group)
+        else:
+            app.command(cls=_Command, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(command)
     return app
 
 
@@ -45,7 +70,7 @@ def main() -> None:
     # Only the command that was asked for is loaded, so that `status` doesn't wait for NumPy.
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
-        app(prog_name="dsindex")
+        app(prog_name="dsindex", windows_expand_args=False)
     except (DsindexError, StartupError) as error:
         say(f"dsindex: {error}", "red", err)
         sys.exit(1)

@@ -9,6 +9,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from dsindex.formats.shards import FORMATS
 from dsindex.jobs import JobError
 from dsindex.jobs import pack as job
+from dsindex.jobs.atomic import refuse_stdout
 from dsindex.jobs.pack.plan import parse_bytes
 from dsindex_client import Policy
 
@@ -21,7 +22,7 @@ from .policy import takes_policy
 def pack(
     policy: Policy,
     format: Annotated[Literal[tuple(FORMATS)], typer.Argument(help="The shards' format.")],  # type: ignore[valid-type]
-    dir: Annotated[Path, typer.Argument(help="A folder of images in one of the daemon's roots.")],
+    dir: Annotated[Path, typer.Argument(help="A folder of images.")],
     out: Annotated[Path, typer.Option(help="An empty folder, or that of an interrupted run.")],
     shard_size: Annotated[str | None, typer.Option(help="Close a shard before this size. 64MB by default.")] = None,
     shard_samples: Annotated[int | None, typer.Option(min=1, help="Close a shard at this many samples.")] = None,
@@ -34,6 +35,7 @@ def pack(
     """Write images, captions and labels as a few big shards. Run it again to finish an interrupted run."""
     if shard_size is not None and shard_samples:
         raise JobError("Give --shard-size or --shard-samples, not both.")
+    refuse_stdout(out, "Shards")
     shard_bytes = parse_bytes("64MB" if shard_size is None else shard_size)
     options = job.Options(format, policy, shard_samples, shard_bytes, by_bucket, writers)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
@@ -45,7 +47,7 @@ def pack(
         bar.start()  # not before, since the wait for the index has a bar of its own
 
     try:
-        with connect(url, maps) as client:
+        with connect(url, maps, dir) as client:
             summary = job.pack(client, dir, out, options, sync=sync, progress=show)
     finally:
         if bar.live.is_started:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from dsindex_client.launcher import launch
+from dsindex.own.launch import prepare
+from dsindex_client.launcher import Launch, launch
 from dsindex_client.paths import parse_map
 
 from . import common
@@ -14,6 +15,10 @@ CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 def run(
     command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What you would type anyway.")],
+    roots: Annotated[
+        list[str] | None,
+        typer.Option("--root", metavar="DIR", help="A dataset folder that the command doesn't name. Repeatable."),
+    ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Fail where the index can't answer.")] = False,
     verify: Annotated[bool, typer.Option("--verify", help="Ask the drive too, and report each difference.")] = False,
     sync: common.SyncOption = "exact",
@@ -21,4 +26,4 @@ def run(
     maps: common.MapOption = None,
 ) -> None:
     """Start an unmodified trainer, and answer its dataset set-up from the index."""
-    launch(command, url=url, path_map=parse_map(maps) if maps else None, sync=sync, strict=strict, verify=verify)
+    launch(prepare(Launch(command, roots or [], url, parse_map(maps) if maps else None, sync, strict, verify)))

@@ -5,17 +5,21 @@ import gc
 import logging
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dsindex.model import Status
+from dsindex.model import Status, counted
 
 from . import logs
 from .common import err
 from .progress import IndexingBar
+
+if TYPE_CHECKING:
+    from dsindex.daemon import Companion
+    from dsindex.settings import RootSettings, Settings
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +49,9 @@ def serve(
     ] = None,
     token: Annotated[str | None, _option("Require this bearer token. DSINDEX_TOKEN keeps it out of `ps`.")] = None,
     no_auth: Annotated[bool | None, _option("Listen beyond loopback with no token.", "--no-auth")] = None,
+    allow_new_roots: Annotated[
+        bool | None, _option("Let clients add and remove roots, and so read what you can.", "--allow-new-roots")
+    ] = None,
     dask: Annotated[str | None, _option("Read headers on this Dask scheduler's workers.", metavar="ADDRESS")] = None,
     log_level: Annotated[str | None, _option("debug, info (the default), warning or error.", metavar="LEVEL")] = None,
     log_json: Annotated[bool | None, _option("Log JSON lines.", "--log-json")] = None,
@@ -53,7 +60,6 @@ def serve(
 
     Each option is also a DSINDEX_* variable and a key in the --config file.
     """
-    gc.set_threshold(10_000)
     from dsindex import settings
 
     flags = {key: value for key, value in context.params.items() if value not in (None, (), []) and key != "config"}
@@ -61,14 +67,18 @@ def serve(
         {key: list(value) if isinstance(value, tuple) else value for key, value in flags.items()}, config
     )
     logs.configure(loaded.log_level, loaded.log_json)
+    run_daemon(loaded, loaded.each_root(), _report_first_index)
 
+
+def run_daemon(settings: "Settings", roots: Sequence["RootSettings"], companion: "Companion") -> None:
+    gc.set_threshold(10_000)
     # numpy's BLAS would start a thread for each core of a training machine, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from dsindex import daemon
 
     # Indexing makes millions of short-lived tuples, and the collector would walk every module for them.
     gc.freeze()
-    daemon.run(loaded, _report_first_index)
+    daemon.run(settings, roots, companion)
 
 
 async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
@@ -80,7 +90,7 @@ async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
             report = status()
     for root in report.roots:
         if root.state == "ready":
-            counts = ", ".join(f"{count:,} {nouns}" for nouns, count in root.counts.items())
+            counts = ", ".join(counted(count, nouns[:-1]) for nouns, count in root.counts.items())
             log.info("%s is ready: %s (%s).", root.path, counts, "watched" if root.watch == "events" else "polled")
     for root in report.roots[:1]:
         query = shlex.quote(f"dir={root.path}")

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dsindex.formats.shards.base import in_words
+from dsindex.model import counted
 
 from . import common
 from .common import connect, print_json, say, warn_of_caveats
@@ -14,16 +15,16 @@ _LINES = 20
 
 
 def shards(
-    dir: Annotated[str, typer.Argument(help="A folder in one of the daemon's roots.")],
+    dir: Annotated[str, typer.Argument(help="A dataset folder.")],
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = "none",
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """Show sets of WebDataset, TFRecord and litdata shards, and which shards to write again."""
-    with connect(url, maps) as client:
-        answer = client.shards(dir, recursive=recursive, sync=sync)
+    with connect(url, maps, dir) as client:
+        answer = common.or_last_known(lambda level: client.shards(dir, recursive=recursive, sync=level), sync)
     if as_json:
         print_json(answer)
         return
@@ -38,7 +39,7 @@ def _print_set(found: dict[str, Any]) -> None:
     faulty = [shard for shard in found["shards"] if shard["state"] != "ok"]
     total = len(found["shards"])
     say(f"{found['name']} ({found['format']}) in {found['dir']}", "bold")
-    say(f"  {found['samples']:,} samples, {total - len(faulty):,} of {total:,} shards ok")
+    say(f"  {counted(found['samples'], 'sample')}, {total - len(faulty):,} of {counted(total, 'shard')} ok")
     if found["fields"]:
         say(f"  Fields: {', '.join(found['fields'])}")
     _print_some(

@@ -12,13 +12,13 @@ def sizes(
     paths: Annotated[list[str], typer.Argument(help="Image files.", metavar="PATH...")],
     exif: Annotated[str, typer.Option(help="apply swaps the sides of rotated images.")] = "ignore",
     as_json: common.JsonOption = False,
-    sync: common.SyncOption = "none",
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """Print the size of each image. Exits 1 if one has none."""
     with connect(url, maps) as client:
-        report = client.size_report(paths, sync=sync, exif=exif)
+        report = common.or_last_known(lambda level: client.size_report(paths, sync=level, exif=exif), sync)
     if as_json:
         print_json(report)
     else:
@@ -27,5 +27,7 @@ def sizes(
                 print(f"{size[0]}x{size[1]}\t{printable(path)}")
             else:
                 say(f"{path}: {report['misses'][path]}", "red", err)
+        if "outside every root" in report["misses"].values():
+            say("`dsindex roots add DIR` has the daemon serve a folder.", "dim", err)
         warn_of_caveats(report)
     raise typer.Exit(1 if report["misses"] else 0)

@@ -1,5 +1,6 @@
 """dsindex status"""
 
+import math
 import time
 from typing import Annotated
 
@@ -11,9 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from dsindex.model import FileCounts, Status
-from dsindex_client import Client, NotReady, Offline, Unreachable
+from dsindex.own import choice, control
+from dsindex_client import Client, NotReady, Offline, Unreachable, own
+from dsindex_client.paths import parse_map
 
-from .common import JsonOption, MapOption, SyncOption, UrlOption, connect, err, out, print_json, printable
+from .common import JsonOption, MapOption, SyncOption, UrlOption, err, out, print_json, printable, say
 from .progress import IndexingBar, duration, figures
 
 _COLOURS = {"ready": "green", "indexing": "yellow", "offline": "red", "degraded": "red"}
@@ -31,16 +34,21 @@ def status(
     url: UrlOption = None,
     maps: MapOption = None,
 ) -> None:
-    """Show what the daemon is doing."""
-    with connect(url, maps) as client:
-        if wait:
-            _wait_until_ready(client, timeout)
-        for root in Status.of(client.status()).roots if sync != "none" else ():
-            Client(url, path_map={}, wait=float("inf")).sync(root.path, sync=sync)
+    """Show what the daemon is doing. It starts none."""
+    named = choice.named_url(url, parse_map(maps) if maps else None)
+    if wait:
+        _wait_until_ready(named, timeout)
+    client = _client(named)
+    for root in Status.of(client.status()).roots if sync != "none" else ():
+        client.sync(root.path, sync=sync)
     if as_json:
         print_json(client.status())
     elif not live:
         out.print(_render(client))
+        if _url(named) == own.URL:
+            say(f"This is your own daemon. Its log is {own.folder() / control.LOG}.", "dim")
+        elif not named and own.running():
+            say("Your own daemon runs too: add --url own.", "dim")
     else:
         with Live(_render(client), console=out) as display:
             while True:
@@ -48,14 +56,22 @@ def status(
                 display.update(_render(client))
 
 
-def _wait_until_ready(client: Client, timeout_s: float | None) -> None:
+def _url(named: str | None) -> str:
+    return named or (own.URL if own.running() and choice.roots_at_default_url() is None else own.DEFAULT_URL)
+
+
+def _client(named: str | None) -> Client:
+    return Client(_url(named), path_map={}, wait=math.inf)
+
+
+def _wait_until_ready(named: str | None, timeout_s: float | None) -> None:
     started = time.monotonic()
     with IndexingBar(err) as bar:
         while True:
             waited_s = time.monotonic() - started
             is_late = timeout_s is not None and waited_s >= timeout_s
             try:
-                report = Status.of(client.status())
+                report = Status.of(_client(named).status())
             except Unreachable:
                 if is_late or waited_s > _DAEMON_START_S:
                     raise

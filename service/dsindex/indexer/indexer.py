@@ -3,15 +3,15 @@
 import asyncio
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import PurePath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from dsindex.model import Folder, Holders, Invalid, Kind, Scope, Status, Unavailable, Unknown
+from dsindex.model import Folder, Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
@@ -29,6 +29,7 @@ from .tasks import Tasks, ordered
 
 log = logging.getLogger(__name__)
 VERSION = version("dsindex")
+_Key = TypeVar("_Key")
 
 
 class Want(NamedTuple):
@@ -47,13 +48,15 @@ class Indexer:
         self._reconciler = Reconciler(self._tree)
         self._passes = Passes(self._reconciler, self.tasks, self._notice_mounts)
         self._roots: dict[Root, RootRunner] = {}
+        self._steady = asyncio.Event()  # clear while one root takes the place of others
+        self._steady.set()
         self._is_inside = partial(locate.is_inside, self._roots)
         self._previews = asyncio.Semaphore(2)  # decoding takes memory
         self._warnings = []
         if not (mount := host.mounts.of(os.path.realpath(db.path))).file_system.is_local:
             self._warnings.append(
                 f"The index {db.path} is on a network mount ({mount.fstype}), where SQLite is slow and can be "
-                "damaged. Put it on a local disk with --db."
+                "damaged. Put it on a local disk with --db, or for your own daemon with XDG_STATE_HOME."
             )
             log.warning(self._warnings[0])
 
@@ -72,15 +75,26 @@ class Indexer:
         if self._host.cluster:
             await self._host.cluster.close()
 
-    async def start_root(self, settings: RootSettings) -> None:
-        """It must lie neither in nor around a root that is served."""
+    async def start_root(self, settings: RootSettings, instead_of: Collection[str] = ()) -> None:
+        """It must lie in no root that is served, and around none but those `instead_of`."""
         runner = RootRunner(Root(settings, self._host), self._tree, self._reconciler)
-        await runner.start()
-        self._roots[runner.root] = runner
+        self._steady.clear()
+        try:
+            for path in instead_of:
+                await self.stop_root(path)
+            await runner.start()
+            self._roots[runner.root] = runner
+        finally:
+            self._steady.set()
 
     async def stop_root(self, path: str) -> None:
         root, _ = locate.split(self._roots, path)
         await self._roots.pop(root).stop()
+
+    @property
+    def real_paths(self) -> dict[str, str]:
+        """Of each root, by its path."""
+        return {root.path: root.top.real for root in self._roots}
 
     def was_ever_listed(self, path: str) -> bool:
         return path in self._tree.nodes and self._tree.nodes[path].stamp is not None
@@ -107,17 +121,20 @@ class Indexer:
             version=VERSION,
         )
 
-    async def scopes(self, wants: Sequence[Want], patience: Patience, extras: Iterable[Want] = ()) -> list[Scope]:
+    async def scopes(self, wants: Sequence[Want], patience: Patience, extras: Sequence[Want] = ()) -> list[Scope]:
         """The folders of each, once all meet their needs: one wait, under one `sync_id`. Raises Unknown or Unavailable.
 
         Those of `extras` follow, where they are indexed.
         """
-        targets = [self._target(want) for want in wants]
-        for extra in extras:
-            with suppress(locate.Outside):
-                targets.append(self._target(extra))
-        await self._passes.settle(targets, patience)
-        found = [self._scope_of(target) for target in targets]
+
+        def aim() -> dict[int, Target]:
+            targets = [self._target(want) for want in wants]
+            for extra in extras:
+                with suppress(locate.Outside):
+                    targets.append(self._target(extra))
+            return dict(enumerate(targets))
+
+        found = [self._scope_of(target) for target in (await self._settled(aim, patience)).values()]
         for want, scope in zip(wants, found, strict=False):
             if not scope.folders:
                 raise Unknown(
@@ -127,17 +144,32 @@ class Indexer:
 
     async def holders(self, names_by_folder: Mapping[str, Sequence[str]], need: Goal, patience: Patience) -> Holders:
         """Each folder, once its named images meet `need`. Only images are waited for, whatever its other kinds."""
-        targets = {}
-        for path, images in names_by_folder.items():
-            with suppress(locate.Outside):
-                targets[path] = self._target(Want(path, need), tuple(images))
-        if targets:
-            await self._passes.settle(list(targets.values()), patience)
+
+        def aim() -> dict[str, Target]:
+            targets = {}
+            for path, images in names_by_folder.items():
+                with suppress(locate.Outside):
+                    targets[path] = self._target(Want(path, need), tuple(images))
+            return targets
+
+        targets = await self._settled(aim, patience)
         trails = {path: target.trail() for path, target in targets.items()}
         offline = any(node.why_offline for trail in trails.values() for node in (*trail.way[-1:], *trail.folders))
         for path, trail in trails.items():
             offline |= any(node.why_stranded(need.kinds, targets[path].images) for node in trail.folders)
         return Holders({path: trail.folders[0] if trail.folders else None for path, trail in trails.items()}, offline)
+
+    async def _settled(self, aim: Callable[[], dict[_Key, Target]], patience: Patience) -> dict[_Key, Target]:
+        """If a root stops meanwhile, the question goes to whichever holds its folders then."""
+        while True:
+            await self._steady.wait()
+            targets = aim()
+            try:
+                await self._passes.settle(list(targets.values()), patience)
+                return targets
+            except Refusal:
+                if not any(target.root.is_stopped for target in targets.values()):
+                    raise
 
     def everything(self) -> Scope:
         """All served folders as they are now, finished or not."""

@@ -83,11 +83,13 @@ def _has_moved(node: Node, seen: Stamp) -> bool:
 
 
 async def _list(node: Node, with_stats: bool) -> Listing:
-    root, is_first = node.root, node.stamp is None
-    list_folder = partial(root.host.disk.list_folder, node.path, root.classifier, node.drive.threads.beat)
+    root, drive, is_first = node.root, node.drive, node.stamp is None
+    list_folder = partial(root.host.disk.list_folder, node.path, root.classifier, drive.threads.beat)
 
     def read() -> Listing:
         listing = list_folder(node.file_system, with_stats)
+        if drive.ignores_case is None:
+            drive.ignores_case = root.host.disk.ignores_case(node.path, listing.entries)
         if is_first and (caches := listing.names(Kind.CACHE)):
             listing.sizes = sizes_from_names(listing.names(Kind.IMAGE), caches)
         return listing

@@ -1,11 +1,11 @@
 """Find the folder that a path names, from memory. No path in a request ever reaches a drive."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
 from dsindex.model import Unknown
-from dsindex.store.names import composed
+from dsindex.store.names import composed, folded
 
 from .node import Node
 from .root import Root
@@ -29,23 +29,30 @@ def split(roots: Iterable[Root], path: str) -> tuple[Root, list[str]]:
     parts = PurePath(normal).parts
     for root, spelling in spellings:
         depth = len(PurePath(spelling).parts)
-        if PurePath(*map(composed, parts[:depth])) == PurePath(composed(spelling)):
+        if _key(root, parts[:depth]) == _key(root, PurePath(spelling).parts):
             return root, list(parts[depth:])
     hint = (
-        "Serve its folder, or use --map if the daemon sees it elsewhere"
+        "Add its folder with `dsindex roots add`, or use --map if the daemon sees it elsewhere"
         if os.path.isabs(path)
         else "Give an absolute path"
     )
     raise Outside(f"{path} is outside every root. {hint}.")
 
 
+def _key(root: Root, parts: Sequence[str]) -> PurePath:
+    """Below its mount point, a drive may ignore case. Windows' paths do so by themselves."""
+    exact = len(PurePath(root.top.mounted_on.point).parts) if root.top.ignores_case else len(parts)
+    return PurePath(*map(composed, parts[:exact]), *map(folded, parts[exact:]))
+
+
 def child(node: Node, name: str) -> Node | None:
-    """By its name, or failing that by the same name in another Unicode form."""
+    """By its name, or failing that by the same name in another Unicode form or, if the drive allows, another case."""
     if found := node.children.get(name):
         return found
-    if name.isascii():
+    if name.isascii() and not node.ignores_case:
         return None
-    twins = [found for other, found in node.children.items() if composed(other) == composed(name)]
+    form = folded if node.ignores_case else composed
+    twins = [found for other, found in node.children.items() if form(other) == form(name)]
     return twins[0] if len(twins) == 1 else None
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import PurePath
 
+from dsindex.model import counted
+
 from .node import Node
 
 # A link that lies behind another link is entered only while its target has fewer such ways to it.
@@ -33,6 +35,6 @@ class Mesh:
             return None
         first = min(link.path for link in self._cut)
         return (
-            f"{len(self._cut):,} links in {self._root} are not entered, such as {first}: "
+            f"{counted(len(self._cut), 'link is', 'links are')} not entered in {self._root}, such as {first}: "
             f"the limit is {MAX_NESTED_WAYS} ways to one folder through links within links. Remove or --ignore some."
         )

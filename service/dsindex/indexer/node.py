@@ -136,6 +136,10 @@ class Node(Folder):
     def drive(self) -> Drive:
         return self.root.drive(self.mounted_on)
 
+    @property
+    def ignores_case(self) -> bool:
+        return bool(self.drive.ignores_case)
+
     def is_urgent(self) -> bool:
         return self.waiters > 0
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dsindex.model import Sync, Unavailable, Unknown
+from dsindex.model import Sync, Unavailable, Unknown, counted
 
 from . import locate
 from .drive.failures import Shortage
@@ -69,7 +69,7 @@ class Passes:
     async def settle(self, targets: Sequence[Target], patience: Patience) -> None:
         """On return, and until the next await, the store holds all that the targets need."""
         sync, deadline = patience.sync, time.monotonic() + patience.timeout_s
-        if sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets):
+        if not targets or (sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets)):
             return
         key = hash((tuple(targets), sync))
         sync_id = patience.sync_id or ""
@@ -238,5 +238,5 @@ def _require_online(nodes: Iterable[Node]) -> None:
 
 def _still_working(targets: Sequence[Target]) -> str:
     pending = sum(root.totals["pending"] for root in {target.root for target in targets})
-    work = f"Still indexing, with {pending:,} files to read" if pending else "Still checking the drive"
+    work = f"Still indexing, with {counted(pending, 'file')} to read" if pending else "Still checking the drive"
     return f"{work}. Ask again with this sync_id, or with a longer timeout."

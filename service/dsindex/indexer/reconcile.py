@@ -69,7 +69,7 @@ class Reconciler:
         return True
 
     async def knows(self, node: Node, names: Sequence[str]) -> bool:
-        return len(await files.find(self._db, node.id, names)) == len(set(names))
+        return len(await files.find(self._db, node, names)) == len(set(names))
 
     async def unread(self, node: Node, goal: Goal, names: Sequence[str]) -> list[File]:
         """The images among `names` that fall short of the goal."""
@@ -78,7 +78,7 @@ class Reconciler:
             swept_at = node.freshness.swept_at.get(Group(file.kind, file.link > 0), NEVER)
             return file.state in goal.unread_states or swept_at < goal.file_need(node, file.link > 0)
 
-        found = set((await files.find(self._db, node.id, names)).values())
+        found = set((await files.find(self._db, node, names)).values())
         return [file for file in found if file.kind == Kind.IMAGE and falls_short(file)]
 
     async def _check(self, node: Node, goal: Goal) -> None:

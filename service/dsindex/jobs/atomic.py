@@ -6,12 +6,17 @@ the bytes go to a hidden neighbour, which takes the real name once it is complet
 
 import os
 import secrets
+import shutil
+import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
 from . import JobError
+
+STDOUT = Path("-")
 
 
 def refuse_to_overwrite(path: Path, *, force: bool) -> None:
@@ -44,6 +49,26 @@ def atomic_file(path: Path, *, force: bool) -> Iterator[BinaryIO]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise JobError(f"Can't write {path}: {error.strerror or error}. It was left as it was.") from error
+
+
+@contextmanager
+def atomic_output(path: Path, *, force: bool) -> Iterator[BinaryIO]:
+    """As `atomic_file`, but `-` stands for the standard output, which also gets all or nothing."""
+    if path != STDOUT:
+        with atomic_file(path, force=force) as file:
+            yield file
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with atomic_file(spool := Path(folder, "output"), force=False) as file:
+            yield file
+        with spool.open("rb") as whole:
+            shutil.copyfileobj(whole, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
+
+
+def refuse_stdout(path: Path, what: str) -> None:
+    if path == STDOUT:
+        raise JobError(f"{what} can't go to the standard output. Give --out a path.")
 
 
 def _publish(partial: Path, path: Path, *, force: bool) -> None:

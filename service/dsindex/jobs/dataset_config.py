@@ -2,9 +2,9 @@
 
 import difflib
 import json
-import re
-import tomllib
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,9 @@ from dsindex.trainers import TRAINERS
 from dsindex.trainers.base import Dataset, Table
 
 from . import JobError
+from .config_file import read_config_file
+from .named_folders import in_dataset_file
+from .plans.sources import IndexedSources
 
 _FILES = [trainer.dataset_file for trainer in TRAINERS.values() if trainer.dataset_file]
 _TOP_LEVEL: dict[str, type] = {"general": dict, "datasets": list}
@@ -30,8 +33,8 @@ _EXAMPLES = {
 
 def read_dataset_config(path: Path, command_line: Table | None = None) -> list[Dataset]:
     """`command_line` holds values for keys that the file leaves out, as the trainer's own flags would."""
+    config = read_config_file(path)
     try:
-        config = _parse(path)
         _check(config, _TOP_LEVEL, "the top level")
         if not (tables := config.get("datasets")):
             raise Invalid("there is no [[datasets]] table. Is this the trainer's --dataset_config file?")
@@ -47,29 +50,23 @@ def read_dataset_config(path: Path, command_line: Table | None = None) -> list[D
         raise JobError(f"Can't use {path}: {error}") from error
 
 
-def _parse(path: Path) -> Table:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        config = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
-    except OSError as error:
-        raise Invalid(f"{error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise Invalid(f"it is not UTF-8 (byte {error.start}). Save it as UTF-8.") from error
-    except ValueError as error:
-        raise Invalid(f"{error}.{_faulty_line(text, str(error))}") from error
-    if not isinstance(config, dict):
-        raise Invalid("it is not a table with `datasets` in it.")
-    return config
+def folders_of(path: Path, datasets: Sequence[Dataset]) -> list[str]:
+    """Those that the file names, and those of the images in its list files."""
+    folders = in_dataset_file(path)
+    for subset in (subset for dataset in datasets if not dataset.is_video for subset in dataset.subsets):
+        if subset.list_file and subset.repeats > 0 and os.path.isfile(subset.list_file):
+            listed = IndexedSources.read_list(subset.list_file, by_line=subset.by_line)
+            folders += _around({os.path.abspath(os.path.join(subset.image_dir or "", key, "..")) for key in listed})
+    return folders
 
 
-def _faulty_line(text: str, message: str) -> str:
-    """The line that a parser's message points at, with invisible characters shown."""
-    if not (number := re.search(r"line (\d+)", message)):
-        return ""
-    line = text.split("\n")[int(number[1]) - 1].strip(" \t")[:100]
-    shown = "".join(char if char.isprintable() else f"<U+{ord(char):04X}>" for char in line)
-    hint = " Write Windows paths with / or in 'single quotes'." if "\\" in line else ""
-    return f"{hint} That line is: {shown}"
+def _around(folders: set[str]) -> list[str]:
+    """The one folder that holds them all, unless that is as wide as a drive or the home folder."""
+    with suppress(ValueError):  # There are none, or they are on several drives.
+        common = Path(os.path.commonpath(folders))
+        if len(common.parts) > 2 and not (Path.home().is_relative_to(common) or os.path.ismount(common)):
+            return [str(common)]
+    return sorted(folders)
 
 
 def _check(table: Table, allowed: Mapping[str, type], where: str) -> None:

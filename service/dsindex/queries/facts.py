@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Collection
 from typing import Any
 
 from dsindex import kinds as file_kinds
-from dsindex.model import ACCESS, File, Kind, Link, Scope, State, Unavailable, Unknown
+from dsindex.model import ACCESS, File, Kind, Link, Scope, State, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
@@ -20,8 +20,6 @@ KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.
 def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str, details: bool) -> AsyncIterator[bytes]:
     """Refuses at once where the listing may not be the drive's. `details` lists only the files of `kinds`."""
     (folder,) = scope.folders
-    if scope.offline:
-        raise Unavailable("offline", f"{asked_as} is offline. `dsindex status` says why.")
     if folder.error:
         raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
     if folder.is_loop:

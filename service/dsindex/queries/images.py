@@ -63,7 +63,7 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
     found: dict[str, dict[str, File]] = {}
     for path, names in by_folder(paths).items():
         if folder := holders.folders.get(path):
-            found[path] = await files.find(db, folder.id, names)
+            found[path] = await files.find(db, folder, names)
     answers, misses, unverified = [], {}, 0
     for path in paths:
         folder_path, name = os.path.split(path)
@@ -83,8 +83,8 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
         raise Unknown(f"{path} is {'not in the index' if holders.folders else 'outside every root'}.")
     kin = await files.with_stem(db, folder.id, stem_of(name))
     file = next((file for file in kin if file.name == name), None)
-    if file is None and (file := (await files.find(db, folder.id, [name])).get(name)):
-        name, kin = file.name, await files.with_stem(db, folder.id, stem_of(file.name))  # in another Unicode form
+    if file is None and (file := (await files.find(db, folder, [name])).get(name)):
+        name, kin = file.name, await files.with_stem(db, folder.id, stem_of(file.name))  # as the drive spells it
     prefix = os.path.join(folder.path, "")
     if not file or not (size := _size(file, turn)):
         raise Unknown(f"{prefix}{name} is {_why_no_size(file)}.")

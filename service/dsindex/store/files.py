@@ -1,12 +1,13 @@
 """Read one folder's rows. Each call is one short statement, and big folders are read in pages by name."""
 
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
-from dsindex.model import File, Kind, State
+from dsindex.model import File, Folder, Kind, State
 
 from .database import Database, Rows
-from .names import as_json, composed, decode, encode
+from .names import as_json, composed, decode, encode, folded
 
 PAGE_ROWS = 2000
 _NAMES_PER_QUERY = 500
@@ -78,17 +79,33 @@ async def named(db: Database, folder_id: int, names: Sequence[str], *, content: 
     return {file.name: file for file in found}
 
 
-async def find(db: Database, folder_id: int, names: Sequence[str]) -> dict[str, File]:
-    """As `named`, but a name that isn't there as spelled also finds the one file with its Unicode form."""
-    found = await named(db, folder_id, names)
-    if missed := {name: composed(name) for name in names if name not in found and not name.isascii()}:
+async def find(db: Database, folder: Folder, names: Sequence[str]) -> dict[str, File]:
+    """As `named`, but a name that isn't there as spelled finds the one file that is the same but for its Unicode form
+    or, where the drive ignores that, its case."""
+    found, ignores_case = await named(db, folder.id, names), folder.ignores_case
+    form = folded if ignores_case else composed
+    if missed := {name: form(name) for name in names if name not in found and (ignores_case or not name.isascii())}:
         forms = list(set(missed.values()))
         twins: dict[str, list[File]] = {}
-        for column in ("name", "composed"):
-            for file in await _where_in(db, _WITHOUT_CONTENT, column, folder_id, forms):
-                twins.setdefault(composed(file.name), []).append(file)
-        found |= {name: twins[form][0] for name, form in missed.items() if len(twins.get(form, ())) == 1}
+        for file in await (_folding_to if ignores_case else _composing_to)(db, folder.id, forms):
+            twins.setdefault(form(file.name), []).append(file)
+        found |= {name: twins[each][0] for name, each in missed.items() if len(twins.get(each, ())) == 1}
     return found
+
+
+async def _composing_to(db: Database, folder_id: int, forms: Sequence[str]) -> list[File]:
+    select = partial(_where_in, db, _WITHOUT_CONTENT)
+    return [*await select("name", folder_id, forms), *await select("composed", folder_id, forms)]
+
+
+async def _folding_to(db: Database, folder_id: int, forms: Sequence[str]) -> list[File]:
+    """No index serves this, so it goes through the folder's names."""
+    wanted, matches, after = set(forms), list[str](), b""
+    sql = "SELECT name FROM files WHERE folder_id = ? AND name > ? ORDER BY name LIMIT 10000"
+    while rows := await db.read(sql, (folder_id, after)):
+        matches += (name for (stored,) in rows if folded(name := decode(stored)) in wanted)
+        (after,) = rows[-1]
+    return await _where_in(db, _WITHOUT_CONTENT, "name", folder_id, matches)
 
 
 async def _where_in(db: Database, select: str, column: str, folder_id: int, names: Sequence[str]) -> list[File]:

@@ -23,6 +23,11 @@ def composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+def folded(name: str) -> str:
+    """Drives that ignore case map letter to letter, so to them `ß` is not `ss`, as it is to `casefold`."""
+    return composed(name).lower()
+
+
 def as_json(built_by_sqlite: bytes) -> bytes:
     """Turn the surrogates in JSON that SQLite built from names into escapes, which makes it valid."""
     if b"\xed" not in built_by_sqlite:

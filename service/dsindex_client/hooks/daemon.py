@@ -13,7 +13,7 @@ from .run import Run
 from .table import Table
 from .watches import Watch
 
-_SILENCE_S, _NOTICE_AFTER_S = 5.0, 10.0
+_SILENCE_S, _NOTICE_AFTER_S, _NOTICE_EVERY_S = 5.0, 5.0, 30.0
 _PASSING_FAILURE_S = 1.0
 # The first survey of a large folder takes a while, but no check of caches should wait for a first index.
 _SURVEY_S, _SURVEY_WAIT_S = 60.0, 1.0
@@ -71,8 +71,11 @@ class Daemon:
             raise Unreachable(self._failure)
 
         def on_wait() -> None:
-            if time.monotonic() > began + _NOTICE_AFTER_S:
-                self._run.say_once("waiting", f"Waiting for the daemon to finish reading {dir}.")
+            if (waited_s := time.monotonic() - began) > _NOTICE_AFTER_S:
+                left = sum(root["pending"] for root in _Client(timeout=_SILENCE_S).status()["roots"])
+                progress = f" Files to go: {left:,}." if left else ""
+                topic = f"waiting {waited_s // _NOTICE_EVERY_S}"
+                self._run.say_once(topic, f"Waiting for the daemon to finish reading {dir}.{progress}")
 
         try:
             return question(_Client(timeout=_SILENCE_S, on_wait=on_wait))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dsindex.buckets import Histogram
-from dsindex.model import Size
+from dsindex.model import Size, counted
 from dsindex.queries.buckets import Bucket
 
 _MOST_BUCKETS, _BUCKET_LABELS = 96, 7
@@ -40,7 +40,7 @@ def of_buckets(buckets: list[Bucket]) -> Chart:
     bars, labels = [], {}
     for place, bucket in enumerate(shown):
         name, middle = f"{bucket.width}×{bucket.height}", 0.5 + (place - (len(shown) - 1) / 2) * slot
-        title = f"{name}: {bucket.images:,} images, mean crop {bucket.mean_crop:.1%}"
+        title = f"{name}: {counted(bucket.images, 'image')}, mean crop {bucket.mean_crop:.1%}"
         bars.append(Bar(middle - 0.4 * slot, 0.8 * slot, bucket.images / top, title))
         labels[middle, name] = bucket.images
     spaced: list[tuple[float, str]] = []
@@ -57,7 +57,12 @@ def of_ratios(found: Histogram, buckets: Sequence[Size]) -> Chart:
     images = np.bincount(bins, found.images, _BINS).astype(np.int64).tolist()
     top = _round_up(max(images))
     bars = [
-        Bar((place + 0.1) / _BINS, 0.8 / _BINS, n / top, f"Width ÷ height near {_ratio(place):.2f}: {n:,} images")
+        Bar(
+            (place + 0.1) / _BINS,
+            0.8 / _BINS,
+            n / top,
+            f"Width ÷ height near {_ratio(place):.2f}: {counted(n, 'image')}",
+        )
         for place, n in enumerate(images)
         if n
     ]

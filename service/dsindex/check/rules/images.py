@@ -27,7 +27,7 @@ ON_IMAGES.add_unreadable("unreadable_image", "image", "Replace it with a good co
 
 @ON_IMAGES.add("skipped_by_trainer", "warning", "Convert it to PNG or JPEG.")
 def skipped(case: Case) -> Finding | None:
-    if (extension := case.located.file.name.rpartition(".")[2]) in _TAKEN:
+    if os.path.normcase(extension := case.located.file.name.rpartition(".")[2]) in _TAKEN:
         return None
     remedy = "Write the extension in lower case." if extension.lower() in _TAKEN else None
     return Finding(f"{_THE_TRAINERS} pass over .{extension} files without a word.", remedy)
@@ -60,7 +60,7 @@ def namesake(case: Case) -> str | None:
 @ON_OTHERS.add("unreadable_image", "error", "Rename the folder.")
 def folder_named_like_an_image(case: Case) -> str | None:
     file = case.located.file
-    is_so = file.kind == Kind.FOLDER and file.name.removeprefix(f"{case.group.stem}.") in _TAKEN
+    is_so = file.kind == Kind.FOLDER and os.path.normcase(file.name.removeprefix(f"{case.group.stem}.")) in _TAKEN
     return "This folder is named like an image, so the trainers try to open it as one." if is_so else None
 
 

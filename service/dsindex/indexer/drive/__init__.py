@@ -1,6 +1,7 @@
 """Every call on a dataset drive. The rest of the indexer runs on the event loop, and only asks for these."""
 
 import io
+import os
 from collections.abc import Callable
 from enum import Enum, auto
 from typing import Any, BinaryIO, NamedTuple
@@ -40,6 +41,8 @@ class Drive:
 
     def __init__(self, host: Host, mount: Mount, threads: int, is_pressed: Callable[[], bool]) -> None:
         self._disk, self._cluster = host.disk, host.cluster
+        # None until a listing has shown it.
+        self.ignores_case = os.name == "nt" or (None if mount.file_system.may_ignore_case else False)
         self.handles = Handles(mount.file_system.handles_linger_s, host.clock)
         self.threads = Threads(threads, host.clock, is_pressed)
         self.slow_lane = Threads(1, host.clock, lambda: False)

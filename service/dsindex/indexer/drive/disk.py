@@ -3,12 +3,12 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import PurePath
-from stat import S_ISDIR
+from stat import S_ISDIR, S_ISLNK
 from typing import NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
@@ -17,11 +17,15 @@ from dsindex.model import File, Kind, Size, Stamp, State
 from .file_systems import FileSystem, Inodes
 from .forced_stat import forced_stat
 
+if sys.platform == "win32":
+    from . import windows
+
 INT64 = 2**63 - 1
 NEVER_OPENED = frozenset(map(int, (Kind.OTHER, Kind.FOLDER, Kind.IGNORED)))
+_JUNCTION = 0xA0000003
 _COARSE_TICK_NS = 2_000_000_000
 # Without blocking on a FIFO that took a file's place after its stat.
-_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)
 _NOT_FOLLOWING = getattr(os, "O_NOFOLLOW", 0)
 # Plain ints, since these are compared and stored millions of times and enum members are slow at both.
 _OTHER, _READ, _NAMED, _UNREAD = int(Kind.OTHER), int(State.READ), int(State.NAMED), int(State.UNREAD)
@@ -45,6 +49,11 @@ class Signature(NamedTuple):
 
     def as_seen_on(self, file_system: FileSystem) -> "Signature":
         return self._replace(inode=0) if file_system.inodes is Inodes.ARBITRARY else self
+
+
+def is_link(info: os.stat_result) -> bool:
+    """A Windows junction is one too, though Python doesn't call it so."""
+    return S_ISLNK(info.st_mode) or (sys.platform == "win32" and info.st_reparse_tag == _JUNCTION)
 
 
 def _storable(time_ns: int) -> int:
@@ -88,12 +97,15 @@ class Disk:
         return os.stat(path, follow_symlinks=follow)
 
     def open(self, path: str, *, follow: bool) -> int:
+        if sys.platform == "win32":
+            return windows.open_for_reading(path)
         return os.open(path, _READING if follow else _READING | _NOT_FOLLOWING)
 
     def read_link(self, path: str) -> str | None:
         """None if it is no link, or isn't there."""
         with suppress(OSError):
-            return os.readlink(path)
+            target = os.readlink(path)
+            return target.replace("\\\\?\\UNC", "\\").removeprefix("\\\\?\\") if os.name == "nt" else target
         return None
 
     def volume(self, path: str) -> int | None:
@@ -129,6 +141,11 @@ class Disk:
             return all(entry.name in ("lost+found", "System Volume Information") for entry in found)
         return True
 
+    def ignores_case(self, path: str, names: Collection[str]) -> bool | None:
+        """Tried with one of the folder's `names`. None if there is none to try."""
+        other = next((name.swapcase() for name in names if name.isascii() and name.swapcase() not in names), None)
+        return None if other is None else os.path.lexists(os.path.join(path, other))
+
     def peek(self, path: str) -> None:
         """Raise if the folder can't be listed."""
         with os.scandir(path) as found:
@@ -144,14 +161,16 @@ class Disk:
         listing = Listing(signatures={} if with_stats else None)
         with _entries(path, afresh=not file_system.is_local) as found:
             for entry in found:
-                is_link, is_dir = entry.is_symlink(), entry.is_dir(follow_symlinks=False)
-                kind = classifier.kind(path, entry.name, is_dir=is_dir, is_link=is_link)
-                if not (is_link or is_dir or entry.is_file(follow_symlinks=False)):
+                # On Windows the listing has brought the stat along.
+                link = is_link(entry.stat(follow_symlinks=False)) if os.name == "nt" else entry.is_symlink()
+                is_dir = not link and entry.is_dir(follow_symlinks=False)
+                kind = classifier.kind(path, entry.name, is_dir=is_dir, is_link=link)
+                if not (link or is_dir or entry.is_file(follow_symlinks=False)):
                     listing.special.add(entry.name)
                     kind = Kind.IGNORED.value if kind == _OTHER else kind
                 inode = 0 if sys.platform == "win32" else entry.inode() & INT64
-                listing.entries[entry.name] = inode << 9 | is_link << 8 | kind
-                if listing.signatures is not None and kind in KINDS and not is_link:
+                listing.entries[entry.name] = inode << 9 | link << 8 | kind
+                if listing.signatures is not None and kind in KINDS and not link:
                     with suppress(OSError):  # With no signature it counts as changed.
                         signature = Signature.of(entry.stat(follow_symlinks=False)).as_seen_on(file_system)
                         listing.signatures[entry.name] = hash(signature)

@@ -10,14 +10,14 @@ import sys
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import PurePath
-from stat import S_ISDIR, S_ISLNK, S_ISREG
+from stat import S_ISDIR, S_ISREG
 from typing import BinaryIO, NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
 from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, State, TooLarge
 
 from . import links
-from .disk import INT64, NEVER_OPENED, Disk, Signature
+from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
 from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
 from .mounts import Mount, MountTable
@@ -75,7 +75,7 @@ class Inspector:
             return Verdict.GONE
         except OSError as error:
             return error
-        link = _SYMBOLIC if S_ISLNK(info.st_mode) else _PLAIN
+        link = _SYMBOLIC if is_link(info) else _PLAIN
         if link and kind == _FOLDER and old.link:
             return Verdict.SAME  # the folder looks after itself, on the drive that it lies on
         if kind not in KINDS:

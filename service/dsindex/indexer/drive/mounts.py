@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from .file_systems import FileSystem, of_type
 
+if sys.platform == "win32":
+    from . import windows
+
 _TABLE = "/proc/self/mountinfo"
 
 
@@ -27,6 +30,8 @@ class MountTable(dict[str, Mount]):
     """By mount point."""
 
     def of(self, real_path: str) -> Mount:
+        if sys.platform == "win32" and real_path[1:2] == ":":
+            real_path = real_path[0].upper() + real_path[1:]
         while real_path not in self:
             if (parent := os.path.dirname(real_path)) == real_path:
                 return Mount(real_path, "unknown")
@@ -38,7 +43,7 @@ class Mounts:
     """`changes` rises when anything has been mounted or unmounted, even if the table looks the same afterwards."""
 
     def __init__(self) -> None:
-        self.changes = 0
+        self.changes, self.table = 0, MountTable()
         if sys.platform == "linux":
             # Kept open, since the kernel signals changes on it, and since descriptors may run out.
             self._file = open(_TABLE, "rb", buffering=0)  # noqa: SIM115
@@ -51,7 +56,10 @@ class Mounts:
             self._file.close()
 
     def of(self, real_path: str) -> Mount:
-        return self.table.of(real_path)
+        mount = self.table.of(real_path)
+        if sys.platform == "win32" and mount.fstype == windows.UNASKED:  # Only a drive that we use is asked, once.
+            mount = self.table[mount.point] = Mount(mount.point, windows.volume_type(mount.point))
+        return mount
 
     def refresh(self) -> None:
         if sys.platform == "linux" and not self._poll.poll(0):
@@ -63,13 +71,13 @@ class Mounts:
         if sys.platform == "linux":
             self._file.seek(0)
             mounts = map(_parse, self._file.read().split(b"\n")[:-1])
+        elif sys.platform == "win32":
+            letters = windows.drive_letters()
+            mounts = (self.table.get(letter) or Mount(letter, windows.drive_type(letter)) for letter in letters)
         else:
             import psutil
 
-            mounts = (
-                Mount(row.mountpoint, "remote" if "remote" in row.opts.split(",") else row.fstype.lower())
-                for row in psutil.disk_partitions(all=True)
-            )
+            mounts = (Mount(row.mountpoint, row.fstype.lower()) for row in psutil.disk_partitions(all=True))
         return MountTable({mount.point: mount for mount in mounts})
 
 

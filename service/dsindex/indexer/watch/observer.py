@@ -5,6 +5,7 @@ There is no barrier here that would prove all events delivered, so these folders
 
 import asyncio
 import os
+import queue
 import threading
 from contextlib import suppress
 
@@ -31,8 +32,8 @@ class ObserverWatch(FileSystemEventHandler):
                 observer.schedule(self, node.real, recursive=True)
                 observer.start()
                 self._observer, self.problem = observer, None
-            except OSError as error:
-                self.problem = f"{node.path} is polled, not watched: {error}."
+            except (OSError, queue.Empty) as error:  # The second is watchdog's word for a folder that won't open.
+                self.problem = f"{node.path} is polled, not watched: {str(error) or 'it could not be opened'}."
         return False
 
     def drop(self, node: Node) -> None:

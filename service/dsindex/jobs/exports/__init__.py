@@ -7,6 +7,7 @@ from typing import NamedTuple
 from dsindex.trainers import POLICIES, TRAINERS
 
 from .. import JobError, retry_on_change
+from ..atomic import refuse_stdout
 from . import dinov2, musubi, sd_scripts, tables, tfrecord_index, wids
 from .request import Request, write_list
 
@@ -14,6 +15,7 @@ from .request import Request, write_list
 class Export(NamedTuple):
     run: Callable[[Request], str]  # says what it wrote
     takes: tuple[str, ...] = ("caption_extension",)  # of the request's optional fields
+    is_list: bool = True  # one file, which doesn't depend on where it lies
 
 
 FORMATS = {
@@ -22,15 +24,17 @@ FORMATS = {
     "csv": Export(partial(write_list, tables.write_csv)),
     "jsonl": Export(partial(write_list, tables.write_jsonl)),
     "parquet": Export(partial(write_list, tables.write_parquet)),
-    "dinov2": Export(dinov2.export, ("link_tree",)),
-    "tfrecord-index": Export(tfrecord_index.export, ()),
-    "wids": Export(wids.export, ()),
+    "dinov2": Export(dinov2.export, ("link_tree",), is_list=False),
+    "tfrecord-index": Export(tfrecord_index.export, (), is_list=False),
+    "wids": Export(wids.export, (), is_list=False),
 }
 
 
 def export(format: str, request: Request) -> str:
     """An option that would do nothing is an error, so that nobody believes it took effect."""
-    run, takes = FORMATS[format]
+    run, takes, is_list = FORMATS[format]
+    if request.policy or not is_list:
+        refuse_stdout(request.out, "This export")
     if request.policy and not ("policy" in takes and request.policy.get("policy") in POLICIES.keys() - TRAINERS):
         raise JobError("Bucket options are for `export musubi` with --policy custom or --policy optimal.")
     if request.link_tree and "link_tree" not in takes:

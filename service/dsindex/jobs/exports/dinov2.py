@@ -76,7 +76,7 @@ def export(request: Request) -> str:
             with atomic_file(out / name, force=force) as file:
                 np.save(file, values)
     counts = ", ".join(f"{len(split.numbers):,} {split.name}" for split in splits)
-    notes = [f"Wrote entries for {counts} images to {out}."]
+    notes = [f"Wrote entries to {out}. Images: {counts}."]
     if link_tree:
         notes.append(f"Give DINOv2 root={link_tree}.")
     if unreadable := sum(split.unreadable for split in splits):

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dsindex.formats.caches.names import stem_of
-from dsindex.model import Size
+from dsindex.model import Size, counted
 from dsindex_client.paths import absolute
 
 from .. import JobError
@@ -74,7 +74,7 @@ def _export_buckets(request: Request) -> str:
     with atomic_file(config, force=force) as file:
         file.write("\n".join([_GENERAL, *(_dataset(key.bucket, path) for key, path in lists.items())]).encode())
     buckets = len({key.bucket for key in lists})
-    return f"Wrote {rows.describe()} in {buckets} bucket{'s' * (buckets != 1)} to {config}."
+    return f"Wrote {rows.describe()} in {counted(buckets, 'bucket')} to {config}."
 
 
 def _sort_into_datasets(rows: Rows, spool: BinaryIO) -> "dict[_Key, array[int]]":

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dsindex.formats.caches.names import Latent, as_latent, stem_of
-from dsindex.model import Size
+from dsindex.model import Size, counted
 from dsindex.sidecars import caption_endings
 from dsindex_client import Assignment, Client, DataChanged, Entry, Image, NotFound, Policy, Sync
 from dsindex_client.paths import absolute
 
 from .. import JobError
-from ..atomic import atomic_file
+from ..atomic import STDOUT, atomic_output
 from ..captions import caption_for
 
 
@@ -56,9 +56,10 @@ def _folder_of(image: Image | Assignment) -> str:
 def write_list(write: Callable[[Iterable[Row], BinaryIO], str | None], request: Request) -> str:
     """For an export that is one file. `write` may return a warning."""
     rows = Rows(request)
-    with atomic_file(request.out, force=request.force) as file:
+    with atomic_output(request.out, force=request.force) as file:
         warning = write(rows, file)
-    return " ".join(filter(None, [f"Wrote {rows.describe()} to {request.out}.", warning]))
+    where = "the standard output" if request.out == STDOUT else request.out
+    return " ".join(filter(None, [f"Wrote {rows.describe()} to {where}.", warning]))
 
 
 class Rows:
@@ -70,7 +71,7 @@ class Rows:
         self._images = self._uncaptioned = 0
 
     def describe(self) -> str:
-        images = f"{self._images:,} image{'s' * (self._images != 1)}"
+        images = counted(self._images, "image")
         if not self._uncaptioned:
             return images
         return f"{images} ({self._uncaptioned:,} with no {' or '.join(self._endings)} caption)"
@@ -89,8 +90,8 @@ class Rows:
         latents: dict[str, list[Latent]] = defaultdict(list)
         try:
             for entry in self._request.client.entries(folder, sync=self._request.sync, kinds=("caption",)):
-                if entry.name.endswith(self._endings):
-                    captions[entry.name] = entry
+                if (name := os.path.normcase(entry.name)).endswith(self._endings):
+                    captions[name] = entry
                 elif latent := as_latent(entry.name):
                     latents[latent.stem].append(latent)
         except NotFound as error:

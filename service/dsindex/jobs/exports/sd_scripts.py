@@ -6,12 +6,13 @@ from typing import BinaryIO
 from dsindex.model import Size
 from dsindex.trainers.sd_scripts.plan import CACHES
 
+from ..atomic import STDOUT
 from .request import Request, Row, json_line, write_list
 
 
 def export(request: Request) -> str:
     summary = write_list(_write, request)
-    if request.out.suffix != ".jsonl":
+    if request.out.suffix != ".jsonl" and request.out != STDOUT:
         request.warn("sd-scripts reads this file only under a name that ends in .jsonl.")
     return summary
 

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from dsindex.formats.shards.tfrecord import TFRecord
+from dsindex.model import counted
 from dsindex_client import DataChanged
 from dsindex_client.paths import absolute
 from dsindex_client.records import Json
@@ -46,7 +47,7 @@ def export(request: Request) -> str:
                     raise DataChanged(f"The shards in {found['dir']} changed meanwhile. Export again.")
                 file.writelines(b"%d %d\n" % (row["offset"], row["length"]) for row in page["samples"])
     records = sum(found["samples"] for found in series)
-    summary = f"Wrote {len(plan):,} index files for {records:,} records to {out}."
+    summary = f"Wrote {counted(len(plan), 'index file')} for {counted(records, 'record')} to {out}."
     if faulty := [shard for found in series for shard in found["shards"] if shard["state"] != "ok"]:
         named = ", ".join(f"{shard['name']} is {shard['state']}" for shard in faulty[:3])
         more = f" and {len(faulty) - 3:,} more are faulty" if faulty[3:] else ""

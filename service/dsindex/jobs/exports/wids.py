@@ -7,6 +7,7 @@ from urllib.parse import urlparse
 
 from dsindex.formats.shards.base import in_words
 from dsindex.formats.shards.webdataset import WebDataset
+from dsindex.model import counted
 from dsindex_client.paths import absolute
 from dsindex_client.records import Json
 
@@ -34,7 +35,7 @@ def export(request: Request) -> str:
         request.warn(f"wids makes {extra:,} more samples than webdataset does, of hidden files and the like.")
     if len(sets) > 1:
         request.warn(f"The index joins several sets: {', '.join(found['name'] for found in sets)}.")
-    return f"Wrote an index of {samples:,} samples in {len(listed):,} shard{'s' * (len(listed) != 1)} to {request.out}."
+    return f"Wrote an index of {counted(samples, 'sample')} in {counted(len(listed), 'shard')} to {request.out}."
 
 
 def _entry(path: str, shard: Json, base: str) -> Json:

@@ -20,7 +20,7 @@ from dsindex.formats.images import pillow
 from dsindex.formats.images.embedded import size_of_bytes
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import Packed, ShardFormat, Written
-from dsindex.model import NO_SIZE, TooLarge
+from dsindex.model import NO_SIZE, TooLarge, counted
 from dsindex_client import Client, Policy, Sync
 from dsindex_client.paths import absolute
 
@@ -67,7 +67,7 @@ def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, 
                 _write_index(out / name, target, shards, fingerprint)
     except OSError as error:
         raise JobError(f"Can't write in {out}: {error.strerror or error}. Finished shards are kept.") from error
-    summary = f"Packed {len(sources):,} images into {len(shards):,} shard{'' if len(shards) == 1 else 's'} in {out}."
+    summary = f"Packed {counted(len(sources), 'image')} into {counted(len(shards), 'shard')} in {out}."
     kept = len(shards) - len(wanted)
     return f"{summary} Shards kept from an earlier run: {kept:,}." if kept else summary
 

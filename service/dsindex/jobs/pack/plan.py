@@ -74,7 +74,8 @@ def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync:
             parts = folder.relative_to(dir).parts
             if parts and parts[0] not in labels:
                 raise DataChanged(f"{folder} appeared while the shards were being planned. Pack again.")
-            entries = {entry.name: entry for entry in client.entries(folder, kinds=("image", "caption"))}
+            listed = client.entries(folder, kinds=("image", "caption"))
+            entries = {os.path.normcase(entry.name): entry for entry in listed}
             images = [entry for entry in entries.values() if entry.size]
             stats = pool.map(_stat, [folder / image.name for image in images])
             for image, stat in zip(images, stats, strict=True):

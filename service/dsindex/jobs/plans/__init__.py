@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypedDict
 
-from dsindex.model import Invalid, Size
+from dsindex.model import Invalid, Size, counted
 from dsindex.trainers import TRAINERS
 from dsindex.trainers.base import Dataset
 from dsindex_client import Client, Policy, Sync
@@ -45,6 +45,7 @@ class Plan(TypedDict):
     batches: int
     steps_per_epoch: int  # on one process, with no gradient accumulation
     notes: list[str]
+    offline: bool
 
 
 class _Placed(NamedTuple):
@@ -53,7 +54,7 @@ class _Placed(NamedTuple):
     is_upscaled: bool
 
 
-def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | None, sync: Sync) -> Plan:
+def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | None, sync: Sync | None) -> Plan:
     """`architecture` is the model's suffix in cache names. By default, the commonest one found there."""
 
     def attempt() -> Plan:
@@ -66,7 +67,8 @@ def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | Non
         if not batches:
             raise JobError(" ".join(["The trainer would find nothing to train on.", *sources.notes]))
         return Plan(trainer=datasets[0].trainer, datasets=parts, images=images, batches=batches,
-                    steps_per_epoch=batches, notes=list(dict.fromkeys(sources.notes)))  # fmt: skip
+                    steps_per_epoch=batches, offline=sources.offline,
+                    notes=list(dict.fromkeys(sources.notes)))  # fmt: skip
 
     return retry_on_change(attempt)
 
@@ -89,8 +91,8 @@ def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, architec
             unassigned.append(item.path)
     if unassigned:
         sources.notes.append(
-            f"{len(unassigned):,} images get no bucket ({unassigned[0]}, say) and are not counted. "
-            "The trainer fails on them: move them away."
+            f"{counted(len(unassigned), 'image gets', 'images get')} no bucket ({unassigned[0]}, say). "
+            "The plan leaves such images out, and the trainer fails on them: move them away."
         )
     buckets = [_bucket(size, group, groups[size, group], dataset.batch_size) for size, group in sorted(groups)]
     return DatasetPlan(

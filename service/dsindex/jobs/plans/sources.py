@@ -8,24 +8,32 @@ from dsindex.formats.images import read_header
 from dsindex.formats.images.headers import Header
 from dsindex.model import BadFile
 from dsindex.trainers.base import Table
-from dsindex_client import Client, Entry, NotFound, Sync
+from dsindex_client import Client, Entry, NotFound, Offline, Sync
 
 from .. import JobError
 
 
 class IndexedSources:
-    """`notes` collects what the user should know about the plan."""
+    """`notes` collects what the user should know about the plan.
 
-    def __init__(self, client: Client, sync: Sync) -> None:
+    With no `sync`, folders are checked, and one that is away is taken as it was last known.
+    """
+
+    def __init__(self, client: Client, sync: Sync | None) -> None:
         self._client, self._sync = client, sync
         self._folders: dict[tuple[str, str], dict[str, Entry]] = {}
         self.notes: list[str] = []
+        self.offline = False
 
     def folder(self, dir: str, kind: str = "image") -> dict[str, Entry]:
         """The names that a `*` matches, in order, with the facts of one kind of file. Empty if absent."""
         if (dir, kind) not in self._folders:
             try:
-                entries = list(self._client.entries(dir, sync=self._sync, kinds=(kind,)))
+                entries = list(self._client.entries(dir, sync=self._sync or "folders", kinds=(kind,)))
+            except Offline:
+                if self._sync:
+                    raise
+                entries, self.offline = list(self._client.entries(dir, kinds=(kind,), last_known=True)), True
             except NotFound:
                 if os.path.isdir(dir):
                     raise
@@ -34,9 +42,9 @@ class IndexedSources:
         return self._folders[dir, kind]
 
     def images(self, dir: str, extensions: Iterable[str]) -> list[str]:
-        """The trainers take `.jpg` and `.JPG`, but not `.Jpg`."""
+        """The trainers take `.jpg` and `.JPG`, but `.Jpg` only on Windows."""
         endings = tuple(case(extension) for extension in extensions for case in (str.lower, str.upper))
-        paths = [os.path.join(dir, name) for name in self.folder(dir) if name.endswith(endings)]
+        paths = [os.path.join(dir, name) for name in self.folder(dir) if os.path.normcase(name).endswith(endings)]
         if not paths:
             where = "" if os.path.isabs(dir) else f" (looked for from {os.getcwd()})"
             self.notes.append(f"{dir}{where} is missing, or holds no images that the trainer takes.")

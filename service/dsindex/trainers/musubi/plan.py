@@ -5,7 +5,7 @@ import os
 import re
 
 from dsindex.formats.caches.names import Latent, as_clip, as_latent
-from dsindex.model import Invalid
+from dsindex.model import Invalid, counted
 
 from ..base import CacheLayout, Dataset, Item, Sources, Training, commonest
 from .buckets import STEPS
@@ -63,7 +63,7 @@ def _source_images(dataset: Dataset, sources: Sources) -> list[str]:
     kept = [path for path in paths if _stem(path) in captioned]
     if dropped := len(paths) - len(kept):
         sources.notes.append(
-            f"{dropped:,} images in {dir} have no {subset.caption_extension} caption, so musubi skips them."
+            f"In {dir}, musubi skips {counted(dropped, 'image')} with no {subset.caption_extension} caption."
         )
     return kept
 
@@ -85,14 +85,15 @@ def _cached(dataset: Dataset, cache_dir: str, latents: list[Latent], sources: So
             found.append(Item(path, latent.pixel_size, dataset.subsets[0].repeats, group))
     if len(found) < len(latents):
         sources.notes.append(
-            f"{len(latents) - len(found):,} latents in {cache_dir} have no text cache, so musubi skips them."
+            f"In {cache_dir}, musubi skips {counted(len(latents) - len(found), 'latent')} with no text cache."
         )
     if not dataset.is_video:
         listed = set(map(_stem, _source_images(dataset, sources)))
         missing, stale = len(listed - stems), len(found) - len(listed & stems)
         if missing or stale:
             sources.notes.append(
-                f"musubi trains on what is cached in {cache_dir}, where {missing:,} images are missing and "
-                f"{stale:,} latents are left over. Run its caching scripts, then plan again."
+                f"musubi trains on what is cached in {cache_dir}, where "
+                f"{counted(missing, 'image is', 'images are')} missing and "
+                f"{counted(stale, 'latent is', 'latents are')} left over. Run its caching scripts, then plan again."
             )
     return found

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dsindex.formats.caches.names import as_latent
-from dsindex.model import Invalid, Size
+from dsindex.model import Invalid, Size, counted
 
 from ..base import CacheLayout, Dataset, Item, Sources, Subset, Training, commonest
 
@@ -98,7 +98,7 @@ def _sizes_from_latents(dir: str, paths: list[str], sources: Sources, model: str
                 wrong.append(f"{path} from {waiting[-1].name}")
     if wrong:
         sources.notes.append(
-            f"The trainer takes a wrong size from a cache's name for {len(wrong):,} images "
+            f"The trainer takes a wrong size from a cache's name for {counted(len(wrong), 'image')} "
             f"({wrong[0]}, say), and the plan follows it."
         )
     return sizes

@@ -15,7 +15,7 @@ import zstandard
 
 from dsindex.formats.images import MAX_HEADER_BYTES
 from dsindex.formats.images.embedded import image_size
-from dsindex.model import MAX_SIDE, NO_SIZE, Sample, Size
+from dsindex.model import MAX_SIDE, NO_SIZE, Sample, Size, counted
 
 from ..base import Damaged, Reader
 from ..byte_ranges import Read, Unpacked, Window, reader
@@ -160,7 +160,9 @@ class ChunkReader(Reader):
 
     def _offsets(self, read: Read, at: int, samples: int, *, first: int) -> Sequence[int]:
         if samples != self._chunk.chunk_size:
-            raise Damaged("corrupt", f"it holds {samples:,} samples, and the index says {self._chunk.chunk_size:,}")
+            raise Damaged(
+                "corrupt", f"it holds {counted(samples, 'sample')}, and the index says {self._chunk.chunk_size:,}"
+            )
         if samples > _MAX_SAMPLES:
             raise Damaged("corrupt", f"it claims {samples:,} samples, more than we can check")
         offsets = array("I", read(at, 4 * (samples + 1)))

@@ -1,0 +1,139 @@
+"""Start, replace and stop the user's own daemon. One command at a time does so, and the others wait for it."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import dsindex_client
+from dsindex_client import Client, DsindexError, NotReady, Unauthorized, Unreachable, own
+from dsindex_client.hooks.run import VARIABLE
+
+LOG, INDEX = "daemon.log", "index.db"
+MODULE = "dsindex.cli.background"
+HUNG_AFTER_S = 15.0  # Its status comes from memory, whatever the drives do.
+_START_S, _STOP_S, _EVERY_S = 300.0, 5.0, 0.01
+
+
+def installed_ns() -> int:
+    """When this code was last written. The version stays the same between two installs from git."""
+    packages = Path(__file__).parents[1], Path(dsindex_client.__file__).parent
+    paths = (os.path.join(dir, name) for top in packages for dir, _, names in os.walk(top) for name in names)
+    return max(os.stat(path).st_mtime_ns for path in paths if path.endswith(".py"))
+
+
+def ensure_running() -> bool:
+    """Returns whether this call started it."""
+    if _is_fit(seen := own.running()):
+        return False
+    with _turn():
+        if own.is_alive():
+            _wait(lambda: own.running() or not own.is_alive(), _START_S)
+        if (card := own.running()) != seen and _is_fit(card):
+            return False
+        _end()
+        _start()
+    return True
+
+
+def stop() -> bool:
+    """Returns whether it was running."""
+    if not own.is_alive():
+        return False
+    with _turn():
+        _wait(lambda: own.running() or not own.is_alive(), _START_S)
+        _end()
+    return True
+
+
+def _is_fit(card: own.Card | None) -> bool:
+    if not card or card.version != version("dsindex") or card.installed_ns < installed_ns():
+        return False
+    try:
+        Client(own.URL, timeout=HUNG_AFTER_S).status()
+    except (Unreachable, Unauthorized):
+        return False
+    return True
+
+
+@contextmanager
+def _turn() -> Iterator[None]:
+    folder = own.folder()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if sys.platform != "win32":
+            if folder.stat().st_uid != os.geteuid():
+                raise PermissionError(0, "It is another user's")
+            folder.chmod(0o700)
+        descriptor = os.open(folder / "start.lock", os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise DsindexError(
+            f"Your own daemon can't keep its state in {folder}: {error.strerror}. Set XDG_STATE_HOME to another folder."
+        ) from None
+    try:
+        _wait(lambda: own.try_lock(descriptor, shared=False), _START_S)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _start() -> None:
+    (own.folder() / own.CARD).unlink(missing_ok=True)
+    complaints = own.folder() / "stderr.txt"
+    with open(complaints, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
+        process = _detach([sys.executable, "-P", "-m", MODULE], stderr.fileno())
+    _wait(lambda: own.running() or (process.poll() is not None and not own.is_alive()), _START_S)
+    if not own.running():
+        *_, last_words = ["It left no message.", *complaints.read_text("utf-8", "replace").splitlines()]
+        raise DsindexError(f"Your own daemon could not start. {last_words}")
+    if sys.platform != "win32":
+        process.wait()  # It has forked, and the daemon is nobody's child.
+
+
+def _detach(command: list[str], stderr: int) -> "subprocess.Popen[bytes]":
+    environment = {key: value for key, value in os.environ.items() if key != VARIABLE}
+
+    def popen(flags: int = 0) -> "subprocess.Popen[bytes]":
+        nothing = subprocess.DEVNULL
+        return subprocess.Popen(
+            command, stdin=nothing, stdout=nothing, stderr=stderr, env=environment,
+            start_new_session=True, creationflags=flags,
+        )  # fmt: skip
+
+    if sys.platform != "win32":
+        return popen()
+    apart = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    try:
+        return popen(apart | subprocess.CREATE_BREAKAWAY_FROM_JOB)  # An SSH session ends all of its job.
+    except PermissionError:
+        return popen(apart)
+
+
+def _end() -> None:
+    if not (card := own.running()):
+        return
+    import psutil
+
+    with suppress(psutil.Error):
+        process = psutil.Process(card.pid)
+        if MODULE in process.cmdline():  # In a container that shares our folder, the number may be another's.
+            process.terminate()
+            with suppress(NotReady):
+                _wait(lambda: not own.is_alive(), _STOP_S)
+            if own.is_alive():
+                process.kill()
+    _wait(lambda: not own.is_alive(), _STOP_S)
+    with suppress(OSError):
+        (own.folder() / own.CARD).unlink()
+
+
+def _wait(condition: Callable[[], object], patience_s: float) -> None:
+    deadline = time.monotonic() + patience_s
+    while not condition():
+        if time.monotonic() > deadline:
+            raise NotReady(f"Your own daemon is stuck in starting or stopping. See {own.folder() / LOG}.")
+        time.sleep(_EVERY_S)

@@ -1,0 +1,35 @@
+"""Get a daemon ready for `dsindex run`."""
+
+import sys
+
+from dsindex.jobs.named_folders import in_command
+from dsindex_client import DsindexError, own
+from dsindex_client.launcher import Launch, add_roots
+
+from . import choice
+
+
+def prepare(typed: Launch) -> Launch:
+    if (named := choice.named_url(typed.url, typed.path_map)) and named != own.URL:
+        return add_roots(typed)
+    found = in_command(typed.command)
+    url = choice.choose(typed.url, typed.path_map, [*typed.roots, *found])
+    if url != own.URL:
+        return add_roots(typed._replace(url=url))
+    if not (typed.roots or found):
+        has_run = own.folder().is_dir()
+        answered = "only those in `dsindex roots` are" if has_run else "nothing is"
+        _say(f"The command names no dataset folder, so {answered} answered. Name one: dsindex run --root DIR -- ...")
+        if not has_run:
+            return typed  # `dsindex serve` may be just starting.
+    try:
+        choice.start(_say)
+        choice.take_on(found, must_exist=False)
+        choice.take_on(typed.roots, must_exist=True)
+    except DsindexError as error:
+        typed.warn(error)
+    return typed._replace(url=url)
+
+
+def _say(message: str) -> None:
+    print(f"dsindex: {message}", file=sys.stderr)
