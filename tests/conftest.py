@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from support import slowfs
 from support.daemon import Daemon
+from support.user import User
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -25,6 +26,13 @@ def unused_url():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         yield f"127.0.0.1:{unused.getsockname()[1]}"
+
+
+@pytest.fixture
+def user(tmp_path, unused_url):
+    """Someone with nothing prepared, whose own daemon ends with the test."""
+    yield (someone := User(tmp_path / "home", f"http://{unused_url}"))
+    someone.leave()
 
 
 @pytest.fixture

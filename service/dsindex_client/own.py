@@ -18,6 +18,7 @@ DEFAULT_URL = "http://127.0.0.1:8473"  # of `dsindex serve`
 CARD, LOCK = "daemon.json", "daemon.lock"
 # On loopback a listener accepts at once, but Windows takes seconds to refuse.
 _CONNECT_S = 0.1
+_FAIL_IMMEDIATELY, _EXCLUSIVE = 1, 2
 
 
 class Card(NamedTuple):
@@ -57,19 +58,18 @@ def is_alive() -> bool:
 
 def try_lock(descriptor: int, *, shared: bool) -> bool:
     """It lasts until the file is closed."""
+    if sys.platform == "win32":
+        import ctypes
+        import msvcrt
+
+        handle, at_the_start = ctypes.c_void_p(msvcrt.get_osfhandle(descriptor)), ctypes.create_string_buffer(32)
+        flags = _FAIL_IMMEDIATELY if shared else _FAIL_IMMEDIATELY | _EXCLUSIVE
+        return bool(ctypes.WinDLL("kernel32").LockFileEx(handle, flags, 0, 1, 0, at_the_start))
+    import fcntl
+
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            if shared:
-                os.read(descriptor, 1)  # which a lock forbids
-            else:
-                msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_SH if shared else fcntl.LOCK_EX))
-    except (BlockingIOError, PermissionError):
+        fcntl.flock(descriptor, fcntl.LOCK_NB | (fcntl.LOCK_SH if shared else fcntl.LOCK_EX))
+    except BlockingIOError:
         return False
     return True
 

@@ -4,11 +4,12 @@ import sys
 
 import psutil
 
-from . import drives, layer, load, other_trainers, scale, shards, soak, trainers
+from . import drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers
 from .common import Skipped
 
 ROWS = [
     trainers.trainers,
+    first_run.first_run,
     other_trainers.other_trainers,
     other_trainers.local_launches,
     layer.layer_calls,

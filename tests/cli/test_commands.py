@@ -10,8 +10,11 @@ import subprocess
 from contextlib import suppress
 from importlib.metadata import version
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
+from dsindex.cli.main import COMMANDS, build_app
 from support.daemon import DSINDEX, clean_env, dsindex, wait_for
 from support.files import write_image
 
@@ -28,6 +31,36 @@ def test_reports_print_tables_or_json_and_names_stay_text(serve, data):
     assert re.search(r"1360x768 +1 +█+ +0.4%", daemon.run("buckets", data).stdout)
     assert json.loads(daemon.run("buckets", data, "--json", "--policy", "sd-scripts").stdout)["step"] == 64
     assert re.search(r"ready +events +1 ", daemon.run("status", "--sync", "exact").stdout)
+
+
+def test_reports_see_added_and_removed_files_and_are_flagged_while_the_drive_is_away(serve, slow_drive):
+    drive = slow_drive()
+    write_image(drive.backing / "cats/a.png", 64, 64)
+    daemon = serve(drive.path, "--poll-interval", 3600)
+    (drive.backing / "cats/a.png").unlink()
+    for name in "bc":
+        write_image(drive.backing / f"cats/{name}.png", 64, 64)
+    assert "2 images in" in daemon.run("buckets", drive.path).stdout
+    drive.unmount()
+    for command, code, said in ("buckets", 0, "2 images in"), ("classes", 0, "2 images in 1 class"), ("check", 1, ""):
+        result = daemon.run(command, drive.path)
+        assert (result.returncode, said in result.stdout, "last known" in result.stderr) == (code, True, True)
+    assert daemon.run("buckets", drive.path, "--sync", "folders").returncode == 1
+
+
+def test_a_dash_for_out_is_the_standard_output_or_an_error_but_never_a_file(serve, data):
+    path, daemon = write_image(data / "a.png", 1, 2), serve(data)
+    listed = daemon.run("export", "jsonl", data, "--out", "-", cwd=data)
+    assert (json.loads(listed.stdout)["path"], "Wrote 1 image " in listed.stderr) == (str(path), True)
+    for command in ("export", "dinov2"), ("pack", "webdataset"):
+        assert "can't go to the standard output" in daemon.run(*command, data, "--out", "-", cwd=data).stderr
+    assert os.listdir(data) == ["a.png"]
+
+
+@pytest.mark.parametrize("command", ["", "roots add", *COMMANDS])
+def test_help_shows_no_type_beside_a_plain_flag(command):
+    text = CliRunner().invoke(build_app(), [*command.split(), "--help"]).output
+    assert "--help" in text and "bool" not in text.lower()
 
 
 def test_mistakes_get_one_line_with_a_next_step(serve, data, tmp_path):

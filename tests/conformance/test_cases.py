@@ -199,3 +199,11 @@ def test_another_disk_in_the_same_slot_empties_nothing(serve, data, tmp_path, wa
     finally:
         subprocess.run(["umount", "-l", data], check=False)
         subprocess.run(["losetup", "-d", device], check=True)
+
+
+def test_a_drive_that_ignores_case_is_asked_in_any_case(mount, serve):
+    drive = mount("exfat")
+    write_image(drive.path / "Train/Img0.jpg", 8, 6)
+    client = serve(drive.path).client
+    assert client.sizes([drive.path / "train/img0.JPG"]) == [(8, 6)]
+    assert [image.path for image in client.images(drive.path / "TRAIN")] == [str(drive.path / "TRAIN/Img0.jpg")]

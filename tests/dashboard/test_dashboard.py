@@ -146,3 +146,14 @@ def test_folder_box_narrows_the_page_and_the_worst_crops_come_first(serve, data)
     assert page.count("<figure>") == 12 and "other.png" not in page
     assert page.index("worst.png") < page.index("mild")
     assert daemon.get("/", dir=data / "none").status == 404
+
+
+def test_the_address_that_the_command_prints_opens_the_users_own_dashboard(user, data, browser):
+    write_image(data / "a.png", 800, 100)
+    user.run("buckets", data)
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(user.run("dashboard").stdout.strip())
+        assert page.inner_text("#images") == "1"
+        write_image(data / "b.png", 100, 800)
+        wait_for(lambda: page.inner_text("#images") == "2" and all(preview_widths(page)))

@@ -1,10 +1,10 @@
-"""python with_limits.py '{"module.NAME": 5}' ARGUMENTS: `dsindex ARGUMENTS`, where small data counts as big."""
+"""python with_limits.py '{"module.NAME": 5}' ARGUMENTS: `dsindex ARGUMENTS`, with other values for some constants."""
 
 import json
 import pkgutil
 import sys
 
-from dsindex.cli.main import main
+from dsindex.__main__ import main
 
 for target, value in json.loads(sys.argv.pop(1)).items():
     module, _, name = target.rpartition(".")

@@ -26,13 +26,17 @@ def missing(trainer):
     return f"set {' and '.join(unset)} to run the real trainer" if unset else ""
 
 
+def environment(trainer):
+    variable, source, _ = _CHECKOUTS[trainer]
+    return os.environ | {"PYTHONPATH": os.path.join(os.environ[variable], source), "TQDM_DISABLE": "1"}
+
+
 @contextmanager
-def started(trainer, *run_options):
+def started(trainer, *run_options, env=None):
     """Yield a function that makes the trainer set up a dataset. With options, it is under `dsindex run`."""
-    variable, source, driver = _CHECKOUTS[trainer]
-    launcher = [sys.executable, "-m", "dsindex_client", "run", *run_options, "--"] if run_options else []
-    command = [*launcher, os.environ[_PYTHON], Path(__file__).with_name("drivers") / driver]
-    env = os.environ | {"PYTHONPATH": os.path.join(os.environ[variable], source), "TQDM_DISABLE": "1"}
+    launcher = [sys.executable, "-m", "dsindex", "run", *run_options, "--"] if run_options else []
+    command = [*launcher, os.environ[_PYTHON], Path(__file__).with_name("drivers") / _CHECKOUTS[trainer][2]]
+    env = environment(trainer) | (env or {})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=env, stderr=log, **pipes) as process:
 

@@ -48,9 +48,7 @@ def main() -> None:
 
 def _hold_lock(folder: Path) -> None:
     """Until this process ends, however it does."""
-    descriptor = os.open(folder / own.LOCK, os.O_RDWR | os.O_CREAT)
-    os.write(descriptor, b"\n")  # On Windows, a lock shows in a read of its byte.
-    os.lseek(descriptor, 0, os.SEEK_SET)
+    descriptor = os.open(folder / own.LOCK, os.O_RDWR | os.O_CREAT, 0o600)
     for _ in range(_LOCK_TRIES):
         if own.try_lock(descriptor, shared=False):
             return

@@ -1,5 +1,6 @@
 """The daemon's log: quiet, on stderr or in a file of bounded length, as text or as JSON lines."""
 
+import errno
 import json
 import logging
 import sys
@@ -35,13 +36,20 @@ class _Handler(logging.Handler):
             self.handleError(record)
 
 
+def _is_worth_saying(record: logging.LogRecord) -> bool:
+    """Not so a request that is cancelled at shutdown, or on Windows a client that left before it was accepted."""
+    error = record.exc_info and record.exc_info[1]
+    if isinstance(error, OSError) and record.name == "asyncio":
+        return not (isinstance(error, ConnectionError) or error.errno == errno.ENOTCONN)
+    return not error or isinstance(error, Exception)
+
+
 def configure(level: str, as_json: bool, file: str | None = None) -> None:
     handler = (
         RotatingFileHandler(file, maxBytes=MAX_FILE_BYTES, backupCount=1, encoding="utf-8") if file else _Handler()
     )
     handler.setFormatter(_Formatter(as_json))
-    # A request that is still waiting at shutdown is cancelled, which is no error.
-    handler.addFilter(lambda record: not (record.exc_info and not isinstance(record.exc_info[1], Exception)))
+    handler.addFilter(_is_worth_saying)
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("dsindex").setLevel(level.upper())
     logging.getLogger("watchdog").setLevel(logging.ERROR)  # we report what it warns of

@@ -16,7 +16,7 @@ from dsindex_client.hooks.run import VARIABLE
 LOG, INDEX = "daemon.log", "index.db"
 MODULE = "dsindex.cli.background"
 HUNG_AFTER_S = 15.0  # Its status comes from memory, whatever the drives do.
-_START_S, _STOP_S, _EVERY_S = 300.0, 5.0, 0.01
+_START_S, STOP_S, _EVERY_S = 300.0, 5.0, 0.01
 
 
 def installed_ns() -> int:
@@ -123,10 +123,10 @@ def _end() -> None:
         if MODULE in process.cmdline():  # In a container that shares our folder, the number may be another's.
             process.terminate()
             with suppress(NotReady):
-                _wait(lambda: not own.is_alive(), _STOP_S)
+                _wait(lambda: not own.is_alive(), STOP_S)
             if own.is_alive():
                 process.kill()
-    _wait(lambda: not own.is_alive(), _STOP_S)
+    _wait(lambda: not own.is_alive(), STOP_S)
     with suppress(OSError):
         (own.folder() / own.CARD).unlink()
 

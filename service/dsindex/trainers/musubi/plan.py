@@ -59,7 +59,8 @@ def _source_images(dataset: Dataset, sources: Sources) -> list[str]:
     if subset.caption_extension is None:
         return paths
     # musubi's own test, by which an ending with two dots finds no caption.
-    captioned = {_stem(name) for name in sources.folder(dir) if name.endswith(subset.caption_extension)}
+    ending = os.path.normcase(subset.caption_extension)
+    captioned = {_stem(name) for name in sources.folder(dir) if os.path.normcase(name).endswith(ending)}
     kept = [path for path in paths if _stem(path) in captioned]
     if dropped := len(paths) - len(kept):
         sources.notes.append(
