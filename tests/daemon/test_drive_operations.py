@@ -3,6 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
+from dsindex.indexer.drive.name_cache import needs_lookup
 from support.daemon import wait_for
 from support.files import write, write_image, write_npz
 
@@ -109,6 +110,19 @@ def test_concurrent_exact_callers_share_their_passes(serve, slow_drive):
         assert list(threads.map(lambda _: len(daemon.sizes(drive.path, "exact")), range(16))) == [150] * 16
     # Those who came after a pass began need one more between them, and not one each.
     assert daemon.root()["drive_operations"]["stat"] - before < 2.5 * 150
+
+
+def test_exact_on_a_polled_root_costs_one_stat_a_file_whether_the_kernel_holds_its_name_or_not(serve, slow_drive):
+    drive = slow_drive()
+    fill(drive.backing, 100)
+    daemon = serve(drive.path, *NEVER_POLL)
+    last = max(drive.backing.iterdir(), key=lambda path: path.stat().st_ino).name
+    wait_for(lambda: needs_lookup(drive.path, last))
+    for width in 91, 92:
+        write_image(drive.backing / "5.png", width, 1)
+        with drive.counting() as used:
+            assert daemon.sizes(drive.path, "exact")["5.png"] == (width, 1)
+        assert used["stat"] <= 115
 
 
 def test_exact_sizes_of_a_few_paths_stat_those_alone(serve, slow_drive):

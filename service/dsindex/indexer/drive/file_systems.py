@@ -4,6 +4,7 @@ The defaults are the slow, sure way, which a type that we don't know gets.
 """
 
 from enum import Enum
+from functools import cache
 from typing import NamedTuple
 
 
@@ -29,6 +30,7 @@ class FileSystem(NamedTuple):
     tick_s: float = 0.02  # Two writes within this may leave the same times. Times in whole seconds imply 2.
     may_ignore_case: bool = True
     fresh: Fresh = Fresh.FORCED_STAT
+    lookups_are_fresh: bool = False  # When the kernel looks a name up, it takes the server's attributes as well.
     cache_s: float = 60.0  # How old a plain stat's answer may be.
     handles_linger_s: float = 0.0  # The client keeps a closed file open for so long, and stats through that.
     threads: int = 36  # A share overlaps round trips. On a disk, more threads only add seeks.
@@ -89,5 +91,6 @@ _BY_TYPE = {name: file_system for names, file_system in _BY_TYPES.items() for na
 _UNKNOWN = FileSystem()
 
 
+@cache
 def of_type(name: str) -> FileSystem:
-    return _BY_TYPE.get(name, _UNKNOWN)
+    return _BY_TYPE.get(name, _UNKNOWN)._replace(lookups_are_fresh=name.partition(".")[0] in ("fuse", "fuseblk"))

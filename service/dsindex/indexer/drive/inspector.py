@@ -21,6 +21,7 @@ from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
 from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
 from .mounts import Mount, MountTable
+from .name_cache import needs_lookup
 from .threads import note_progress
 
 # Plain ints, which are quicker than enum members.
@@ -70,7 +71,7 @@ class Inspector:
         name, kind = old.name, old.kind
         path = self.prefix + name
         try:
-            info = self.disk.stat(path, follow=False, fresh=self.fresh)
+            info = self.disk.stat(path, follow=False, fresh=self._must_force(name))
         except (FileNotFoundError, NotADirectoryError):
             return Verdict.GONE
         except OSError as error:
@@ -102,6 +103,9 @@ class Inspector:
                 return Verdict.SAME
             return File(name, kind, _READ, link, target=self.disk.realpath(path) if link and kind == _FOLDER else None)
         return self._compare(old, path, kind, link or (_HARD if info.st_nlink > 1 else _PLAIN), info)
+
+    def _must_force(self, name: str) -> bool:
+        return self.fresh and not (self.file_system.lookups_are_fresh and needs_lookup(self.prefix, name))
 
     def _why_away(self, old: File, destination: str, error: OSError) -> str | None:
         """A missing target was deleted only if its drive is still there."""
