@@ -1,8 +1,8 @@
 ARG BASE_IMAGE=python:3.13-slim
 
 FROM ${BASE_IMAGE} AS build
-# For example --build-arg EXTRAS=codecs,parquet
-ARG EXTRAS=""
+# For example --build-arg EXTRAS=video,codecs,parquet
+ARG EXTRAS="video"
 WORKDIR /src
 COPY pyproject.toml README.md constraints.txt ./
 COPY service service

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from .formats import caches, captions, images, shards
+from .formats import caches, captions, images, shards, video
 from .model import Facts, Kind, StartupError
 from .store.names import composed
 
@@ -22,6 +22,7 @@ class FileKind(NamedTuple):
     read: Callable[[str, BinaryIO, int], Facts] | None = None  # from its name, open file and length
     turn: int = 2  # a first index reads all files of one turn before any of the next
     counts_broken: bool = True  # in status
+    has_plain_facts: bool = True  # which /v1/facts serves, and the layer answers with
 
 
 KINDS = {
@@ -30,7 +31,11 @@ KINDS = {
         FileKind(Kind.IMAGE, "image", images.EXTENSIONS, read=images.read, turn=1, counts_broken=False),
         FileKind(Kind.CAPTION, "caption", captions.EXTENSIONS, read=captions.read),
         FileKind(Kind.CACHE, "cache", caches.READERS, read=caches.read),
-        FileKind(Kind.SHARD, "shard", matches=shards.is_shard),  # too long to read in passing: see indexer/shards.py
+        # Too long to read in passing: see indexer/shards.py.
+        FileKind(Kind.SHARD, "shard", matches=shards.is_shard, has_plain_facts=False),
+        FileKind(
+            Kind.VIDEO, "video", video.EXTENSIONS, read=video.read, turn=3, counts_broken=False, has_plain_facts=False
+        ),
     )
 }
 _IGNORED = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
@@ -48,7 +53,7 @@ class Classifier:
         self.extensions = {
             kind.name: sorted(extension for extension, its_kind in self._by_extension.items() if its_kind == number)
             for number, kind in KINDS.items()
-            if kind.read
+            if kind.has_plain_facts
         }
         self._matchers = [(number, kind.matches) for number, kind in KINDS.items() if kind.matches]
         self._prefix_length = len(os.path.join(root, ""))

@@ -24,6 +24,10 @@ class TooLarge(BadFile):
     """A caption or header is past its limit. The file itself may be sound."""
 
 
+class PutOff(Exception):
+    """A file's facts can't be had in passing. See `State.PUT_OFF`."""
+
+
 class Refusal(Exception):
     """A question that gets no answer. The text says why, and what to do."""
 
@@ -68,6 +72,7 @@ class Kind(IntEnum):
     SHARD = 5
     LINK = 6  # a link with a name of no interest, followed in case it leads to a folder
     IGNORED = 7
+    VIDEO = 8
 
 
 class State(IntEnum):
@@ -78,6 +83,7 @@ class State(IntEnum):
     OVERSIZE = 4
     DENIED = 5  # the system refused; tried again at each sweep
     FAILED = 6  # an error that may pass, and no verdict: answers are flagged, and each sync and poll tries again
+    PUT_OFF = 7  # a video that waits for the slow lane, or for PyAV to be installed
 
 
 class Link(IntEnum):
@@ -110,7 +116,7 @@ NO_SIZE = Size(0, 0)
 class Facts(NamedTuple):
     """What reading a file adds to its row. `extended` marks a WebP with a VP8X header.
 
-    `content` is a caption's bytes, or a cache's values as JSON; `keys` is a cache's key names as JSON.
+    `content` is a caption's bytes, or as JSON a cache's values or a video's `Motion`. `keys` is a cache's key names.
     `opens` says that its usual library is sure to open it without an error.
     """
 
@@ -269,6 +275,15 @@ class Folder:
         """How many images have a size."""
         return self.count((Kind.IMAGE,), (State.READ, State.NAMED))
 
+    @property
+    def videos(self) -> int:
+        """How many videos are not known to be broken."""
+        return self.count((Kind.VIDEO,), (State.READ,)) + self.unread_videos
+
+    @property
+    def unread_videos(self) -> int:
+        return self.count((Kind.VIDEO,), (State.UNREAD, State.PUT_OFF))
+
 
 class Caveats(TypedDict):
     """What every answer about a dataset says of itself."""
@@ -276,6 +291,7 @@ class Caveats(TypedDict):
     unverified: int
     offline: bool
     unreadable_folders: int
+    skipped_videos: int
 
 
 @dataclass(frozen=True)
@@ -288,12 +304,16 @@ class Scope:
     is_inside: Callable[[str], bool]
     # Whether a folder has been added, moved or removed since.
     has_changed: Callable[[], bool]
+    reads_videos: bool = True
 
     @property
     def caveats(self) -> Caveats:
         unverified = sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
         unreadable = sum(folder.is_incomplete for folder in self.folders)
-        return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
+        skipped = 0 if self.reads_videos else sum(folder.unread_videos for folder in self.folders)
+        return Caveats(
+            unverified=unverified, offline=self.offline, unreadable_folders=unreadable, skipped_videos=skipped
+        )
 
 
 class Holders(NamedTuple):
@@ -302,9 +322,11 @@ class Holders(NamedTuple):
     folders: dict[str, Folder | None]
     offline: bool
 
-    def caveats(self, unverified: int) -> Caveats:
+    def caveats(self, unverified: int, skipped: int = 0) -> Caveats:
         unreadable = sum(bool(folder and folder.is_incomplete) for folder in self.folders.values())
-        return Caveats(unverified=unverified, offline=self.offline, unreadable_folders=unreadable)
+        return Caveats(
+            unverified=unverified, offline=self.offline, unreadable_folders=unreadable, skipped_videos=skipped
+        )
 
 
 @dataclass(kw_only=True)
@@ -312,6 +334,7 @@ class FileCounts:
     """A field for each of `kinds.KINDS`."""
 
     images: int = 0
+    videos: int = 0
     captions: int = 0
     caches: int = 0
     shards: int = 0

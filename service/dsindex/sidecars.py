@@ -13,7 +13,7 @@ from .formats.caches.names import CacheName, stem_of
 from .model import File, Folder, Kind, Size
 from .trainers import layout_of
 
-_IMAGE, _CACHE = int(Kind.IMAGE), int(Kind.CACHE)
+_IMAGE, _VIDEO, _CACHE = int(Kind.IMAGE), int(Kind.VIDEO), int(Kind.CACHE)
 _T = TypeVar("_T")
 
 
@@ -77,10 +77,11 @@ class Located(NamedTuple):
 
 @dataclass(slots=True)
 class StemGroup:
-    """The files of one stem. `others` are its captions, videos and sub-folders."""
+    """The files of one stem. `others` are its captions, sub-folders and files of no known kind."""
 
     stem: str
     images: list[Located] = field(default_factory=list)
+    videos: list[Located] = field(default_factory=list)
     others: list[Located] = field(default_factory=list)
     caches: list[Located] = field(default_factory=list)
     unparsed_caches: list[Located] = field(default_factory=list)
@@ -107,7 +108,9 @@ class Grouper:
     def add(self, located: Located) -> None:
         name, kind, ending = located.file.name, located.file.kind, self._caption_ending
         group = self._group((name.removesuffix(ending) or name) if ending and name.endswith(ending) else stem_of(name))
-        (group.images if kind == _IMAGE else group.unparsed_caches if kind == _CACHE else group.others).append(located)
+        {_IMAGE: group.images, _VIDEO: group.videos, _CACHE: group.unparsed_caches}.get(kind, group.others).append(
+            located
+        )
 
     def close_before(self, name: str) -> None:
         while self.open and not name.startswith(self.open[-1].stem):
@@ -117,7 +120,7 @@ class Grouper:
                 owner = group if parsed.role == "other" else self._group(parsed.stem)
                 owner.caches.append(Located(file, folder, parsed))
             self.open.pop()
-            if group.images or group.others or group.caches:
+            if group.images or group.videos or group.others or group.caches:
                 self._closed.append(group)
 
     def take_closed(self) -> list[StemGroup]:

@@ -5,7 +5,7 @@ The names in `__all__` are the public interface. The modules behind them are int
 
 from .client import Client
 from .errors import BadRequest, DataChanged, DsindexError, NotFound, NotReady, Offline, Unauthorized, Unreachable
-from .records import Assignment, Batch, ClassSample, Entry, Image, Policy, Sync
+from .records import Assignment, Batch, ClassSample, Entry, Image, Policy, Sync, Video
 from .sampler import BucketBatchSampler
 
 __all__ = [
@@ -26,4 +26,5 @@ __all__ = [
     "Sync",
     "Unauthorized",
     "Unreachable",
+    "Video",
 ]

@@ -7,16 +7,17 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from . import own
+from .errors import NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
-from .records import Assignment, Batch, ClassSample, Entry, Image, Json, Policy, Sync
+from .records import Assignment, Batch, ClassSample, Entry, Image, Json, Policy, Sync, Video
 from .transport import Transport
 
 _ITEMS_PER_REQUEST = 20_000
 
 StrPath = str | os.PathLike[str]
 _T = TypeVar("_T")
-_Row = TypeVar("_Row", Image, Assignment, ClassSample)
+_Row = TypeVar("_Row", Image, Video, Assignment, ClassSample)
 
 
 class Client:
@@ -69,7 +70,7 @@ class Client:
     def sizes(
         self, paths: Iterable[StrPath], *, sync: Sync = "none", exif: str = "ignore"
     ) -> list[tuple[int, int] | None]:
-        """(width, height) for each path, in order; None where it is not an indexed image."""
+        """(width, height) for each path, in order; None where it is not an indexed image or video."""
         sizes: list[tuple[int, int] | None] = self.size_report(paths, sync=sync, exif=exif)["sizes"]
         return sizes
 
@@ -102,6 +103,10 @@ class Client:
     ) -> Iterator[Image]:
         """Every readable image: folders by path, then names by code point."""
         return self._rows(Image, "/v1/images", self._about(dir), _scope(recursive, sync, exif=exif))
+
+    def videos(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Iterator[Video]:
+        """Every readable video, in the order of `images`. Raises NotFound if the daemon lacks its `video` extra."""
+        return self._rows(Video, "/v1/videos", self._about(dir), _scope(recursive, sync))
 
     def entries(
         self,
@@ -234,6 +239,8 @@ class Client:
             if "name" in page:
                 paths = map(join(question.to_local(page["dir"])).__add__, page["name"])
                 yield from map(make, zip(paths, *(page[field] for field in row._fields[1:]), strict=True))
+            elif row is Video and (skipped := page.get("skipped_videos")):
+                raise NotFound(f"The daemon lacks its `video` extra, so it has not read the videos ({skipped:,}).")
 
 
 def _scope(recursive: bool, sync: Sync, **more: object) -> dict[str, object]:

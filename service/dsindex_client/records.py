@@ -34,6 +34,17 @@ class Image(NamedTuple):
     orientation: int | None
 
 
+class Video(NamedTuple):
+    """`rotation` is in degrees anticlockwise, and still to be applied to the size. `fps` is the mean rate."""
+
+    path: str
+    width: int
+    height: int
+    frames: int
+    fps: float | None
+    rotation: int
+
+
 class Assignment(NamedTuple):
     """The last six fields are None for an image that gets no bucket."""
 

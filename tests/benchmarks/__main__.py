@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from . import drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers
+from . import drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers, videos
 from .common import Skipped
 
 ROWS = [
@@ -12,6 +12,8 @@ ROWS = [
     first_run.first_run,
     other_trainers.other_trainers,
     other_trainers.local_launches,
+    videos.caching,
+    videos.video_index,
     layer.layer_calls,
     layer.layer_memory,
     shards.shards,

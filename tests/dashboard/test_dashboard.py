@@ -8,6 +8,7 @@ from PIL import Image
 
 from support.daemon import wait_for
 from support.files import write, write_image
+from support.videos import write_video
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&{{7*7}}"
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -157,3 +158,19 @@ def test_the_address_that_the_command_prints_opens_the_users_own_dashboard(user,
         assert page.inner_text("#images") == "1"
         write_image(data / "b.png", 100, 800)
         wait_for(lambda: page.inner_text("#images") == "2" and all(preview_widths(page)))
+
+
+def test_videos_show_a_frame_each_and_a_plot_of_lengths(serve, data, visit):
+    for number in range(26):
+        write_video(data / f"{number:02}.{'mkv' if number % 2 else 'mp4'}", 5 + number % 3, caption=MARKUP)
+    page = visit(serve(data))
+    assert page.locator("#lengths .bar title").all_text_contents() == [
+        "5 frames: 9 videos",
+        "6 frames: 9 videos",
+        "7 frames: 8 videos",
+    ]
+    assert (page.locator("#videos figure").count(), page.locator("#empty").count()) == (24, 0)
+    page.get_by_role("link", name="Next").click()
+    page.wait_for_url("**/*videos=24*")
+    assert page.locator("#videos .caption").all_text_contents() == [MARKUP] * 2
+    wait_for(lambda: page.locator("#videos img").evaluate_all("all => all.map(i => i.naturalWidth)") == [64, 64])

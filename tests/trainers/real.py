@@ -17,6 +17,7 @@ _CHECKOUTS = {
     "sd_scripts": ("DSINDEX_TEST_SD_SCRIPTS", "", "drive_sd_scripts.py"),
     "sd_scripts_0_11": ("DSINDEX_TEST_SD_SCRIPTS_0_11", "", "drive_sd_scripts.py"),
     "musubi": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi.py"),
+    "musubi_caching": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi_caching.py"),
 }
 
 

@@ -1,13 +1,13 @@
-"""Routes for sizes, images and a folder's facts."""
+"""Routes for sizes, images, videos and a folder's facts."""
 
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from dsindex.indexer.goal import Goal, for_sizes
+from dsindex.indexer.goal import VIDEOS, Goal, for_sizes, for_sizes_of
 from dsindex.model import Unavailable
-from dsindex.queries import facts, images
+from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 
 from .common import MAX_ITEMS, Core, DirQuery, ExifQuery, JsonLines, SyncQuery, answer, lines_of, new_router
@@ -44,9 +44,11 @@ class SizesRequest(BaseModel):
 
 @router.post("/v1/sizes", response_model=images.Sizes)
 async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuery, Query()]) -> Response:
-    """The size of each path, in order. One that is no indexed image is null, with a reason in `misses`."""
+    """The size of each path, in order. One that is no indexed image or video is null, with a reason in `misses`."""
     core = Core.of(request)
-    holders = await core.indexer.holders(images.by_folder(body.paths), for_sizes(query.turn), query.patience)
+    holders = await core.indexer.holders(
+        images.by_folder(body.paths), for_sizes_of(body.paths, query.turn), query.patience
+    )
     return answer(await images.sizes(core.db, body.paths, holders, query.turn))
 
 
@@ -69,6 +71,19 @@ async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
     core = Core.of(request)
     return JsonLines(images.stream(core.db, await core.scope(query, for_sizes(query.turn)), query.turn))
+
+
+@router.get(
+    "/v1/videos",
+    **lines_of(
+        '{"dir":"/data/walks","name":["a.mp4"],"width":[1280],"height":[720],"frames":[81],"fps":[16.0],"rotation":[0]}\n'
+        '{"end":true,"videos":1,"skipped_videos":0,"offline":false,"unreadable_folders":0,"changed":false}\n'
+    ),
+)
+async def all_videos(request: Request, query: Annotated[DirQuery, Query()]) -> Response:
+    """Every readable video, as JSON lines that each hold a page of one folder in columns."""
+    core = Core.of(request)
+    return JsonLines(videos.stream(core.db, await core.scope(query, VIDEOS)))
 
 
 @router.get(

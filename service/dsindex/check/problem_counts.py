@@ -23,7 +23,7 @@ from . import rule, rules, stem_groups
 from .rule import Case, Context, Counts, Options
 
 # Raise the number when a release judges some file differently.
-TOPIC = "problems-2"
+TOPIC = "problems-3"
 _OPTIONS_KEPT = 8
 _WARM_SLICE_S = 0.3
 
@@ -64,12 +64,21 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
     has_text_caches = run is not None and await lookups.has_name_ending(
         db, folder.id, run.caches.text_ending(run.model)
     )
-    context = Context(folder, subject.options, has_text_caches, bool(sources or folder.count((Kind.IMAGE,))))
+    are_known = (bool(sources or folder.count((kind,))) for kind in (Kind.IMAGE, Kind.VIDEO))
+    context = Context(folder, subject.options, has_text_caches, *are_known)
 
     def judge(group: StemGroup, captions: list[Located]) -> Iterator[Problem]:
         group.caches = [cache for cache in group.caches if cache.folder is folder]
-        own = [(rule.ON_IMAGES, group.images), (rule.ON_OTHERS, group.others), (rule.ON_CAPTIONS, captions)]
-        of_caches = [(rule.ON_CACHES, group.caches), (rule.ON_IMAGES_OF_A_RUN, group.images if run else [])]
+        own = [
+            (rule.ON_IMAGES, group.images),
+            (rule.ON_VIDEOS, group.videos),
+            (rule.ON_OTHERS, group.others),
+            (rule.ON_CAPTIONS, captions),
+        ]
+        of_caches = [
+            (rule.ON_CACHES, group.caches),
+            (rule.ON_SOURCES_OF_A_RUN, group.images + group.videos if run else []),
+        ]
         for file_rules, members in of_caches if sources else own + of_caches:
             for member in members:
                 case = Case(member, group, captions, context)
@@ -81,8 +90,8 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
         problems: list[Problem] = []
         has_captions = False
         for group in page.groups:
-            captions = group.captions(ending) if group.images else []
-            has_captions |= bool(captions)
+            captions = group.captions(ending) if group.images or group.videos else []
+            has_captions |= bool(captions and group.images)
             problems += judge(group, captions)
         yield Findings(page.stretch, problems, has_captions)
 
@@ -154,7 +163,7 @@ class ProblemCounts:
 
 async def _survey(db: Database, subject: Subject, version: int) -> Survey:
     folder = subject.folder
-    is_bare = subject.is_default and not folder.count((Kind.CAPTION, Kind.CACHE))
+    is_bare = subject.is_default and not folder.count((Kind.CAPTION, Kind.CACHE, Kind.VIDEO))
     if is_bare and await lookups.has_only_plain_images(db, folder.id):
         return Survey(version, False, {})
     stretches: dict[str, Counts] = {}

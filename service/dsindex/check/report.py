@@ -122,7 +122,7 @@ class Report:
     parts: list[Part] = field(default_factory=list)
 
     async def add_folders(self, folders: list[Folder], options: Options, cache_folder: Folder | None = None) -> None:
-        sources = tuple(folder for folder in folders if folder.count((Kind.IMAGE,)))
+        sources = tuple(folder for folder in folders if folder.count((Kind.IMAGE, Kind.VIDEO)))
         apart = cache_folder if sources != (cache_folder,) else None
         if apart:
             await self._add_survey(Section.CACHE_FOLDER, Subject(apart, options, sources or (apart,)))

@@ -42,6 +42,7 @@ class Context(NamedTuple):
     options: Options
     has_text_caches: bool  # of the run's model
     images_are_known: bool  # or else these may be the caches of images that lie elsewhere
+    videos_are_known: bool
 
 
 class Case(NamedTuple):
@@ -150,7 +151,7 @@ class FolderCase(NamedTuple):
 
 
 # A file's problems are counted once, and stored. Raise `problem_counts.TOPIC` when any of these changes.
-ON_IMAGES, ON_CAPTIONS, ON_CACHES, ON_OTHERS, ON_IMAGES_OF_A_RUN = (FileRules() for _ in range(5))
+ON_IMAGES, ON_VIDEOS, ON_CAPTIONS, ON_CACHES, ON_OTHERS, ON_SOURCES_OF_A_RUN = (FileRules() for _ in range(6))
 # These are asked anew for each report.
 ON_FOLDERS: list[Callable[[FolderCase], Awaitable[list[Problem]]]] = []
 ON_SCOPES: list[Callable[[Database, Scope, Bucketing], Awaitable[list[Part]]]] = []

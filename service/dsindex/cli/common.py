@@ -12,6 +12,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from dsindex.formats.video import NO_READER
 from dsindex.model import Status, counted
 from dsindex.own import choice
 from dsindex_client import Client, Offline, Sync, own
@@ -101,6 +102,8 @@ def warn_of_caveats(answer: Mapping[str, Any]) -> None:
             "yellow",
             err,
         )
+    if count := answer.get("skipped_videos"):
+        say(f"{counted(count, 'video is', 'videos are')} left out. {NO_READER}", "yellow", err)
     if count := answer.get("unverified"):
         say(
             f"{counted(count, 'size comes', 'sizes come')} from cache names. --sync exact reads their headers first.",

@@ -29,6 +29,7 @@ def export(
     link_tree: Annotated[
         Path | None, typer.Option(help="For dinov2: make links here, with the names that it expects.")
     ] = None,
+    videos: Annotated[bool, typer.Option("--videos", help="List the videos, though there are images too.")] = False,
     sync: common.SyncOption = "exact",
     url: common.UrlOption = None,
     maps: common.MapOption = None,
@@ -40,6 +41,6 @@ def export(
     warn = partial(say, style="yellow", console=common.err)
     with connect(url, maps, dir) as client:
         summary = exports.export(
-            format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn)
+            format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn, videos)
         )
     say(summary, console=common.err if out == STDOUT else common.out)

@@ -11,6 +11,7 @@ from dsindex.jobs import JobError
 from dsindex.jobs import pack as job
 from dsindex.jobs.atomic import refuse_stdout
 from dsindex.jobs.pack.plan import parse_bytes
+from dsindex.model import counted
 from dsindex_client import Policy
 
 from . import common
@@ -49,6 +50,8 @@ def pack(
     try:
         with connect(url, maps, dir) as client:
             summary = job.pack(client, dir, out, options, sync=sync, progress=show)
+            if videos := client.buckets(dir).get("videos"):
+                summary += f" {counted(videos, 'video is', 'videos are')} left out: only images are packed."
     finally:
         if bar.live.is_started:
             bar.stop()

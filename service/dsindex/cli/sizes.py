@@ -9,14 +9,14 @@ from .common import connect, err, print_json, printable, say, warn_of_caveats
 
 
 def sizes(
-    paths: Annotated[list[str], typer.Argument(help="Image files.", metavar="PATH...")],
+    paths: Annotated[list[str], typer.Argument(help="Images or videos.", metavar="PATH...")],
     exif: Annotated[str, typer.Option(help="apply swaps the sides of rotated images.")] = "ignore",
     as_json: common.JsonOption = False,
     sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
-    """Print the size of each image. Exits 1 if one has none."""
+    """Print the size of each image or video. Exits 1 if one has none."""
     with connect(url, maps) as client:
         report = common.or_last_known(lambda level: client.size_report(paths, sync=level, exif=exif), sync)
     if as_json:

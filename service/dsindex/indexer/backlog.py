@@ -1,4 +1,4 @@
-"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then shards."""
+"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then long reads."""
 
 import asyncio
 from collections import OrderedDict
@@ -17,7 +17,7 @@ _KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn
 _STAGES = (
     Goal(folders_since=0.0, listed_since=0.0, background=True),
     *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
-    Goal(shards=True, background=True),
+    Goal(shards=True, long_videos=True, background=True),
 )
 _LAST = len(_STAGES) - 1
 
@@ -38,7 +38,7 @@ class Backlog:
 
     def _dispatch(self) -> None:
         for stage, queue in enumerate(self._queues):
-            # Shards have a worker of their own, since one can take hours.
+            # Long reads have a worker of their own, since one can take hours.
             while queue and (not self._active[stage] if stage == _LAST else self._has_room(stage)):
                 # One worker a folder: a second would only wait for the first one's lock.
                 node = next((node for node in queue if node not in self._active[stage]), None)
@@ -82,4 +82,4 @@ class Backlog:
 
     @staticmethod
     def _has_work(node: Node, goal: Goal) -> bool:
-        return node.served and not node.why_offline and bool(goal.next_step(node) or goal.lacks_shards(node))
+        return node.served and not node.why_offline and bool(goal.next_step(node) or goal.lacks_long_reads(node))

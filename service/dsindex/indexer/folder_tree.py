@@ -16,7 +16,8 @@ from .tasks import Clock
 
 # A folder that vanishes has often just moved. Its rows stay this long, to spare reopening its files.
 _GRACE_S = 60.0
-_SHARD, _FOLDER, _NAMED, _UNREAD = int(Kind.SHARD), int(Kind.FOLDER), int(State.NAMED), int(State.UNREAD)
+_SHARD, _FOLDER = int(Kind.SHARD), int(Kind.FOLDER)
+_TO_BE_READ = (int(State.NAMED), int(State.UNREAD), int(State.PUT_OFF))
 
 
 class _Gone(NamedTuple):
@@ -117,7 +118,7 @@ class FolderTree:
             if change.delete or has_shards:
                 node.shard_changes.seen += 1
             may_have_lost_shards = change.delete and node.shard_changes.read is not None
-            if has_shards or may_have_lost_shards or any(file.state in (_NAMED, _UNREAD) for file in put):
+            if has_shards or may_have_lost_shards or any(file.state in _TO_BE_READ for file in put):
                 node.root.fell_behind(node)
 
     async def forget(self, top: Node) -> None:

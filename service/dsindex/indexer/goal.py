@@ -4,16 +4,18 @@ Queries, events, polls and the first index differ only in their goals. The steps
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from enum import Enum
 
+from dsindex.formats import video
 from dsindex.kinds import KINDS
 from dsindex.model import Kind, State
 
 from .node import NEVER, Group, Node
 
 GROUPS = [Group(int(kind), is_linked) for kind in (*KINDS, Kind.LINK) for is_linked in (False, True)]
-INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED, State.FAILED)
+INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED, State.FAILED, State.PUT_OFF)
 _LINK, _NAMED, _UNREAD = int(Kind.LINK), int(State.NAMED), int(State.UNREAD)
 
 
@@ -34,12 +36,14 @@ class Goal:
     was looked at since `watched_since`. `changed_files` sweeps a folder whose listing has changed.
     `listed_since` asks for a listing where the drive's folder times are no proof, or with `relists` on any drive.
     A `background` goal yields the drive to others, and accepts the kernel's cached attributes.
+    `shards` and `long_videos` ask for what is read in the slow lane.
     `details` reads those files again whose rows come from a release that kept less of them.
     """
 
     kinds: frozenset[int] = frozenset()
     headers: bool = True
     shards: bool = False
+    long_videos: bool = False
     details: bool = False
     events_before: float = NEVER
     folders_since: float = NEVER
@@ -75,7 +79,13 @@ class Goal:
         """Whether an answer from the store, however old, would be incomplete."""
         # While the drive is away, a listing made under other settings is the best there is.
         has_names = node.is_listed or node.error or (node.rules and node.why_offline)
-        return not has_names or self._has_unread(node) or self.lacks_shards(node) or self.lacks_details(node)
+        return not has_names or self._has_unread(node) or self.lacks_long_reads(node) or self.lacks_details(node)
+
+    def lacks_long_reads(self, node: Node) -> bool:
+        return self.lacks_long_videos(node) or self.lacks_shards(node)
+
+    def lacks_long_videos(self, node: Node) -> bool:
+        return self.long_videos and video.HAS_READER and node.count((Kind.VIDEO,), (State.PUT_OFF,)) > 0
 
     def lacks_details(self, node: Node) -> bool:
         return self.details and not self.kinds <= node.detailed_kinds
@@ -133,9 +143,15 @@ SIZES = Goal(frozenset({Kind.IMAGE}), headers=False)
 HEADERS = Goal(frozenset({Kind.IMAGE}))
 CAPTIONS = Goal(frozenset({Kind.CAPTION}))
 SHARDS = Goal(frozenset({Kind.SHARD}), shards=True)
-EVERYTHING = Goal(frozenset(KINDS), shards=True)
+VIDEOS = Goal(frozenset({Kind.VIDEO}), long_videos=True)
+EVERYTHING = Goal(frozenset(KINDS), shards=True, long_videos=True)
 
 
 def for_sizes(turn: bool, shards: bool = False) -> Goal:
     """Only a header tells whether to `turn` an image, where a cache's name would tell its size."""
     return Goal(SIZES.kinds | SHARDS.kinds if shards else SIZES.kinds, headers=turn, shards=shards)
+
+
+def for_sizes_of(paths: Iterable[str], turn: bool) -> Goal:
+    goal = for_sizes(turn)
+    return replace(goal, kinds=goal.kinds | VIDEOS.kinds, long_videos=True) if any(map(video.is_video, paths)) else goal

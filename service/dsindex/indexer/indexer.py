@@ -11,7 +11,8 @@ from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
-from dsindex.model import Folder, Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown
+from dsindex.formats import video
+from dsindex.model import Folder, Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown, counted
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
@@ -110,6 +111,8 @@ class Indexer:
         problems += [root.watch.problem for root in self._roots]
         problems += [root.mesh.warning for root in self._roots]
         problems += [next(iter(root.stranded)).why_stranded(tuple(Kind)) for root in self._roots if root.stranded]
+        if not video.HAS_READER and (skipped := sum(root.totals["put_off"] for root in self._roots)):
+            problems.append(f"{counted(skipped, 'video is', 'videos are')} counted, but not read. {video.NO_READER}")
         is_degraded = self._db.write_error or any(root.outages or root.stranded for root in self._roots)
         is_indexing = any(root.state == "indexing" for root in roots)
         return Status(
@@ -143,7 +146,7 @@ class Indexer:
         return [scope for scope in found if scope.folders]
 
     async def holders(self, names_by_folder: Mapping[str, Sequence[str]], need: Goal, patience: Patience) -> Holders:
-        """Each folder, once its named images meet `need`. Only images are waited for, whatever its other kinds."""
+        """Each folder, once its named images and videos meet `need`. No other file is waited for."""
 
         def aim() -> dict[str, Target]:
             targets = {}
@@ -234,7 +237,7 @@ class Indexer:
     def _scope(self, nodes: list[Node], kinds: Collection[int], has_changed: Callable[[], bool]) -> Scope:
         offline = any(root.outages for root in self._roots) and any(node.why_offline for node in nodes)
         offline |= any(root.stranded for root in self._roots) and any(node.why_stranded(kinds) for node in nodes)
-        return Scope(sorted(nodes, key=attrgetter("path")), offline, self._is_inside, has_changed)
+        return Scope(sorted(nodes, key=attrgetter("path")), offline, self._is_inside, has_changed, video.HAS_READER)
 
     def _notice_mounts(self) -> None:
         """Mounting and unmounting raise no event in the folders that they cover."""

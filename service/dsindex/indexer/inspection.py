@@ -8,11 +8,12 @@ import asyncio
 import os
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from operator import attrgetter
 
 from dsindex.kinds import KINDS
-from dsindex.model import File, Kind, Link, State
+from dsindex.model import Facts, File, Kind, Link, State
 
 from . import health, listing, lookalikes
 from .drive import Work
@@ -37,11 +38,21 @@ class Inspections:
         self.hard_linked_at = 0.0
         self._started_ns = time.time_ns()
 
-    async def run(self, node: Node, goal: Goal, rows: list[File], work: Work, *, fresh: bool) -> None:
+    async def run(
+        self,
+        node: Node,
+        goal: Goal,
+        rows: list[File],
+        work: Work,
+        *,
+        fresh: bool,
+        read_whole: Mapping[str, Facts | Exception] | None = None,
+    ) -> None:
         root = node.root
         inspector = Inspector(
             root.host.disk, os.path.join(node.path, ""), node.real, root.classifier, root.host.mounts.table,
             node.file_system, fresh=fresh and not node.file_system.is_local, fresh_targets=not goal.background,
+            read_whole=read_whole or {},
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
         await node.drive.handles.outwait(row.inode for row in rows)

@@ -190,9 +190,11 @@ class Node(Folder):
         for (kind, state, _), count in self.tally.items():
             if state in (State.NAMED, State.UNREAD):
                 totals["pending"] += count
+            elif state == State.PUT_OFF:
+                totals["put_off"] += count
             elif state != State.READ and kind != Kind.LINK:
                 totals["unreadable"] += count
-            if kind in KINDS and (KINDS[kind].counts_broken or state <= State.NAMED):
+            if kind in KINDS and (KINDS[kind].counts_broken or state in (State.READ, State.NAMED, State.PUT_OFF)):
                 totals[KINDS[kind].name] += count
         return totals
 

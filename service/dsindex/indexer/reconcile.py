@@ -5,16 +5,19 @@ index wrong for good. A folder's lock is held for one step, which lets a query c
 benefit from whatever anyone else has done.
 """
 
+import asyncio
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
+from weakref import WeakValueDictionary
 
+from dsindex.formats import video
 from dsindex.model import File, Kind, State, Unavailable
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from . import health, listing
+from . import health, listing, long_videos
 from .drive import Work
 from .drive.file_systems import Inodes
 from .folder_tree import FolderTree
@@ -30,6 +33,7 @@ class Reconciler:
     def __init__(self, tree: FolderTree) -> None:
         self._tree, self._db, self._shards = tree, tree.db, ShardIndexer(tree.db)
         self.inspections = Inspections(tree)
+        self._long_reads: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
         self._inspect = self.inspections.run
         self._steps: dict[Step, Callable[[Node, Goal], Awaitable[None]]] = {
             Step.PROBE: lambda node, goal: health.probe(self._db, node, fresh=not goal.background),
@@ -54,6 +58,11 @@ class Reconciler:
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
             if goal.lacks_details(node):
                 await self._add_details(node, goal)
+            if goal.lacks_long_videos(node):
+                async for rows in files.pages(self._db, node.id, kinds=(Kind.VIDEO,), states=(State.PUT_OFF,)):
+                    await self._read_long(node, goal, rows)
+            elif names and video.HAS_READER and node.unread_videos:
+                await self._read_long(node, goal, list((await files.find(self._db, node, names)).values()))
             if goal.lacks_shards(node):
                 await self._read_shards(node)
         finally:
@@ -72,14 +81,15 @@ class Reconciler:
         return len(await files.find(self._db, node, names)) == len(set(names))
 
     async def unread(self, node: Node, goal: Goal, names: Sequence[str]) -> list[File]:
-        """The images among `names` that fall short of the goal."""
+        """The images and videos among `names` that fall short of the goal."""
 
         def falls_short(file: File) -> bool:
             swept_at = node.freshness.swept_at.get(Group(file.kind, file.link > 0), NEVER)
-            return file.state in goal.unread_states or swept_at < goal.file_need(node, file.link > 0)
+            is_unread = file.state in goal.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
+            return is_unread or swept_at < goal.file_need(node, file.link > 0)
 
         found = set((await files.find(self._db, node, names)).values())
-        return [file for file in found if file.kind == Kind.IMAGE and falls_short(file)]
+        return [file for file in found if file.kind in (Kind.IMAGE, Kind.VIDEO) and falls_short(file)]
 
     async def _check(self, node: Node, goal: Goal) -> None:
         started = node.root.now()
@@ -167,6 +177,21 @@ class Reconciler:
             node.shard_changes.seen += 1
             node.root.fell_behind(node)
         node.freshness.retried_at = started
+
+    async def _read_long(self, node: Node, goal: Goal, rows: list[File]) -> None:
+        """The read holds no lock of the folder's, so its result counts only if the row has stayed the same."""
+
+        async def is_current(row: File) -> bool:
+            is_there = node.served and not node.why_offline
+            return is_there and (await files.named(self._db, node.id, [row.name])).get(row.name) == row
+
+        for row in (row for row in rows if row.state == State.PUT_OFF):
+            async with self._long_reads.setdefault((node.id, row.name), asyncio.Lock()):
+                if await is_current(row):
+                    found = {row.name: await long_videos.read(node, row)}
+                    async with _turn(self._db, node):
+                        if await is_current(row):
+                            await self._inspect(node, goal, [row], Work.NAMED_FILES, fresh=True, read_whole=found)
 
     async def _read_shards(self, node: Node) -> None:
         """Outside the folder's lock and the drive's threads, so that big shards never delay images."""

@@ -57,6 +57,11 @@ class Root:
         """How many folders to work on at once: enough to keep the threads busy when folders are small."""
         return min(32, 2 * max((drive.threads.count for drive in self.drives.values()), default=2))
 
+    @property
+    def has_short_work(self) -> bool:
+        """Long reads rest meanwhile, since all need the same disk arm and the same interpreter lock."""
+        return bool(self.queries or self.totals["pending"] or self.totals["unlisted"])
+
     def drive(self, mount: Mount) -> Drive:
         if mount not in self.drives:
             threads = self.settings.io_threads or mount.file_system.threads

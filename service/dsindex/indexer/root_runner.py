@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import Literal
 
+from dsindex.formats import video
 from dsindex.kinds import KINDS
 from dsindex.model import RootStatus
 
@@ -90,6 +91,7 @@ class RootRunner:
     def status(self) -> RootStatus:
         root, now = self.root, self.root.now()
         pending = root.totals["pending"] + sum(len(node.freshness.dirty) for node in root.dirty) + len(self._backlog)
+        pending += root.totals["put_off"] if video.HAS_READER else 0
         then, read_then = self._files_read_at[0]
         rate = (root.files_read - read_then) / max(now - then, 0.1)
         return RootStatus(

@@ -167,9 +167,9 @@ def _opener(node: Node, file: File) -> Callable[[], BinaryIO]:
 
 
 async def _give_way(node: Node) -> None:
-    """Images need the same disk arm and the same interpreter lock. A query for these shards ends the rest."""
+    """A query for these shards ends the rest."""
     root, deadline = node.root, node.root.now() + _MAX_REST_S
-    while root.queries or root.totals["pending"] or root.totals["unlisted"]:
+    while root.has_short_work:
         if node.is_urgent() or root.now() > deadline:
             return
         await root.host.clock.sleep(_TURN_S)

@@ -51,9 +51,9 @@ def read_dataset_config(path: Path, command_line: Table | None = None) -> list[D
 
 
 def folders_of(path: Path, datasets: Sequence[Dataset]) -> list[str]:
-    """Those that the file names, and those of the images in its list files."""
+    """Those that the file names, and those of the sources in its list files."""
     folders = in_dataset_file(path)
-    for subset in (subset for dataset in datasets if not dataset.is_video for subset in dataset.subsets):
+    for subset in (subset for dataset in datasets for subset in dataset.subsets):
         if subset.list_file and subset.repeats > 0 and os.path.isfile(subset.list_file):
             listed = IndexedSources.read_list(subset.list_file, by_line=subset.by_line)
             folders += _around({os.path.abspath(os.path.join(subset.image_dir or "", key, "..")) for key in listed})

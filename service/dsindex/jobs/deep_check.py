@@ -1,4 +1,4 @@
-"""Find the damage that headers don't show, by decoding every image and reading every .npz to its end.
+"""Find the damage that headers don't show, by decoding every image and video, and reading every .npz to its end.
 
 This runs on the caller's side, so that the daemon stays small. Files are only ever opened for reading.
 """
@@ -10,8 +10,9 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from dsindex.formats import video
 from dsindex.formats.images import EXTENSIONS, pillow
-from dsindex.model import Problem
+from dsindex.model import BadFile, Problem
 from dsindex_client import Client, NotFound
 
 from . import JobError
@@ -23,11 +24,11 @@ _REPLACE = "Replace it with a good copy, or move it away."
 
 
 def candidates(client: Client, dir: str, *, recursive: bool) -> Iterator[str]:
-    """The images and .npz caches whose headers are sound. A .safetensors file has no checksum to test."""
+    """The images, videos and .npz caches whose headers are sound. A .safetensors file has no checksum to test."""
     folders = []
     for entry in client.entries(dir, kinds=("image", "cache")):
         path, extension = os.path.join(dir, entry.name), entry.name.rpartition(".")[2].lower()
-        if entry.type == "file" and (extension in EXTENSIONS or extension == "npz"):
+        if entry.type == "file" and (extension in EXTENSIONS or extension in ("npz", *video.EXTENSIONS)):
             yield path
         elif entry.type != "file" and recursive:
             folders.append(path)
@@ -51,7 +52,7 @@ def inspect_all(paths: Iterable[str]) -> Iterator[Problem | None]:
 def _inspect(path: str) -> Problem | None:
     is_cache = path.lower().endswith(".npz")
     try:
-        return _inspect_npz(path) if is_cache else _inspect_image(path)
+        return (_inspect_npz if is_cache else _inspect_video if video.is_video(path) else _inspect_image)(path)
     except FileNotFoundError as error:
         if os.path.isdir(os.path.dirname(path)):
             return None  # removed meanwhile
@@ -61,7 +62,8 @@ def _inspect(path: str) -> Problem | None:
             message, remedy = f"It can't be read to its end: {error}.", "Delete it and cache it again."
             return Problem(path, "corrupt_cache", "error", message, remedy)
         if isinstance(error, OSError) and error.errno:
-            return Problem(path, "unreadable_image", "error", f"It can't be read: {error.strerror}.", _REPLACE)
+            kind = "unreadable_video" if video.is_video(path) else "unreadable_image"
+            return Problem(path, kind, "error", f"It can't be read: {error.strerror}.", _REPLACE)
         return Problem(path, "truncated_image", "error", f"It is cut short or damaged: {error}.", _REPLACE)
 
 
@@ -69,6 +71,19 @@ def _inspect_npz(path: str) -> Problem | None:
     with zipfile.ZipFile(path) as archive:
         if member := archive.testzip():
             raise zipfile.BadZipFile(f"the checksum of {member} is wrong")
+    return None
+
+
+def _inspect_video(path: str) -> Problem | None:
+    if not video.HAS_READER:
+        return Problem(path, "not_checked", "warning", "It was not decoded.", "Install dsindex with its `video` extra.")
+    from dsindex.formats.video.decoding import count_frames
+
+    try:
+        with open(path, "rb") as file:
+            count_frames(file)
+    except BadFile:
+        return Problem(path, "unreadable_video", "error", "One of its frames is damaged.", _REPLACE)
     return None
 
 

@@ -19,6 +19,7 @@ class Answer(BaseModel):
     unverified: int = Field(description="Sizes taken from cache names, whose headers are still to be read.")
     offline: bool = Field(description="A drive in scope is away, and the answer is what was last known.")
     unreadable_folders: int = Field(description="Folders in scope that can't be read, and may be out of date.")
+    skipped_videos: int = Field(description="Videos in scope that are not read, for want of the `video` extra.")
 
 
 def dumps(value: Any) -> bytes:

@@ -40,6 +40,7 @@ class Summary(Answer, extra="allow"):
     """Also echoes the bucket parameters, as resolved."""
 
     images: int
+    videos: int = Field(0, description="How many the scope holds, as far as is known. They get no bucket here.")
     unassigned: int
     mean_crop: float
     worst_crop: float
@@ -88,7 +89,9 @@ async def summary(db: Database, scope: Scope, params: Params, batch_size: int | 
     caveats, found = scope.caveats, await histogram(db, scope, params.turn)
     if with_shards:
         found = Histogram.of(np.hstack([found, await shards.histogram(db, scope)]).T)
-    return await PLACING.run(partial(summarise, await fitted(params, found), found, caveats, batch_size))
+    result = await PLACING.run(partial(summarise, await fitted(params, found), found, caveats, batch_size))
+    result.videos = sum(folder.videos for folder in scope.folders)
+    return result
 
 
 def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_size: int | None = None) -> Summary:

@@ -14,7 +14,7 @@ from dsindex.store.database import Database
 
 from .answers import last_line, line
 
-KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.read}
+KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.has_plain_facts}
 
 
 def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str, details: bool) -> AsyncIterator[bytes]:
@@ -55,7 +55,7 @@ async def _lines(db: Database, scope: Scope, kinds: Collection[int], details: bo
 def _type(file: File, kinds: Collection[int]) -> str | None:
     if file.kind == Kind.FOLDER:
         return None if file.link else "folder"  # a link may dangle
-    if file.kind == Kind.IGNORED or file.state > State.UNREAD:
+    if file.kind == Kind.IGNORED or State.UNREAD < file.state != State.PUT_OFF:
         return None
     was_followed = file.state == State.READ and (file.kind in kinds or file.kind == Kind.LINK)
     return "file" if file.link != Link.SYMBOLIC or was_followed else None

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from dsindex import sidecars
 from dsindex.buckets import Bucketing
+from dsindex.formats import video
 from dsindex.formats.caches.names import stem_of
 from dsindex.model import File, Folder, Holders, Kind, Scope, Size, State, Unknown
 from dsindex.store import files
@@ -18,6 +19,7 @@ from dsindex.store.database import Database
 from .answers import Answer, dumps, example, last_line
 
 _IMAGES_PER_LINE = 4000
+_SKIPPED = "a video, which the daemon can't read without its `video` extra"
 _LINE = b'{"dir":%b,"name":%b,"width":%b,"height":%b,"orientation":%b%b}\n'
 _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized_height", "crop_left", "crop_top")
 
@@ -48,13 +50,17 @@ def by_folder(paths: Sequence[str]) -> dict[str, list[str]]:
 
 def _size(file: File, turn: bool) -> Size | None:
     size = file.pixel_size
+    if size and turn and file.kind == Kind.VIDEO:
+        return size.turned() if video.Motion.of(file).rotation % 180 == 90 else size
     return size.turned(file.orientation) if size and turn else size
 
 
 def _why_no_size(file: File | None) -> str:
     if file is None or file.state == State.UNREAD:
         return "not in the index"
-    if file.kind != Kind.IMAGE:
+    if file.state == State.PUT_OFF:
+        return "not in the index" if video.HAS_READER else _SKIPPED
+    if file.kind not in (Kind.IMAGE, Kind.VIDEO):
         return "ignored" if file.kind == Kind.IGNORED else "not an image"
     return f"unreadable: {file.error}"
 
@@ -63,7 +69,7 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
     found: dict[str, dict[str, File]] = {}
     for path, names in by_folder(paths).items():
         if folder := holders.folders.get(path):
-            found[path] = await files.find(db, folder, names)
+            found[path] = await files.find(db, folder, names, content=turn and folder.videos > 0)
     answers, misses, unverified = [], {}, 0
     for path in paths:
         folder_path, name = os.path.split(path)
@@ -74,7 +80,7 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
             unverified += file.state == State.NAMED
         else:
             misses[path] = _why_no_size(file) if folder_path in holders.folders else "outside every root"
-    return Sizes(sizes=answers, misses=misses, **holders.caveats(unverified))
+    return Sizes(sizes=answers, misses=misses, **holders.caveats(unverified, list(misses.values()).count(_SKIPPED)))
 
 
 async def record(db: Database, path: str, holders: Holders, turn: bool) -> ImageRecord:
@@ -86,6 +92,8 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
     if file is None and (file := (await files.find(db, folder, [name])).get(name)):
         name, kin = file.name, await files.with_stem(db, folder.id, stem_of(file.name))  # as the drive spells it
     prefix = os.path.join(folder.path, "")
+    if file and file.kind == Kind.VIDEO:
+        raise Unknown(f"{prefix}{name} is not an image. /v1/videos lists the videos.")
     if not file or not (size := _size(file, turn)):
         raise Unknown(f"{prefix}{name} is {_why_no_size(file)}.")
     return ImageRecord(

@@ -75,11 +75,16 @@ async def _worst_sizes(bucketing: Bucketing, found: Histogram) -> list[Size]:
 
 
 async def _describe(db: Database, scope: Scope, bucketing: Bucketing, folder: Folder, name: str, size: Size) -> Cropped:
+    file = (await files.named(db, folder.id, [name])).get(name)
+    is_inside = bool(file and scope.is_inside(file.target or folder.real))
+    caption = await caption_of(db, scope, folder, name)
+    return Cropped(os.path.join(folder.path, name), size, *bucketing.place_one(size), caption, is_inside)
+
+
+async def caption_of(db: Database, scope: Scope, folder: Folder, name: str) -> str:
+    """Its beginning, or nothing if it lies outside the roots."""
     kin = await files.with_stem(db, folder.id, stem_of(name), content=True)
     inside = [file for file in kin if scope.is_inside(file.target or folder.real)]
     captions = [file for file in sidecars.indexed_captions(stem_of(name), inside) if file.state == State.READ]
-    text = next((file.content for file in captions if file.content), b"")[:_CAPTION_BYTES].decode(
-        "utf-8-sig", "replace"
-    )
-    is_inside = any(file.name == name for file in inside)
-    return Cropped(os.path.join(folder.path, name), size, *bucketing.place_one(size), text, is_inside)
+    content = next((file.content for file in captions if file.content), b"")
+    return content[:_CAPTION_BYTES].decode("utf-8-sig", "replace")

@@ -79,10 +79,10 @@ async def named(db: Database, folder_id: int, names: Sequence[str], *, content: 
     return {file.name: file for file in found}
 
 
-async def find(db: Database, folder: Folder, names: Sequence[str]) -> dict[str, File]:
+async def find(db: Database, folder: Folder, names: Sequence[str], *, content: bool = False) -> dict[str, File]:
     """As `named`, but a name that isn't there as spelled finds the one file that is the same but for its Unicode form
     or, where the drive ignores that, its case."""
-    found, ignores_case = await named(db, folder.id, names), folder.ignores_case
+    found, ignores_case = await named(db, folder.id, names, content=content), folder.ignores_case
     form = folded if ignores_case else composed
     if missed := {name: form(name) for name in names if name not in found and (ignores_case or not name.isascii())}:
         forms = list(set(missed.values()))
@@ -94,7 +94,7 @@ async def find(db: Database, folder: Folder, names: Sequence[str]) -> dict[str, 
 
 
 async def _composing_to(db: Database, folder_id: int, forms: Sequence[str]) -> list[File]:
-    select = partial(_where_in, db, _WITHOUT_CONTENT)
+    select = partial(_where_in, db, _WITH_CONTENT)
     return [*await select("name", folder_id, forms), *await select("composed", folder_id, forms)]
 
 
@@ -105,7 +105,7 @@ async def _folding_to(db: Database, folder_id: int, forms: Sequence[str]) -> lis
     while rows := await db.read(sql, (folder_id, after)):
         matches += (name for (stored,) in rows if folded(name := decode(stored)) in wanted)
         (after,) = rows[-1]
-    return await _where_in(db, _WITHOUT_CONTENT, "name", folder_id, matches)
+    return await _where_in(db, _WITH_CONTENT, "name", folder_id, matches)
 
 
 async def _where_in(db: Database, select: str, column: str, folder_id: int, names: Sequence[str]) -> list[File]:

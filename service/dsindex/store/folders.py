@@ -10,7 +10,7 @@ from typing import Any
 
 import aiosqlite
 
-from dsindex.model import File, Folder, Stamp, State, TallyKey
+from dsindex.model import File, Folder, Kind, Stamp, State, TallyKey
 
 from .database import Database, Rows, fetch
 from .names import composed, decode, encode
@@ -21,7 +21,8 @@ _FACTS = (
 )
 _REPLACE = ", ".join(f"{column} = excluded.{column}" for column in _FACTS.split(", "))
 _TALLIES = "SELECT folder_id, kind, state, linked, n, digest FROM tallies WHERE n > 0"
-_DIGESTED = ("name", "width", "height", "orientation")
+_IMAGE = int(Kind.IMAGE)
+_DIGESTED = ("kind", "name", "width", "height", "orientation")
 _PURGED_ROWS = 5000
 
 
@@ -115,8 +116,8 @@ async def _put(connection: aiosqlite.Connection, folder_id: int, files: list[Fil
     for text in ("name", "composed", "target", "target_mount", "error"):
         columns[text] = [value and encode(value) for value in columns[text]]
     columns["digest"] = [
-        zlib.crc32(b"%b/%d/%d/%d" % (name, width, height, orientation or 0)) if width else 0
-        for name, width, height, orientation in zip(*map(columns.__getitem__, _DIGESTED), strict=True)
+        zlib.crc32(b"%b/%d/%d/%d" % (name, width, height, orientation or 0)) if width and kind == _IMAGE else 0
+        for kind, name, width, height, orientation in zip(*map(columns.__getitem__, _DIGESTED), strict=True)
     ]
     # Binding None is slow in Python's sqlite3, and a column that is left out becomes NULL as well.
     columns = {name: values for name, values in columns.items() if values.count(None) < len(files)}

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 from dsindex.buckets import BucketPolicy, Params, parse_size
 from dsindex.formats.images.headers import Header
-from dsindex.model import Invalid, Size
-from dsindex_client import Entry, Policy
+from dsindex.model import Invalid, Problem, Size
+from dsindex_client import Entry, Policy, Video
+from dsindex_client.musubi_clips import Extraction
 
 # A table of a dataset file, as its user wrote it.
 Table = Mapping[str, Any]
@@ -57,21 +58,36 @@ class Dataset(NamedTuple):
     validation_split: float = 0.0
     validation_seed: int | None = None
     has_controls: bool = False
-    is_video: bool = False
+    extraction: Extraction | None = None  # how its videos are cut, if it is of videos
+
+    @property
+    def is_video(self) -> bool:
+        return self.extraction is not None
 
 
 class Item(NamedTuple):
-    """One thing trained on. Items of one bucket share batches only if their `group` is the same."""
+    """One thing trained on. Items of one bucket share batches only if their `group` and `frames` are the same."""
 
     path: str
     pixel_size: Size
     repeats: int
     group: str = ""
+    frames: int = 0
+
+
+class VideoUse(TypedDict):
+    """`frames` are those that are left at the model's rate, and `frames_used` those of them that are in a clip."""
+
+    videos: int
+    too_short: list[str]
+    frames: int
+    frames_used: int
 
 
 class Training(NamedTuple):
     items: list[Item]
     policy: Policy
+    video_use: VideoUse | None = None
 
 
 class Sources(Protocol):
@@ -80,7 +96,10 @@ class Sources(Protocol):
     notes: list[str]
 
     def folder(self, dir: str, kind: str = "image") -> Mapping[str, Entry]: ...
-    def images(self, dir: str, extensions: Iterable[str]) -> list[str]: ...
+    def listed(self, dir: str, extensions: Iterable[str]) -> list[str]: ...
+    def note_empty(self, dir: str, nouns: str) -> None: ...
+    def may_be_folder(self, path: str) -> bool: ...
+    def video(self, path: str) -> Video | str: ...
     def header(self, path: str) -> Header: ...
     def read_list(self, path: str, *, by_line: bool) -> Mapping[str, Table]: ...
 
@@ -92,6 +111,7 @@ class DatasetFile(NamedTuple):
     marks: frozenset[str]  # keys of a dataset that show whose file it is
     read: Callable[[list[Table], Table], list[Dataset]]  # from the datasets' tables and the general one
     plan: Callable[[Dataset, Sources, str | None], Training]  # for a model, or else the one with most caches
+    check: Callable[[Dataset, Sources, str | None], Iterable[Problem]] | None = None  # what only the file can show
 
 
 class Trainer(NamedTuple):
@@ -99,7 +119,6 @@ class Trainer(NamedTuple):
     policy: BucketPolicy
     tolerates: tuple[str, ...] = ()  # kinds of problem that are errors, but don't stop this trainer
     image_extensions: tuple[str, ...] = ()  # each taken in lower or in upper case
-    video_extensions: tuple[str, ...] = ()
     caches: CacheLayout | None = None
     dataset_file: DatasetFile | None = None
 

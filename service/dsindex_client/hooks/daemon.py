@@ -32,16 +32,16 @@ class Daemon:
         quick failure is not final.
         """
         with self._run.notes.turn("status", 0):
-            status = self._ask("/", lambda client: client.status(), is_final=insist)
+            status = self.ask("/", lambda client: client.status(), is_final=insist)
         roots: list[Json] = status["roots"]
         return roots
 
     def count(self, dir: str, kind: str) -> int:
         """Roughly: the folder is checked only if the daemon doesn't know of it yet."""
         try:
-            return self._ask(dir, lambda client: client.count(dir, kind, "none"))
+            return self.ask(dir, lambda client: client.count(dir, kind, "none"))
         except NotFound:
-            return self._ask(dir, lambda client: client.count(dir, kind, "folders"))
+            return self.ask(dir, lambda client: client.count(dir, kind, "folders"))
 
     def table(
         self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch | None, *, details: bool, since_ns: int
@@ -54,9 +54,9 @@ class Daemon:
                 return Table(client.facts(dir, kinds, "none" if is_synced else sync, details), watch, began_ns)
 
             try:
-                return self._ask(dir, fetch)
+                return self.ask(dir, fetch)
             except DataChanged:
-                return self._ask(dir, fetch)
+                return self.ask(dir, fetch)
             except OSError as error:
                 raise Offline(f"There is no room for a temporary file ({error.strerror}).") from error
 
@@ -64,7 +64,7 @@ class Daemon:
         """Their names."""
         return set(_Client(timeout=_SURVEY_S, wait=_SURVEY_WAIT_S).stale_caches(dir, cache_dir))
 
-    def _ask(self, dir: str, question: Callable[["_Client"], _T], *, is_final: bool = True) -> _T:
+    def ask(self, dir: str, question: Callable[["_Client"], _T], *, is_final: bool = True) -> _T:
         topic, began = self._run.in_family("failure"), time.monotonic()
         self._failure = self._failure or self._run.notes.read(topic)
         if self._failure:

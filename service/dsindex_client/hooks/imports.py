@@ -20,6 +20,11 @@ _HOOKS = {
     "calls.safetensors": ("safetensors",),
     "trainers.sd_scripts": ("library.config_util", "library.train_util", "library.dataset", "library.strategy_"),
     "trainers.musubi": ("musubi_tuner.dataset.config_utils", "musubi_tuner.utils.safetensors_utils"),
+    "trainers.musubi_caching": (
+        "musubi_tuner.cache_latents",
+        "musubi_tuner.fpack_cache_latents",
+        "musubi_tuner.cache_text_encoder_outputs",
+    ),
     "trainers.dinov2": ("dinov2.data.datasets.image_net",),
 }
 _BY_MODULE = {module: hook for hook, modules in _HOOKS.items() for module in modules}

@@ -23,7 +23,8 @@ class StaleCaches:
 
     def pair(self, dir: str, image_dir: str) -> None:
         """Without this, the images are taken to lie beside their caches."""
-        self._image_dirs.setdefault(dir, []).append(image_dir)
+        if image_dir not in self._image_dirs.setdefault(dir, []):
+            self._image_dirs[dir].append(image_dir)
 
     def use(self, dir: str, names: Iterable[str]) -> None:
         if dir not in self._stale:
@@ -46,7 +47,7 @@ class StaleCaches:
             commands = [_command(image_dir, dir) for dir in counts for image_dir in self._image_dirs.get(dir, [dir])]
             shown = "; ".join(commands[:_MAX_COMMANDS]) + " and so on" * (len(commands) > _MAX_COMMANDS)
             caches = f"{count:,} stale cache{'s' * (count != 1)}"
-            message = f"The trainer is about to use {caches}, made before an image or caption changed."
+            message = f"The trainer is about to use {caches}, made before a source or caption changed."
             self._run.say_once("stale", f"warning: {message} To name them, run: {shown}")
 
     def _ask(self, image_dir: str, dir: str) -> Iterable[str]:

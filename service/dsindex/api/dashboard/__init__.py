@@ -20,7 +20,7 @@ from dsindex.check import report
 from dsindex.indexer.goal import NAMES
 from dsindex.indexer.passes import Patience
 from dsindex.model import Exif, Invalid, Refusal, Status, Unknown
-from dsindex.queries import buckets, overview
+from dsindex.queries import buckets, overview, videos
 from dsindex.queries.heavy import PLACING
 from dsindex.store import files
 
@@ -51,8 +51,9 @@ async def page(request: Request) -> Response:
     form, status = _for_policy(dict(request.query_params), policy), core.indexer.status()
     controls = {name: field for name, field in Params.model_fields.items() if field.title and name in policy.takes}
     shown = {"form": form, "policies": trainers.POLICIES, "controls": controls, "status": status}
+    first_video = int(start) if re.fullmatch("[0-9]{1,9}", start := request.query_params.get("videos", "")) else 0
     try:
-        return _render("page.html", **shown, **await while_wanted(request, _dataset(core, form, status)))
+        return _render("page.html", **shown, **await while_wanted(request, _dataset(core, form, status, first_video)))
     except Refusal as error:
         code = 404 if isinstance(error, Unknown) else 422 if isinstance(error, Invalid) else 503
         return _render("page.html", code, **shown, refusal=str(error))
@@ -71,7 +72,7 @@ async def thumbnail(request: Request, path: str, exif: Exif = "ignore") -> Respo
     folder = holders.folders.get(parent)
     file = (await files.named(core.db, folder.id, [name])).get(name) if folder else None
     if not (folder and file and file.pixel_size):
-        raise Unknown(f"{path} is not an indexed image.")
+        raise Unknown(f"{path} is not an indexed image or video.")
     preview = await core.indexer.thumbnail(folder, name, turn=exif == "apply")
     return Response(preview, 200, _HEADERS | {"Cache-Control": "private, max-age=30"}, "image/jpeg")
 
@@ -86,7 +87,7 @@ async def script() -> Response:
     return _static("live.js", "text/javascript")
 
 
-async def _dataset(core: Core, form: dict[str, str], status: Status) -> dict[str, Any]:
+async def _dataset(core: Core, form: dict[str, str], status: Status, first_video: int) -> dict[str, Any]:
     try:
         params = PolicyQuery.model_validate(form).resolved()
     except ValidationError as error:
@@ -99,12 +100,17 @@ async def _dataset(core: Core, form: dict[str, str], status: Status) -> dict[str
     worst, problems = await asyncio.gather(
         overview.worst_cropped(core.db, scope, bucketing, found), report.digest(core.counts, scope, bucketing)
     )
+    clips = await videos.overview(core.db, scope, first_video)
     away = tuple(os.path.join(path, "") for root in status.roots for path in root.offline_folders)
     return {
         "summary": summary,
         "bucket_chart": charts.of_buckets(summary.buckets),
         "ratio_chart": charts.of_ratios(found, bucketing.buckets),
         "worst": worst,
+        "videos": clips,
+        "first_video": first_video,
+        "videos_at_once": videos.SHOWN_AT_ONCE,
+        "length_chart": charts.of_lengths(clips.lengths),
         "problems": problems,
         "away": away,
         "offline": any(os.path.join(folder.path, "").startswith(away) for folder in scope.folders),

@@ -1,6 +1,7 @@
-"""Bars and ticks for the page's two SVG charts. Positions are shares of the plot, from 0 to 1."""
+"""Bars and ticks for the page's SVG charts. Positions are shares of the plot, from 0 to 1."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from dsindex.queries.buckets import Bucket
 
 _MOST_BUCKETS, _BUCKET_LABELS = 96, 7
 _OCTAVES, _BINS = 2, 81  # from 1:4 to 4:1, with 1:1 in the middle of a bin
+_LENGTH_BINS = 50
 _RATIOS = ((1, 4), (1, 2), (3, 4), (1, 1), (4, 3), (2, 1), (4, 1))
 
 
@@ -68,6 +70,23 @@ def of_ratios(found: Histogram, buckets: Sequence[Size]) -> Chart:
     ]
     labels = [(_position(width, height), f"{width}:{height}") for width, height in _RATIOS]
     return Chart(bars, top, labels, sorted({_position(*bucket) for bucket in buckets}))
+
+
+def of_lengths(lengths: Counter[int]) -> Chart:
+    """Videos by their number of frames."""
+    frames_each = -(-max(lengths, default=1) // _LENGTH_BINS)
+    videos: Counter[int] = Counter()
+    for frames, count in lengths.items():
+        videos[(frames - 1) // frames_each] += count
+    top, bars = _round_up(max(videos.values(), default=0)), []
+    for place, count in sorted(videos.items()):
+        shortest, longest = place * frames_each + 1, (place + 1) * frames_each
+        span = counted(longest, "frame") if frames_each == 1 else f"{shortest:,} to {longest:,} frames"
+        bars.append(
+            Bar((place + 0.1) / _LENGTH_BINS, 0.8 / _LENGTH_BINS, count / top, f"{span}: {counted(count, 'video')}")
+        )
+    labels = [(place / _LENGTH_BINS, f"{place * frames_each:,}") for place in range(0, _LENGTH_BINS + 1, 10)]
+    return Chart(bars, top, labels)
 
 
 def _ratio(place: int) -> float:

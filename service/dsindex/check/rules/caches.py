@@ -4,40 +4,55 @@ import json
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from dsindex.model import File, Size, State
+from dsindex.formats.video import is_video
+from dsindex.model import File, Kind, Size, State
 from dsindex.sidecars import Located
-from dsindex.trainers import TRAINERS, layout_of
+from dsindex.trainers import layout_of
 
-from ..rule import ON_CACHES, ON_IMAGES_OF_A_RUN, Case, Run
+from ..rule import ON_CACHES, ON_SOURCES_OF_A_RUN, Case, Run
 
-_VIDEOS = tuple(ending for trainer in TRAINERS.values() for ending in trainer.video_extensions)
 _ENCODE_AGAIN = "Delete it and run the caching step again."
 
 ON_CACHES.add_unreadable("corrupt_cache", "cache", _ENCODE_AGAIN)
 
 
-@ON_CACHES.add("orphan_cache", "warning", "Delete it, or bring the image back.")
+@ON_CACHES.add("orphan_cache", "warning", "Delete it, or bring its source back.")
 def orphan(case: Case) -> str | None:
     (file, _, name), group = case.located, case.group
-    if group.images or file.state >= State.BAD or not name or not (layout := layout_of(file.name)):
+    if file.state >= State.BAD or not name or not (layout := layout_of(file.name)):
         return None
-    is_video = any(cache.parsed and cache.parsed.role == "video" for cache in group.caches)
-    if is_video or any(other.file.name.lower().endswith(_VIDEOS) for other in group.others):
+    # A folder may hold a video's frames. In an index whose drive is away, a video may be of no known kind yet.
+    others = (other.file for other in group.others)
+    has_video = group.videos or any(other.kind == Kind.FOLDER or is_video(other.name) for other in others)
+    if any(cache.parsed and cache.parsed.role == "video" for cache in group.caches) and name.role != "latent":
+        if has_video or not case.context.videos_are_known or (group.images and name.role != "video"):
+            return None
+        return f"There is no video with the stem {name.stem}." if name.model in layout.models else None
+    if group.images or (has_video and layout.is_the_dataset and name.role != "latent"):
         return None
     message = f"There is no image with the stem {name.stem}."
     if not layout.is_the_dataset:
         return message if name.role != "other" or layout.latent_marks <= set(json.loads(file.keys or "[]")) else None
-    if not (case.context.images_are_known and name.model in layout.models):
+    if name.model not in layout.models:
         return None
+    if not case.context.images_are_known:
+        return (
+            f"There is no video with the stem {name.stem}."
+            if name.role == "text" and case.context.videos_are_known
+            else None
+        )
     return f"{message} musubi-tuner trains on it all the same." if name.role == "latent" else message
 
 
 @ON_CACHES.add("stale_cache", "warning", _ENCODE_AGAIN)
 def stale(case: Case) -> str | None:
     file, _, name = case.located
-    if not (name and name.role in ("latent", "text") and case.group.images and file.state < State.BAD):
+    images, videos = case.group.images, case.group.videos
+    if not name or file.state >= State.BAD:
         return None
-    sources = [source.file for source in (case.group.images if name.role == "latent" else case.captions)]
+    made_from = {"latent": images, "video": videos, "text": case.captions}.get(name.role, [])
+    if not (sources := [source.file for source in made_from]):
+        return None
     if name.pixel_size and all(image.pixel_size for image in sources):
         first, sources = sources[0], [image for image in sources if _is_named_for(case.located, image)]
         if not sources:
@@ -47,10 +62,10 @@ def stale(case: Case) -> str | None:
     return None
 
 
-@ON_IMAGES_OF_A_RUN.add("missing_cache", "warning", "Run the trainer's caching step on it.")
+@ON_SOURCES_OF_A_RUN.add("missing_cache", "warning", "Run the trainer's caching step on it.")
 def missing(case: Case) -> str | None:
     run, image = case.context.options.run, case.located.file
-    if not (run and image.pixel_size):
+    if not (run and image.pixel_size) or (image.kind == Kind.VIDEO and not run.caches.is_the_dataset):
         return None
     caches = [cache for cache in case.group.caches if cache.file.name.endswith(run.caches.extension)]
     needs_text = run.caches.is_the_dataset or case.context.has_text_caches
@@ -68,6 +83,9 @@ def _is_named_for(cache: Located, image: File) -> bool:
 
 def _lacking_latent(image: File, caches: list[Located], run: Run) -> str | None:
     lack = "latent"
+    if image.kind == Kind.VIDEO:  # Which clips it should have, only a dataset file tells.
+        names = (cache.parsed for cache in caches if cache.parsed)
+        return None if any((name.role, name.model) == ("video", run.model) for name in names) else lack
     for cache in caches:
         if not (name := cache.parsed) or name.role != "latent":
             continue

@@ -6,28 +6,29 @@ length and times no longer match it, and the next look reads it again.
 
 import errno
 import os
-import sys
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import PurePath
 from stat import S_ISDIR, S_ISREG
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, State, TooLarge
+from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, PutOff, State, TooLarge
 
 from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
 from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
+from .known_file import open_known
 from .mounts import Mount, MountTable
 from .name_cache import needs_lookup
 from .threads import note_progress
 
 # Plain ints, which are quicker than enum members.
 _OTHER, _FOLDER, _IGNORED = int(Kind.OTHER), int(Kind.FOLDER), int(Kind.IGNORED)
-_READ, _UNREAD = int(State.READ), int(State.UNREAD)
-SETTLED = {int(State.READ), int(State.BAD), int(State.OVERSIZE)}
+_READ, _UNREAD, _PUT_OFF = int(State.READ), int(State.UNREAD), int(State.PUT_OFF)
+SETTLED = {_READ, int(State.BAD), int(State.OVERSIZE), _PUT_OFF}
 _PLAIN, _SYMBOLIC, _HARD = int(Link.NONE), int(Link.SYMBOLIC), int(Link.HARD)
 
 
@@ -55,7 +56,10 @@ Outcome = File | Verdict | Elsewhere | Away | OSError
 
 @dataclass(frozen=True)
 class Inspector:
-    """`prefix` is the folder's path with its trailing separator. `abroad` is set for links that lead Elsewhere."""
+    """`prefix` is the folder's path with its trailing separator. `abroad` is set for links that lead Elsewhere.
+
+    `read_whole` holds what the slow lane has found of files that were put off. It counts if they are still the same.
+    """
 
     disk: Disk
     prefix: str
@@ -66,6 +70,7 @@ class Inspector:
     fresh: bool
     fresh_targets: bool
     abroad: Mount | None = None
+    read_whole: Mapping[str, Facts | Exception] = field(default_factory=dict)
 
     def __call__(self, old: File) -> Outcome:
         name, kind = old.name, old.kind
@@ -122,8 +127,10 @@ class Inspector:
     def _compare(self, old: File, path: str, kind: int, link: int, info: os.stat_result) -> Outcome:
         name, signature, file_system = old.name, Signature.of(info), self.file_system
         is_same = old.size_bytes is not None and (old.kind, old.link) == (kind, link)
+        found = None
         if is_same and Signature.stored(old).as_seen_on(file_system) == signature.as_seen_on(file_system):
-            if old.state in SETTLED and (not self.abroad or old.target_mount == self.abroad.point):
+            found = self.read_whole.get(name)
+            if not found and old.state in SETTLED and (not self.abroad or old.target_mount == self.abroad.point):
                 return Verdict.SAME
             if old.state == _UNREAD and link != _SYMBOLIC:
                 return old._replace(state=_READ)  # facts copied from the folder's former path
@@ -131,9 +138,13 @@ class Inspector:
         self.disk.outwait_tick(info, file_system)
         where = self.disk.realpath(path) if link == _SYMBOLIC else None, self.abroad.point if self.abroad else None
         try:
-            facts = self._read(name, kind, info, follow=link == _SYMBOLIC)
-        except (OSError, BadFile, MemoryError, ImportError) as error:
-            row = File(name, kind, _UNREAD, link, *signature, target=where[0], target_mount=where[1])
+            if isinstance(found, Exception):
+                raise found
+            facts = found or self._read(name, kind, info, follow=link == _SYMBOLIC)
+        except (OSError, BadFile, MemoryError, ImportError, PutOff) as error:
+            row = File(name, kind, _PUT_OFF, link, *signature, target=where[0], target_mount=where[1])
+            if isinstance(error, PutOff):
+                return _news(old, row)
             if not isinstance(error, BadFile):
                 return _failed(old, row, "it can't be read", error)
             state = State.OVERSIZE if isinstance(error, TooLarge) else State.BAD
@@ -145,11 +156,7 @@ class Inspector:
             raise BadFile("it is not a regular file")
         if kind not in KINDS or not (read := KINDS[kind].read):
             return Facts()
-        descriptor = self.disk.open(self.prefix + name, follow=follow)
-        with _Descriptor(descriptor, info.st_size) as file:
-            if sys.platform == "linux" and not self.file_system.is_local:
-                # The kernel may hold the content of an earlier file that had this inode number.
-                os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+        with open_known(self.disk, self.prefix + name, info.st_size, self.file_system, follow=follow) as file:
             return read(name, file, info.st_size)
 
 
@@ -174,37 +181,3 @@ def _access(info: os.stat_result) -> bytes:
 
 def _news(old: File, new: File) -> File | Verdict:
     return Verdict.SAME if new == old else new
-
-
-class _Descriptor:
-    """A file of known length. Python's own file objects add an fstat, which can be one more round trip."""
-
-    def __init__(self, descriptor: int, size_bytes: int) -> None:
-        self._descriptor, self._size_bytes, self._position, self._kernel_position = (descriptor, size_bytes, 0, 0)
-
-    def __enter__(self) -> BinaryIO:
-        return self  # type: ignore[return-value]
-
-    def __exit__(self, *_: object) -> None:
-        os.close(self._descriptor)
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        position = offset + (0, self._position, self._size_bytes)[whence]
-        if position < 0:
-            raise OSError(22, "Invalid argument")
-        self._position = position
-        return position
-
-    def read(self, size: int = -1) -> bytes:
-        left = self._size_bytes - self._position
-        wanted = left if size < 0 else min(size, left)
-        if wanted <= 0:
-            return b""
-        if self._position != self._kernel_position:
-            os.lseek(self._descriptor, self._position, os.SEEK_SET)
-        note_progress()
-        data = os.read(self._descriptor, wanted)
-        while len(data) < wanted and (more := os.read(self._descriptor, wanted - len(data))):
-            data += more
-        self._position = self._kernel_position = self._position + len(data)
-        return data

@@ -2,7 +2,9 @@
 
 import io
 from collections.abc import Callable
+from typing import Any, BinaryIO
 
+from dsindex.formats import video
 from dsindex.formats.images import pillow
 from dsindex.model import Unknown
 
@@ -13,7 +15,7 @@ MAX_PIXELS = 40_000_000
 
 
 def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes:
-    """A JPEG of the image as stored, or with `turn` as its orientation shows it. Runs on a drive thread."""
+    """A JPEG of an image or a first frame as stored, or with `turn` as it is meant to show. Runs on a drive thread."""
     from PIL import ImageOps
 
     try:
@@ -21,7 +23,7 @@ def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) 
         if not is_inside(real):
             raise Unknown(f"{path} resolves outside every root, so its content is not served.")
         with open(disk.open(real, follow=False), "rb") as file:
-            image = pillow().open(file)
+            image = _first_frame(file, turn) if video.is_video(path) else pillow().open(file)
             image.draft("RGB", (SIDE, SIDE))
             if image.width * image.height > MAX_PIXELS:
                 raise Unknown(f"{path} is too large for a preview.")
@@ -33,3 +35,9 @@ def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) 
     except Exception as error:
         raise Unknown(f"{path} can't be decoded for a preview. Run `dsindex check --deep` on its folder.") from error
     return preview.getvalue()
+
+
+def _first_frame(file: BinaryIO, turn: bool) -> Any:
+    from dsindex.formats.video.decoding import first_frame
+
+    return first_frame(file, MAX_PIXELS, turn=turn)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from dsindex.model import counted
 from dsindex.trainers import POLICIES, TRAINERS
 
 from .. import JobError, retry_on_change
@@ -20,9 +21,9 @@ class Export(NamedTuple):
 
 FORMATS = {
     "sd-scripts": Export(sd_scripts.export),
-    "musubi": Export(musubi.export, ("caption_extension", "policy")),
-    "csv": Export(partial(write_list, tables.write_csv)),
-    "jsonl": Export(partial(write_list, tables.write_jsonl)),
+    "musubi": Export(musubi.export, ("caption_extension", "policy", "videos")),
+    "csv": Export(partial(write_list, tables.write_csv), ("caption_extension", "videos")),
+    "jsonl": Export(partial(write_list, tables.write_jsonl), ("caption_extension", "videos")),
     "parquet": Export(partial(write_list, tables.write_parquet)),
     "dinov2": Export(dinov2.export, ("link_tree",), is_list=False),
     "tfrecord-index": Export(tfrecord_index.export, (), is_list=False),
@@ -41,4 +42,14 @@ def export(format: str, request: Request) -> str:
         raise JobError("--link-tree is for `export dinov2`.")
     if request.caption_extension and "caption_extension" not in takes:
         raise JobError(f"`export {format}` writes no captions. Leave out --caption-extension.")
+    takes_videos = "videos" in takes and not request.policy
+    if request.videos and not takes_videos:
+        raise JobError("--videos is for `export csv`, `jsonl` and `musubi`, with no bucket options.")
+    if is_list and not request.videos:
+        found = request.client.buckets(request.dir, sync="none" if request.sync == "none" else "folders")
+        if found.get("videos") and takes_videos and not found["images"]:
+            request = request._replace(videos=True)
+        elif found.get("videos"):
+            hint = "--videos exports them." if takes_videos else "This export holds images only."
+            request.warn(f"{counted(found['videos'], 'video is', 'videos are')} left out. {hint}")
     return retry_on_change(lambda: run(request))

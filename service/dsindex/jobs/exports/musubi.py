@@ -1,4 +1,4 @@
-"""musubi-tuner's `image_jsonl_file`, and a dataset file that makes it train on buckets of your own.
+"""musubi-tuner's `image_jsonl_file` or `video_jsonl_file`, and a dataset file for buckets of your own.
 
 musubi takes no list of ratios, but a dataset with bucketing off has one bucket:
 its resolution. So each bucket becomes a dataset. Caches are named by stem alone,
@@ -47,7 +47,7 @@ def _write(rows: Iterable[Row], file: BinaryIO) -> str | None:
         file.write(_line(row))
     if shared := {stem: count for stem, count in stems.items() if count > 1}:
         return (
-            f"Warning: {sum(shared.values()):,} images share a stem ({next(iter(shared))!r}, say), and "
+            f"Warning: {sum(shared.values()):,} files share a stem ({next(iter(shared))!r}, say), and "
             "musubi would give them one caption. Rename them, export each folder by itself, "
             "or use --policy optimal, which keeps them apart."
         )
@@ -96,7 +96,7 @@ def _stem(row: Row) -> str:
 
 
 def _line(row: Row) -> bytes:
-    return json_line({"image_path": row.path, "caption": row.caption or ""})
+    return json_line({"video_path" if row.video else "image_path": row.path, "caption": row.caption or ""})
 
 
 def _dataset(bucket: Size, list_file: Path) -> str:

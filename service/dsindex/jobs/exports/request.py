@@ -11,12 +11,14 @@ from typing import BinaryIO, NamedTuple
 from dsindex.formats.caches.names import Latent, as_latent, stem_of
 from dsindex.model import Size, counted
 from dsindex.sidecars import caption_endings
-from dsindex_client import Assignment, Client, DataChanged, Entry, Image, NotFound, Policy, Sync
+from dsindex_client import Assignment, Client, DataChanged, Entry, Image, NotFound, Policy, Sync, Video
 from dsindex_client.paths import absolute
 
 from .. import JobError
 from ..atomic import STDOUT, atomic_output
 from ..captions import caption_for
+
+_Source = Image | Assignment | Video
 
 
 class Request(NamedTuple):
@@ -29,6 +31,7 @@ class Request(NamedTuple):
     policy: Policy | None = None
     link_tree: Path | None = None
     warn: Callable[[str], None] = print
+    videos: bool = False  # instead of images
 
 
 class Row(NamedTuple):
@@ -42,6 +45,7 @@ class Row(NamedTuple):
     caption: str | None
     latents: list[Latent]
     bucket: Size | None
+    video: Video | None
 
 
 def json_line(record: Mapping[str, object]) -> bytes:
@@ -49,7 +53,7 @@ def json_line(record: Mapping[str, object]) -> bytes:
     return json.dumps(record).encode() + b"\n"
 
 
-def _folder_of(image: Image | Assignment) -> str:
+def _folder_of(image: _Source) -> str:
     return os.path.dirname(image.path)
 
 
@@ -63,29 +67,33 @@ def write_list(write: Callable[[Iterable[Row], BinaryIO], str | None], request: 
 
 
 class Rows:
-    """Every readable image, holding one folder's captions at a time. Iterate once."""
+    """Every readable image or video, holding one folder's captions at a time. Iterate once."""
 
     def __init__(self, request: Request) -> None:
         self._request, self._dir = request, absolute(request.dir)
         self._endings = caption_endings(request.caption_extension)
+        self._noun = "video" if request.videos else "image"
         self._images = self._uncaptioned = 0
 
     def describe(self) -> str:
-        images = counted(self._images, "image")
+        images = counted(self._images, self._noun)
         if not self._uncaptioned:
             return images
         return f"{images} ({self._uncaptioned:,} with no {' or '.join(self._endings)} caption)"
 
     def __iter__(self) -> Iterator[Row]:
         client, policy, sync = self._request.client, self._request.policy, self._request.sync
-        images: Iterator[Image | Assignment]
-        images = client.assignments(self._dir, policy, sync=sync) if policy else client.images(self._dir, sync=sync)
+        images: Iterator[_Source]
+        if self._request.videos:
+            images = client.videos(self._dir, sync=sync)
+        else:
+            images = client.assignments(self._dir, policy, sync=sync) if policy else client.images(self._dir, sync=sync)
         for folder, group in itertools.groupby(images, _folder_of):
             yield from self._in_folder(Path(folder), group)
         if not self._images:
-            raise JobError(f"There are no images in {self._dir}, so nothing was written. Check the path.")
+            raise JobError(f"There are no {self._noun}s in {self._dir}, so nothing was written. Check the path.")
 
-    def _in_folder(self, folder: Path, images: Iterator[Image | Assignment]) -> Iterator[Row]:
+    def _in_folder(self, folder: Path, images: Iterator[_Source]) -> Iterator[Row]:
         captions: dict[str, Entry] = {}
         latents: dict[str, list[Latent]] = defaultdict(list)
         try:
@@ -105,4 +113,5 @@ class Rows:
             caption, own = caption_for(folder, stem_of(name), captions, self._endings), latents.get(stem_of(name), [])
             self._images += 1
             self._uncaptioned += caption is None
-            yield Row(image.path, prefix + name, image.width, image.height, image.orientation, caption, own, bucket)
+            video, orientation = (image, None) if isinstance(image, Video) else (None, image.orientation)
+            yield Row(image.path, prefix + name, image.width, image.height, orientation, caption, own, bucket, video)

@@ -1,4 +1,4 @@
-"""One row for each image, for spreadsheets and scripts."""
+"""One row for each image or video, for spreadsheets and scripts."""
 
 import codecs
 import csv
@@ -9,20 +9,27 @@ from typing import BinaryIO
 from .. import JobError
 from .request import Row, json_line
 
-_COLUMNS = ("path", "width", "height", "orientation", "caption")
 _ROWS_PER_GROUP = 50_000
+
+
+def _cells(row: Row) -> dict[str, object]:
+    if row.video:
+        return row.video._asdict() | {"caption": row.caption}
+    return {column: getattr(row, column) for column in ("path", "width", "height", "orientation", "caption")}
 
 
 def write_jsonl(rows: Iterable[Row], file: BinaryIO) -> None:
     for row in rows:
-        file.write(json_line({column: getattr(row, column) for column in _COLUMNS}))
+        file.write(json_line(_cells(row)))
 
 
 def write_csv(rows: Iterable[Row], file: BinaryIO) -> None:
     # Text is always quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1`.
     writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"), quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(_COLUMNS)
-    writer.writerows([_inert(getattr(row, column)) for column in _COLUMNS] for row in rows)
+    for number, cells in enumerate(map(_cells, rows)):
+        if not number:
+            writer.writerow(cells)
+        writer.writerow(map(_inert, cells.values()))
 
 
 def _inert(cell: object) -> object:

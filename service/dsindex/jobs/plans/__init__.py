@@ -3,11 +3,11 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from dsindex.model import Invalid, Size, counted
 from dsindex.trainers import TRAINERS
-from dsindex.trainers.base import Dataset
+from dsindex.trainers.base import Dataset, VideoUse
 from dsindex_client import Client, Policy, Sync
 
 from .. import JobError, retry_on_change
@@ -17,6 +17,7 @@ from .sources import IndexedSources
 class PlannedBucket(TypedDict):
     width: int
     height: int
+    frames: NotRequired[int]
     group: str | None
     images: int
     samples: int
@@ -36,6 +37,7 @@ class DatasetPlan(TypedDict):
     samples: int
     batches: int
     buckets: list[PlannedBucket]
+    video_use: VideoUse | None
 
 
 class Plan(TypedDict):
@@ -65,7 +67,9 @@ def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | Non
             raise JobError(str(error)) from error
         images, batches = sum(part["images"] for part in parts), sum(part["batches"] for part in parts)
         if not batches:
-            raise JobError(" ".join(["The trainer would find nothing to train on.", *sources.notes]))
+            short = sum(len(part["video_use"]["too_short"]) for part in parts if part["video_use"])
+            why = [f"{counted(short, 'video is', 'videos are')} too short for any of target_frames."] if short else []
+            raise JobError(" ".join(["The trainer would find nothing to train on.", *why, *sources.notes]))
         return Plan(trainer=datasets[0].trainer, datasets=parts, images=images, batches=batches,
                     steps_per_epoch=batches, offline=sources.offline,
                     notes=list(dict.fromkeys(sources.notes)))  # fmt: skip
@@ -76,17 +80,17 @@ def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | Non
 def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, architecture: str | None) -> DatasetPlan:
     file = TRAINERS[dataset.trainer].dataset_file
     assert file  # it read the dataset
-    items, policy = file.plan(dataset, sources, architecture)
+    items, policy, video_use = file.plan(dataset, sources, architecture)
     sizes = list({item.pixel_size for item in items})
     placements = dict(zip(sizes, client.assign(sizes, policy), strict=True))
-    groups: dict[tuple[Size, str], list[_Placed]] = defaultdict(list)
+    groups: dict[tuple[Size, int, str], list[_Placed]] = defaultdict(list)
     unassigned = []
     for item in items:
         if placement := placements[item.pixel_size]:
             width, height, resized_width, resized_height = placement
             crop = 1 - width * height / (resized_width * resized_height)
             is_upscaled = resized_width > item.pixel_size.width or resized_height > item.pixel_size.height
-            groups[Size(width, height), item.group].append(_Placed(item.repeats, crop, is_upscaled))
+            groups[Size(width, height), item.frames, item.group].append(_Placed(item.repeats, crop, is_upscaled))
         else:
             unassigned.append(item.path)
     if unassigned:
@@ -94,19 +98,20 @@ def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, architec
             f"{counted(len(unassigned), 'image gets', 'images get')} no bucket ({unassigned[0]}, say). "
             "The plan leaves such images out, and the trainer fails on them: move them away."
         )
-    buckets = [_bucket(size, group, groups[size, group], dataset.batch_size) for size, group in sorted(groups)]
+    buckets = [_bucket(*key, groups[key], dataset.batch_size) for key in sorted(groups)]
     return DatasetPlan(
         sources=[subset.list_file or subset.image_dir or "" for subset in dataset.subsets],
         policy=policy, batch_size=dataset.batch_size, unassigned=len(unassigned), images=len(items) - len(unassigned),
         samples=sum(each["samples"] for each in buckets), batches=sum(each["batches"] for each in buckets),
-        buckets=buckets,
+        buckets=buckets, video_use=video_use,
     )  # fmt: skip
 
 
-def _bucket(size: Size, group: str, members: list[_Placed], batch_size: int) -> PlannedBucket:
+def _bucket(size: Size, frames: int, group: str, members: list[_Placed], batch_size: int) -> PlannedBucket:
     samples, crops = sum(member.repeats for member in members), [member.crop for member in members]
-    return PlannedBucket(
+    bucket = PlannedBucket(
         width=size.width, height=size.height, group=group or None, images=len(members), samples=samples,
         batches=math.ceil(samples / batch_size), remainder=samples % batch_size, mean_crop=sum(crops) / len(crops),
         worst_crop=max(crops), upscaled=sum(member.is_upscaled for member in members),
     )  # fmt: skip
+    return bucket | {"frames": frames, "group": f"{frames} frames"} if frames else bucket

@@ -8,7 +8,7 @@ from dsindex.formats.images import read_header
 from dsindex.formats.images.headers import Header
 from dsindex.model import BadFile
 from dsindex.trainers.base import Table
-from dsindex_client import Client, Entry, NotFound, Offline, Sync
+from dsindex_client import Client, Entry, NotFound, Offline, Sync, Video
 
 from .. import JobError
 
@@ -22,6 +22,7 @@ class IndexedSources:
     def __init__(self, client: Client, sync: Sync | None) -> None:
         self._client, self._sync = client, sync
         self._folders: dict[tuple[str, str], dict[str, Entry]] = {}
+        self._videos: dict[str, dict[str, Video]] = {}
         self.notes: list[str] = []
         self.offline = False
 
@@ -31,7 +32,7 @@ class IndexedSources:
             try:
                 entries = list(self._client.entries(dir, sync=self._sync or "folders", kinds=(kind,)))
             except Offline:
-                if self._sync:
+                if self._sync not in (None, "none"):
                     raise
                 entries, self.offline = list(self._client.entries(dir, kinds=(kind,), last_known=True)), True
             except NotFound:
@@ -41,14 +42,33 @@ class IndexedSources:
             self._folders[dir, kind] = {entry.name: entry for entry in entries if entry.name[0] != "."}
         return self._folders[dir, kind]
 
-    def images(self, dir: str, extensions: Iterable[str]) -> list[str]:
+    def listed(self, dir: str, extensions: Iterable[str]) -> list[str]:
         """The trainers take `.jpg` and `.JPG`, but `.Jpg` only on Windows."""
         endings = tuple(case(extension) for extension in extensions for case in (str.lower, str.upper))
-        paths = [os.path.join(dir, name) for name in self.folder(dir) if os.path.normcase(name).endswith(endings)]
-        if not paths:
-            where = "" if os.path.isabs(dir) else f" (looked for from {os.getcwd()})"
-            self.notes.append(f"{dir}{where} is missing, or holds no images that the trainer takes.")
-        return paths
+        return [os.path.join(dir, name) for name in self.folder(dir) if os.path.normcase(name).endswith(endings)]
+
+    def note_empty(self, dir: str, nouns: str) -> None:
+        where = "" if os.path.isabs(dir) else f" (looked for from {os.getcwd()})"
+        self.notes.append(f"{dir}{where} is missing, or holds no {nouns} that the trainer takes.")
+
+    def may_be_folder(self, path: str) -> bool:
+        dir, name = os.path.split(path)
+        entry = self.folder(dir).get(name)
+        return not name or (entry is not None and entry.type != "file")
+
+    def video(self, path: str) -> Video | str:
+        """Or else what it is instead, such as `unreadable: it is cut short`."""
+        dir, name = os.path.split(path)
+        if name not in self.folder(dir):
+            return "not there"
+        if dir not in self._videos:
+            sync = "none" if self.offline else self._sync or "folders"
+            videos = self._client.videos(dir, recursive=False, sync=sync)
+            self._videos[dir] = {os.path.basename(video.path): video for video in videos}
+        if video := self._videos[dir].get(name):
+            return video._replace(path=path)
+        why: str = self._client.size_report([path])["misses"].get(path, "")
+        return why if why.startswith("unreadable") else "no video of a kind that dsindex reads"
 
     def header(self, path: str) -> Header:
         dir, name = os.path.split(path)
@@ -65,7 +85,7 @@ class IndexedSources:
 
     @staticmethod
     def read_list(path: str, *, by_line: bool) -> dict[str, Table]:
-        """Image path -> record, from JSON of that shape or from JSON lines with an `image_path` each."""
+        """Path -> record, from JSON of that shape or from JSON lines with an `image_path` or `video_path` each."""
         where = path
         try:
             with open(path, encoding="utf-8-sig") as file:
@@ -75,10 +95,15 @@ class IndexedSources:
                 for number, line in enumerate(file, 1):
                     where = f"line {number} of {path}"
                     record = json.loads(line)
-                    records[os.fspath(record.get("image_path") or record["image_path_0"])] = record
+                    source = record.get("image_path") or record.get("video_path") or record["image_path_0"]
+                    records[os.fspath(source)] = record
                 return records
         except OSError as error:
             raise JobError(f"Can't read {path}: {error.strerror}.") from error
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            shape = "one JSON object with an image_path" if by_line else "a JSON object of records by image path"
+            shape = (
+                "one JSON object with an image_path or video_path"
+                if by_line
+                else "a JSON object of records by image path"
+            )
             raise JobError(f"The trainer would stop at {where}, which is not {shape}.") from error

@@ -21,7 +21,7 @@ from dsindex.buckets import (
 from dsindex.model import Invalid
 
 _STEP_16 = ("hv", "hv15", "wan", "fp", "fk", "f2d", "f2k4b", "f2k9b", "qi", "qie", "qil", "k5", "zi", "i4", "kr2")
-STEPS = dict.fromkeys(_STEP_16, 16) | {"ho1": 32}
+STEPS = dict.fromkeys(_STEP_16, 16) | {"ho1": 32, "mmh3": 32}
 
 
 def step_for(architecture: str | None) -> int:

@@ -1,6 +1,9 @@
 """The dataset file of musubi-tuner, with its own fallbacks. Each dataset has one subset."""
 
+import math
+
 from dsindex.model import Invalid
+from dsindex_client.musubi_clips import MODES, Extraction
 
 from ..base import BUCKET_KEYS, Dataset, Subset, Table, batch_size_in, keys, policy_in
 from .buckets import POLICY
@@ -13,10 +16,15 @@ _DATASET = _GENERAL | keys(
     video_jsonl_file=str,
     cache_directory=str,
     control_directory=str,
-    ignored="""multiple_target fp_latent_window_size fp_1f_clean_indices fp_1f_target_index fp_1f_no_post
+    frame_extraction=str,
+    frame_stride=int,
+    frame_sample=int,
+    max_frames=int,
+    source_fps=float,
+    fp_latent_window_size=int,
+    ignored="""multiple_target fp_1f_clean_indices fp_1f_target_index fp_1f_no_post
         no_resize_control control_resolution flux_kontext_no_resize_control qwen_image_edit_no_resize_control
-        qwen_image_edit_control_resolution target_frames frame_extraction frame_stride frame_sample
-        max_frames source_fps""",
+        qwen_image_edit_control_resolution target_frames""",
 )
 KEYS = {"general": _GENERAL, "datasets": _DATASET}
 MARKS = frozenset({"image_directory", "image_jsonl_file", "video_directory", "video_jsonl_file"})
@@ -47,5 +55,22 @@ def _dataset(table: Table, general: Table, where: str) -> Dataset:
         (Subset(folder, list_file, values.get("caption_extension"), values.get("num_repeats", 1), by_line=True),),
         cache_dir,
         has_controls="control_directory" in table,
-        is_video=is_video,
+        extraction=_extraction(table, where) if is_video else None,
     )
+
+
+def _extraction(table: Table, where: str) -> Extraction:
+    lengths = table.get("target_frames", [1])
+    if not (isinstance(lengths, list) and lengths and all(type(length) is int and length > 0 for length in lengths)):
+        raise Invalid(f"target_frames for {where} should be a list of lengths such as [1, 25, 45].")
+    given = {key: table[key] for key in Extraction._fields if key in table}
+    extraction = Extraction(**given)._replace(target_frames=tuple(lengths))
+    if extraction.frame_extraction not in MODES:
+        raise Invalid(f"frame_extraction for {where} should be one of {', '.join(MODES)}.")
+    if type(extraction.source_fps) is int:
+        raise Invalid(f"source_fps for {where} needs a decimal point: write {extraction.source_fps}.0.")
+    key_of_mode = {"slide": "frame_stride", "uniform": "frame_sample", "full": "max_frames"}.get(extraction.mode)
+    for key in given.keys() & {key_of_mode, "source_fps", "fp_latent_window_size"}:
+        if not 0 < given[key] < math.inf:
+            raise Invalid(f"{key} = {given[key]} for {where} should be above 0.")
+    return extraction

@@ -72,7 +72,9 @@ def _folder_sizes(subset: Subset, sources: Sources, model: str | None) -> dict[s
         sources.notes.append(f"cache_info is on, so {info_file} decides what is trained, not the folder.")
         records = sources.read_list(info_file, by_line=False).items()
         return {path: _stated_size(record.get("resolution"), path, info_file) for path, record in records}
-    sizes: dict[str, Size | None] = dict.fromkeys(sources.images(dir, EXTENSIONS))
+    sizes: dict[str, Size | None] = dict.fromkeys(sources.listed(dir, EXTENSIONS))
+    if not sizes:
+        sources.note_empty(dir, "images")
     if not subset.cache_info and not glob.has_magic(dir):
         sizes.update(_sizes_from_latents(dir, list(sizes), sources, model))
     return sizes

@@ -39,7 +39,7 @@ def _glob(layer: Layer, view: SetUp, real: Callable[[], list[str]], pattern: str
         return sorted(real())  # so that all ranks agree
 
     escaped_dir, name = os.path.split(pattern)
-    dir = _unescape(escaped_dir)
+    dir = unescape(escaped_dir)
     top = None if dir is None else from_top(dir)
     if dir is None or top is None:
         return from_drive()
@@ -75,10 +75,10 @@ def _is_dir(layer: Layer, view: SetUp, real: Callable[[], bool], path: Any) -> b
     return layer.within(view, real)
 
 
-def _unescape(dir: str) -> str | None:
+def unescape(dir: str) -> str | None:
     """Undo `glob.escape`, spelling the result as glob would. None if there is a real wildcard."""
     head, tail = os.path.split(dir)
     if not glob.has_magic(dir) or head == dir:
         return dir
-    name, parent = re.sub(r"\[([*?[])]", r"\1", tail), _unescape(head)
+    name, parent = re.sub(r"\[([*?[])]", r"\1", tail), unescape(head)
     return os.path.join(parent, name) if parent is not None and glob.escape(name) == tail else None

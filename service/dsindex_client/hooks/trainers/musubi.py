@@ -1,7 +1,8 @@
 """musubi-tuner: mark the call that builds a dataset for training, and stand in for its own reader of safetensors.
 
-Its caching scripts delete every cache whose image they didn't list, so they are answered as any other program is.
-They are known by their calls: they build datasets without `training`, and take items from the `retrieve_*` methods.
+Its caching scripts delete every cache whose image they didn't list, so they get no listing from the
+index: see `musubi_caching.py`. They are known by their calls: they build datasets without `training`, and
+take items from the `retrieve_*` methods.
 """
 
 import dataclasses
@@ -17,7 +18,7 @@ from ..calls.unopened import Unopened
 from ..layer import Layer
 from ..set_up import SetUp
 from ..table import Facts
-from . import listings
+from . import listings, musubi_caching, one_listing
 
 _CLASSES = ("ImageDataset", "VideoDataset")
 _RETRIEVERS = ("retrieve_latent_cache_batches", "retrieve_text_encoder_output_cache_batches")
@@ -41,14 +42,15 @@ def _patch_builder(module: Any, layer: Layer) -> None:
     def build(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         arguments = signature.bind(*args, **kwargs).arguments
         if not arguments.get("training"):
-            layer.run.say_once("caching", "musubi-tuner's caching deletes unlisted caches, so it lists the drive.")
+            layer.run.say_once("lists", "musubi-tuner's caching deletes unlisted caches, so it lists the drive.")
             layer.run.note_known_trainer(needs_answers=False)
-            return original(*args, **kwargs)
+            musubi_caching.patch_script(layer)
+            return one_listing.build(original, *args, **kwargs)
         all_params = [blueprint.params for blueprint in next(iter(arguments.values())).datasets]
         for params in all_params:
-            images, caches = getattr(params, "image_directory", None), getattr(params, "cache_directory", None)
-            if images and caches:
-                layer.stale.pair(absolute(caches), absolute(images))
+            sources = getattr(params, "image_directory", None) or getattr(params, "video_directory", None)
+            if sources and (caches := getattr(params, "cache_directory", None)):
+                layer.stale.pair(absolute(caches), absolute(sources))
         set_up.begin()
         group = layer.within(set_up, original, *args, **kwargs)
         for dataset, params in zip(group.datasets, all_params, strict=False):
@@ -57,6 +59,7 @@ def _patch_builder(module: Any, layer: Layer) -> None:
         return group
 
     listings.install(layer)
+    one_listing.install()
     for cls in _CLASSES:
         for retriever in _RETRIEVERS:
             wrap(getattr(datasets, cls), retriever, _list_again_from_drive)
