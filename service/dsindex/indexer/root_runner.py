@@ -1,6 +1,7 @@
 """Start and stop one root, and keep it current while nobody asks: events, polls, sweeps and health checks."""
 
 import asyncio
+import math
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -138,7 +139,8 @@ class RootRunner:
             await self._reconciler.reach(node, goal)
             if not node.served or node.why_offline:
                 node.freshness.dirty = {}  # all of it is in doubt when the drive returns
-            if not node.freshness.dirty:
+            # Names that a query is looking at come back if it can't store what it finds.
+            if not node.freshness.dirty and node.freshness.cleaning_since == math.inf:
                 root.dirty.discard(node)
             return ()
 

@@ -97,7 +97,8 @@ class Cluster:
             client.submit(partial(_inspect_all, inspector, rows[start : start + _FILES_PER_TASK]), pure=False)
             for start in range(0, len(rows), _FILES_PER_TASK)
         ]
-        return [result for part in await client.gather(tasks) for result in part]
+        # One by one: a cancelled `gather` leaves waits behind, and each logs a traceback.
+        return [result for task in tasks for result in await task]
 
     async def _give_up(self, client: Any, error: Exception) -> None:
         problem = (
