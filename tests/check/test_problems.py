@@ -13,6 +13,7 @@ from dsindex.model import MAX_SIDE
 from dsindex.trainers import build
 from support.daemon import wait_for
 from support.files import image_bytes, write, write_image, write_npz, write_safetensors
+from support.videos import write_video
 
 
 def captioned(path, width=64, height=48, **options):
@@ -50,10 +51,10 @@ def test_clean_dataset_reports_nothing(serve, data):
     write_npz(data / "extended_0063x0047_sdxl.npz")
     for name in ("my_lora.safetensors", "lora_512x512_v2.safetensors", "clip_te.safetensors"):
         write_safetensors(data / name)
-    write_safetensors(data / "clip_00000-081_0640x0480_wan.safetensors")
-    write_safetensors(data / "clip_wan_te.safetensors")
-    write(data / "film.mp4", "")
-    write_safetensors(data / "film_wan_te.safetensors")
+    for stem in "clip", "film":
+        write_video(data / f"{stem}.mp4", 5)
+        write_safetensors(data / f"{stem}_wan_te.safetensors")
+    write_safetensors(data / "clip_00000-005_0640x0480_wan.safetensors")
     write_safetensors(data / "cache/img1_0064x0048_qi.safetensors")
     write(data / "README.txt", b"\xff")
     write(data / "._img1.png", b"resource fork")

@@ -110,7 +110,7 @@ def test_an_export_that_would_be_wrong_names_the_cause_and_writes_nothing(
 
 def test_musubi_is_warned_of_images_that_would_share_a_caption(write, data):
     add(data / "sub/a.jpg")
-    assert "Warning: 2 images share a stem ('a', say)" in write("musubi")
+    assert "Warning: 2 files share a stem ('a', say)" in write("musubi")
 
 
 def test_each_bucket_is_a_musubi_dataset_and_namesakes_are_kept_apart(served, data, tmp_path):

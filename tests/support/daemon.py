@@ -14,6 +14,8 @@ from urllib.parse import urlencode
 
 from dsindex_client import Client
 
+from . import forked
+
 DSINDEX = [sys.executable, "-m", "dsindex"]
 
 
@@ -32,6 +34,8 @@ def clean_env(**more):
 
 def dsindex(*arguments, env=None, **options):
     """Run a command to its end."""
+    if forked.is_possible(env) and arguments[:1] != ("run",) and options.keys() <= {"cwd"}:
+        return forked.run(arguments, env=clean_env(**env or {}), timeout=200, **options)
     command = [*DSINDEX, *map(str, arguments)]
     return subprocess.run(command, env=clean_env(**env or {}), capture_output=True, text=True, timeout=200, **options)
 
@@ -59,13 +63,18 @@ class Daemon:
         self._program = (
             [sys.executable, Path(__file__).with_name("with_limits.py"), json.dumps(limits)] if limits else DSINDEX
         )
+        self._is_forked = forked.is_possible(env) and not (limits or prefix)
         self.start()
 
     def start(self):
-        command = [*self._prefix, *self._program, "serve", "--port", 0, "--db", self.db, *self.arguments]
+        arguments = ["serve", "--port", 0, "--db", self.db, *self.arguments]
         with self._log.open("ab") as log:
             seen = log.tell()
-            self.process = subprocess.Popen(list(map(str, command)), env=self._env, stdout=log, stderr=log)
+            if self._is_forked:
+                self.process = forked.Forked(arguments, env=self._env, stdout=self._log, stderr=self._log)
+            else:
+                command = list(map(str, [*self._prefix, *self._program, *arguments]))
+                self.process = subprocess.Popen(command, env=self._env, stdout=log, stderr=log)
 
         def port():
             assert self.process.poll() is None, self.log
