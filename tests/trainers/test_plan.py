@@ -62,7 +62,7 @@ def test_what_would_stop_the_trainer_is_named(planned, folder):
     with pytest.raises(JobError, match=f"nothing to train on.*dogs.*{folder.name}"):
         planned(SD + CATS.replace("cats", "dogs"))
     (folder / "list.jsonl").write_text('{"image_path": "1.png"}\n\n')
-    with pytest.raises(JobError, match=r"line 2 of list\.jsonl"):
+    with pytest.raises(JobError, match=r"line 2 of list\.jsonl, which is blank"):
         planned(SD + CATS + 'metadata_file = "list.jsonl"')
     (folder / "cats/2.png").write_text("not an image")
     with pytest.raises(JobError, match=r"would stop at cats/2\.png"):

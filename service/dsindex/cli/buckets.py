@@ -92,7 +92,8 @@ def _bar(share: float, cells: int) -> Text:
 def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str], nouns: str = "images") -> None:
     table = _new_table("bucket", nouns, "", "mean crop", "worst", *counts)
     most = max((bucket["images"] for bucket in used), default=1)
-    cells = _BAR_CELLS - 7 * (len(counts) - 1)
+    has_groups = any(bucket.get("group") for bucket in used)  # Such as "25 frames", which the bars make room for.
+    cells = _BAR_CELLS - 7 * (len(counts) - 1) - 6 * has_groups
     for bucket in used:
         table.add_row(
             common.printable(f"{bucket['width']}x{bucket['height']} {bucket.get('group') or ''}".strip()),

@@ -91,7 +91,9 @@ def _render(client: Client) -> Group:
     report = Status.of(client.status())
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     table.add_column("root", overflow="fold")
-    for title in ("state", "watch", *FileCounts().counts, "checked", "swept"):
+    present = {noun for root in report.roots for noun, count in root.counts.items() if count}
+    nouns = [noun for noun in FileCounts().counts if noun in present or noun == "images"]
+    for title in ("state", "watch", *nouns, "checked", "swept"):
         table.add_column(title, justify="left" if title in ("state", "watch") else "right", no_wrap=True)
     notes = [Text(printable(warning), "yellow") for warning in report.warnings]
     for root in report.roots:
@@ -100,7 +102,7 @@ def _render(client: Client) -> Group:
             Text(path),
             Text(root.state, _COLOURS[root.state]),
             root.watch,
-            *(f"{count:,}" for count in root.counts.values()),
+            *(f"{root.counts[noun]:,}" for noun in nouns),
             duration(root.last_check_age_s),
             duration(root.last_sweep_age_s),
         )

@@ -94,6 +94,8 @@ class IndexedSources:
                 records = {}
                 for number, line in enumerate(file, 1):
                     where = f"line {number} of {path}"
+                    if line.isspace():
+                        raise JobError(f"The trainer would stop at {where}, which is blank. Remove it.")
                     record = json.loads(line)
                     source = record.get("image_path") or record.get("video_path") or record["image_path_0"]
                     records[os.fspath(source)] = record

@@ -75,7 +75,8 @@ def _of_caches(dataset: Dataset, sources: Sources, architecture: str, found: Cut
     names = sources.folder(cache_dir, "cache")
     for cut in found.cuts:
         absent = sum(name not in names for name in cut.latents)
-        lacks = [f"{absent:,} of its {counted(len(cut.latents), 'latent')}"] if absent else []
+        share = f"{absent:,} of " if absent < len(cut.latents) else ""
+        lacks = [f"{share}its {counted(len(cut.latents), 'latent')}"] if absent else []
         lacks += ["its text cache"] if cut.latents and files.stem(cut.video.path) + text_ending not in names else []
         if lacks:
             message = f"It lacks {' and '.join(lacks)} for {architecture}."
