@@ -9,6 +9,7 @@ from .common import Skipped
 
 ROWS = [
     trainers.trainers,
+    trainers.hooked_local_launches,
     first_run.first_run,
     other_trainers.other_trainers,
     other_trainers.local_launches,

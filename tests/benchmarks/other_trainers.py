@@ -7,18 +7,18 @@ of three. On the local disk it is that of the whole command, as the median of se
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from support.daemon import DSINDEX
 from trainers import real
 
-from .common import Skipped, mounted, report, scratch, serving
-from .trainers import ATTRIBUTE_CACHE_S, report_speed_up
+from .common import Skipped, mounted, scratch, serving
+from .trainers import ATTRIBUTE_CACHE_S, Launch, compare_on_local_disk, report_speed_up
 
 DRIVERS = Path(__file__).resolve().parents[3] / "shared/drivers"
 PYTHON = "DSINDEX_TEST_DRIVERS_PYTHON"
@@ -39,12 +39,6 @@ TRAINERS = {
     "ImageFolder": Trainer("torchvision_folder.py", None, 1000, 4, {"events": 8, "poll": 8}),
     "imagefolder": Trainer("hf_imagefolder.py", None, 10, 30, {"events": None, "poll": None}),
 }
-
-
-class Launch(NamedTuple):
-    build_s: float
-    command_s: float
-    dataset: object
 
 
 def launch(trainer, folder, work, *run_options):
@@ -90,15 +84,7 @@ def on_nas(name, trainer, home):
 def on_local_disk(name, trainer, home):
     fill(trainer, folder := home / "images")
     launch(trainer, folder, home / "work")
-    with serving(folder) as daemon:
-        ways = (), ("--url", daemon.wait_ready(600).url)
-        rounds = [[launch(trainer, folder, home / "work", *way) for way in ways] for _ in range(7)]
-    assert all(stock.dataset == layered.dataset for stock, layered in rounds)
-    stock_s, layered_s = (statistics.median(each.command_s for each in way) for way in zip(*rounds, strict=True))
-    stock_build_s, build_s = (statistics.median(each.build_s for each in way) for way in zip(*rounds, strict=True))
-    figures = f"{layered_s:.2f} s; stock {stock_s:.2f} s; {layered_s / stock_s - 1:+.0%}"
-    figures += f" (the dataset alone: {build_s:.2f} s; stock {stock_build_s:.2f} s)"
-    report(f"{name} launch, local disk", figures, "+10%", layered_s <= 1.1 * stock_s)
+    compare_on_local_disk(name, folder, partial(launch, trainer, folder, home / "work"))
 
 
 def each_trainer(measure):
