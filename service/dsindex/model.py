@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
-from enum import IntEnum
+from enum import IntEnum, IntFlag
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 Sync = Literal["none", "folders", "exact"]
@@ -60,7 +60,7 @@ class StartupError(Exception):
     """The daemon can't start. The text is one line with a next step."""
 
 
-# The three enums below are stored by number: add members, never renumber.
+# The four enums below are stored by number: add members, never renumber.
 class Kind(IntEnum):
     """`kinds.py` says how each kind of file is told and read."""
 
@@ -94,6 +94,12 @@ class Link(IntEnum):
     HARD = 2
 
 
+class Trait(IntFlag):
+    DEEP_GREY = 1  # an image with more than 8 bits of grey, which Pillow clips on the way to RGB
+    ALPHA = 2  # an image with an alpha channel or a transparent colour
+    FOLDER = 4  # an ignored name that is a folder's
+
+
 class Size(NamedTuple):
     width: int
     height: int
@@ -116,8 +122,8 @@ NO_SIZE = Size(0, 0)
 class Facts(NamedTuple):
     """What reading a file adds to its row. `extended` marks a WebP with a VP8X header.
 
-    `content` is a caption's bytes, or as JSON a cache's values or a video's `Motion`. `keys` is a cache's key names.
-    `opens` says that its usual library is sure to open it without an error.
+    `content` is a caption's bytes, a checksum of an image's first bytes, or as JSON a cache's values or a video's
+    `Motion`. `keys` is a cache's key names. `opens` says that its usual library is sure to open it without an error.
     """
 
     width: int | None = None
@@ -128,12 +134,14 @@ class Facts(NamedTuple):
     content: bytes | None = None
     keys: str | None = None
     opens: int | None = None
+    traits: int | None = None
 
 
 class File(NamedTuple):
     """One name in a folder, with its Facts. `target` is where a symbolic link resolves.
 
-    `target_mount` is the mount point of that, if it is not the folder's own.
+    `target_mount` is the mount point of that, if it is not the folder's own. `changed_ns` is when the name got this
+    content, where that is known better than by its mtime.
     """
 
     name: str
@@ -152,7 +160,9 @@ class File(NamedTuple):
     content: bytes | None = None
     keys: str | None = None
     opens: int | None = None
+    traits: int | None = None
     access: bytes | None = None
+    changed_ns: int | None = None
     target: str | None = None
     target_mount: str | None = None
     error: str | None = None
@@ -162,6 +172,10 @@ class File(NamedTuple):
         if self.state > State.NAMED or self.width is None or self.height is None:
             return None
         return Size(self.width, self.height)
+
+    @property
+    def content_time_ns(self) -> int:
+        return self.changed_ns or self.mtime_ns or 0
 
 
 class Shard(NamedTuple):
@@ -200,6 +214,14 @@ class Problem:
     severity: Severity
     message: str
     remedy: str
+
+    @classmethod
+    def error(cls, path: str, kind: str, message: str, remedy: str) -> "Problem":
+        return cls(path, kind, "error", message, remedy)
+
+    @classmethod
+    def warning(cls, path: str, kind: str, message: str, remedy: str) -> "Problem":
+        return cls(path, kind, "warning", message, remedy)
 
 
 class Identity(NamedTuple):
@@ -253,6 +275,7 @@ class Folder:
     is_loop: bool = False  # a link that is not entered, since it leads to a folder above itself or `is_cut`
     is_cut: bool = False  # past the limit for meshes of links
     has_failed_shards: bool = False
+    lacks_traits: bool = False  # an earlier release read some of its files, and kept less of them
 
     @property
     def ignores_case(self) -> bool:

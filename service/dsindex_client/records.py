@@ -76,7 +76,7 @@ class Entry(NamedTuple):
     """One name in a folder. None means that the index can't say: ask the drive.
 
     `type` is `file` or `folder`. `extended` marks a WebP with a VP8X header. `values` holds an npz's
-    `apply_*` flags, or a safetensors file's metadata.
+    `apply_*` flags and its `latents.shape`, or a safetensors file's metadata.
     """
 
     name: str

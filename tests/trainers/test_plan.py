@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from dsindex.jobs.plans import plan
 from PIL import Image
 
 from dsindex.jobs import JobError
 from dsindex.jobs.dataset_config import read_dataset_config
-from dsindex.jobs.plans import plan
 
 SD = "[[datasets]]\nresolution = 512\nenable_bucket = true\nbatch_size = 4\n"
 CATS = '[[datasets.subsets]]\nimage_dir = "cats"\nnum_repeats = 10\n'

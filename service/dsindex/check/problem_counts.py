@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from dsindex.formats.images import MAX_PIXELS
 from dsindex.model import Folder, Kind, Problem, Scope, State, Unavailable
 from dsindex.sidecars import Located, StemGroup
 from dsindex.store import lookups, memos
@@ -23,7 +24,7 @@ from . import rule, rules, stem_groups
 from .rule import Case, Context, Counts, Options
 
 # Raise the number when a release judges some file differently.
-TOPIC = "problems-3"
+TOPIC = "problems-4"
 _OPTIONS_KEPT = 8
 _WARM_SLICE_S = 0.3
 
@@ -164,7 +165,7 @@ class ProblemCounts:
 async def _survey(db: Database, subject: Subject, version: int) -> Survey:
     folder = subject.folder
     is_bare = subject.is_default and not folder.count((Kind.CAPTION, Kind.CACHE, Kind.VIDEO))
-    if is_bare and await lookups.has_only_plain_images(db, folder.id):
+    if is_bare and await lookups.has_only_plain_images(db, folder.id, MAX_PIXELS):
         return Survey(version, False, {})
     stretches: dict[str, Counts] = {}
     has_captions = False

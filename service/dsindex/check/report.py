@@ -21,21 +21,29 @@ from dsindex.sidecars import caption_endings
 
 from . import rule, stem_groups
 from .problem_counts import ProblemCounts, Subject, examine, is_read
-from .rule import Counts, FolderCase, Options, Part, Place, Run, Section
+from .rule import Counts, FolderCase, Options, Part, Place, Run, ScopeCase, Section
+from .rules import classes
 
 # Where problems lie far apart, a page ends early so that it still comes soon.
 _ROWS_PER_PROBLEM, _LEAST_ROWS = 20, 20_000
 # For a digest, a folder that has not been surveyed yet is done only so far as it is quick.
 _QUICK_S, _QUICK_FILES, _EXAMPLES = 0.4, 20_000, 5
 _OF_CACHES_ONLY = {each.kind for each in rule.ON_CACHES} - {each.kind for each in rule.ON_IMAGES}
+_OF_TRAITS = ("deep_grey", "transparency", "hidden_name", "not_checked")
 
 
 class Question(Params):
     model: str | None = Field(None, max_length=32, description="Report images that lack this model's caches.")
     caption_extension: str | None = Field(None, max_length=32, description="Count only these files as captions.")
+    batch_size: int = Field(1, ge=1, le=1_000_000, description="For `drop_last`.")
+    drop_last: bool = Field(False, description="Report images whose bucket never fills a batch.")
     kind: str | None = Field(None, max_length=64, description="List this kind alone. All are counted.")
     limit: int = Field(1000, ge=0, le=10_000, description="The most to list. Only `next` tells if there are more.")
     cursor: str | None = Field(None, description="The `next` of the page before.")
+
+    @property
+    def needs_traits(self) -> bool:
+        return self.kind is None or self.kind in _OF_TRAITS
 
     def checked(self) -> Params:
         """The bucket parameters, with what the model implies. Raises Invalid."""
@@ -52,6 +60,7 @@ class Problems(Answer):
     counts: dict[str, int] = Field(examples=[{"caption_encoding": 1}])
     errors: int
     warnings: int
+    ignored: int = Field(description="Names that are hidden, match --ignore, or are of no kind that dsindex reads.")
     problems: list[Problem]
     next: str | None
 
@@ -75,21 +84,26 @@ class Digest(NamedTuple):
     unchecked: int
 
 
-async def problems(counts: ProblemCounts, question: Question, scope: Scope, caches: Scope | None = None) -> Problems:
+async def problems(
+    counts: ProblemCounts, question: Question, scope: Scope, caches: Scope | None = None, *, has_resolution: bool
+) -> Problems:
     """`caches` is the folder of the scope's caches, where they don't lie beside the images."""
     params, model = question.checked(), question.model or question.architecture
     bucketing = await bucketing_for(counts.db, scope, params)
-    layout, trainer = trainers.owner_of(model).caches if model else None, trainers.TRAINERS.get(params.policy or "")
+    owner = trainers.owner_of(model) if model else None
+    layout, trainer = owner.caches if owner else None, trainers.TRAINERS.get(params.policy or "", owner)
     run = Run(model, repr((bucketing.params, bucketing.buckets)), layout, bucketing) if model and layout else None
     ending = caption_endings(question.caption_extension)[0] if question.caption_extension else None
     report = Report(counts, trainer.tolerates if trainer else ())
     await report.add_folders(scope.folders, Options(ending, run), caches.folders[0] if caches else None)
-    await report.add_scope(scope, bucketing)
+    is_a_run, full_batch = bool(has_resolution or question.policy), question.batch_size if question.drop_last else None
+    await report.add_scope(ScopeCase(counts.db, scope, bucketing, trainer, is_a_run, full_batch))
     await counts.save()
     page = await report.page(question.limit, question.cursor, question.kind) if question.limit else Page([])
     by_kind, by_severity = report.totals()
     caveats = replace(scope, offline=scope.offline or bool(caches and caches.offline)).caveats
-    return Problems(counts=by_kind, errors=by_severity["error"], warnings=by_severity["warning"],
+    ignored = sum(folder.count((Kind.IGNORED, Kind.OTHER, Kind.LINK)) for folder in scope.folders)
+    return Problems(counts=by_kind, errors=by_severity["error"], warnings=by_severity["warning"], ignored=ignored,
                     problems=page.problems, next=page.cursor, **caveats)  # fmt: skip
 
 
@@ -102,7 +116,7 @@ async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing) -> D
             await report.add_folders([folder], Options())
         else:
             unchecked += 1
-    await report.add_scope(scope, bucketing)
+    await report.add_scope(ScopeCase(counts.db, scope, bucketing))
     errors = {kind for part in report.parts for kind, severity in part.counts if severity == "error"}
     kinds = [
         KindOfProblem(
@@ -120,6 +134,7 @@ class Report:
     counts: ProblemCounts
     tolerated: Collection[str] = ()
     parts: list[Part] = field(default_factory=list)
+    captioned: set[Folder] = field(default_factory=set)
 
     async def add_folders(self, folders: list[Folder], options: Options, cache_folder: Folder | None = None) -> None:
         sources = tuple(folder for folder in folders if folder.count((Kind.IMAGE, Kind.VIDEO)))
@@ -133,10 +148,27 @@ class Report:
             without = _OF_CACHES_ONLY if folder is apart else ()
             has_captions = await self._add_survey(Section.FILES, Subject(folder, options), without)
             await self._add_rules(folder, options, has_captions)
+            if has_captions:
+                self.captioned.add(folder)
 
-    async def add_scope(self, scope: Scope, bucketing: Bucketing) -> None:
+    async def add_scope(self, case: ScopeCase) -> None:
+        """Call it last. It takes out what doesn't apply to the trainer, or to class folders."""
+        roots = [] if case.trainer else classes.class_roots(case.scope, self.captioned)
+        in_classes = {folder.path for root in roots for folder in (root.folder, *root.below)}
+        others = [each for each in trainers.TRAINERS.values() if case.trainer not in (None, each)]
+        moot = (classes.skipped.kind, *(kind for other in others for kind in other.alone_minds))
+        skipped: Counter[str] = Counter()
+        for part in self.parts:
+            skipped[part.place.path] += part.counts[classes.skipped.kind, classes.skipped.severity]
+            for key in [
+                key for key in part.counts if key[0] in (classes.MOOT if part.place.path in in_classes else moot)
+            ]:
+                del part.counts[key]
+        for root in roots:
+            found = [*classes.empty_classes(root, skipped), *await classes.hidden_names(case, root)]
+            self.parts.append(Part.of(root.folder.path, found, Section.CLASSES))
         for find in rule.ON_SCOPES:
-            self.parts += await find(self.counts.db, scope, bucketing)
+            self.parts += await find(case)
 
     async def _add_rules(self, folder: Folder, options: Options, has_captions: bool) -> None:
         case = FolderCase(self.counts.db, folder, options, has_captions)

@@ -14,7 +14,7 @@ from dsindex.buckets import Bucketing
 from dsindex.model import Folder, Problem, Scope, Severity, State
 from dsindex.sidecars import Located, StemGroup
 from dsindex.store.database import Database
-from dsindex.trainers.base import CacheLayout
+from dsindex.trainers.base import CacheLayout, Trainer
 
 # (kind, severity) -> number of problems
 Counts = Counter[tuple[str, Severity]]
@@ -113,7 +113,12 @@ class Section(IntEnum):
     FOLDERS = 0
     FILES = auto()
     CACHE_FOLDER = auto()
-    BUCKETS = auto()
+    UNPLACED = auto()
+    ENLARGED = auto()
+    UNBATCHED = auto()
+    LAYOUT = auto()
+    SPLITS = auto()
+    CLASSES = auto()
 
 
 class Place(NamedTuple):
@@ -136,11 +141,11 @@ class Part(NamedTuple):
     rows: int = 0
 
     @classmethod
-    def of(cls, path: str, problems: Sequence[Problem]) -> "Part":
+    def of(cls, path: str, problems: Sequence[Problem], section: Section = Section.FOLDERS) -> "Part":
         async def read() -> AsyncGenerator[Sequence[Problem], None]:
             yield problems
 
-        return cls(Place(Section.FOLDERS, path), Counter((each.kind, each.severity) for each in problems), read)
+        return cls(Place(section, path), Counter((each.kind, each.severity) for each in problems), read)
 
 
 class FolderCase(NamedTuple):
@@ -150,8 +155,19 @@ class FolderCase(NamedTuple):
     has_captions: bool
 
 
+class ScopeCase(NamedTuple):
+    """`full_batch` is the batch size, where short batches are dropped."""
+
+    db: Database
+    scope: Scope
+    bucketing: Bucketing
+    trainer: Trainer | None = None
+    knows_resolution: bool = False
+    full_batch: int | None = None
+
+
 # A file's problems are counted once, and stored. Raise `problem_counts.TOPIC` when any of these changes.
 ON_IMAGES, ON_VIDEOS, ON_CAPTIONS, ON_CACHES, ON_OTHERS, ON_SOURCES_OF_A_RUN = (FileRules() for _ in range(6))
 # These are asked anew for each report.
 ON_FOLDERS: list[Callable[[FolderCase], Awaitable[list[Problem]]]] = []
-ON_SCOPES: list[Callable[[Database, Scope, Bucketing], Awaitable[list[Part]]]] = []
+ON_SCOPES: list[Callable[[ScopeCase], Awaitable[list[Part]]]] = []

@@ -3,6 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from dsindex.kinds import KINDS
@@ -13,6 +14,7 @@ from dsindex.store.database import Database
 
 PAGE_ROWS = 1000
 _KINDS = (Kind.OTHER, Kind.FOLDER, *(number for number, kind in KINDS.items() if kind.read))
+_rows = partial(files.page, kinds=_KINDS, content=True, dated=True)
 
 
 class Page(NamedTuple):
@@ -40,7 +42,7 @@ async def pages(db: Database, folders: Sequence[Folder], after: str, caption_end
 
 async def _by_name(db: Database, folders: Sequence[Folder], after: str) -> AsyncIterator[list[Located]]:
     if len(folders) == 1:
-        while page := await files.page(db, folders[0].id, after, PAGE_ROWS, kinds=_KINDS, content=True):
+        while page := await _rows(db, folders[0].id, after, PAGE_ROWS):
             yield [Located(file, folders[0]) for file in page]
             after = page[-1].name
         return
@@ -50,7 +52,7 @@ async def _by_name(db: Database, folders: Sequence[Folder], after: str) -> Async
 
     async def advance(index: int, name: str) -> None:
         if not waiting[index]:
-            waiting[index] += await files.page(db, folders[index].id, name, limit, kinds=_KINDS)
+            waiting[index] += await _rows(db, folders[index].id, name, limit)
         if waiting[index]:
             heapq.heappush(heads, (waiting[index][0].name, index))
 

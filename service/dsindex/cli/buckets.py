@@ -1,7 +1,6 @@
 """dsindex buckets"""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -9,40 +8,29 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import folders_of, read_dataset_config
-from dsindex.jobs.plans import Plan, plan
+from dsindex.jobs.plan import Plan, plan
+from dsindex.jobs.repeats import with_repeats
 from dsindex.jobs.video_summary import VideoSize, by_size
 from dsindex.model import counted
-from dsindex.trainers.base import VideoUse
+from dsindex.trainers.datasets import VideoUse
 from dsindex_client import Policy, Sync
 
 from . import common
+from .checking import DirArgument
 from .common import connect, out, print_json, say, warn_of_caveats
 from .policy import takes_policy
 from .progress import duration
+from .trainer import TrainerOptions, takes_trainer
 
 _BAR_CELLS, _SHORT_VIDEOS_SHOWN = 24, 10
-# Our options that stand for a trainer's own flags, and the key that each fills in its dataset file.
-_TRAINER_KEYS = {
-    "resolution": "resolution",
-    "batch_size": "batch_size",
-    "enable_bucket": "enable_bucket",
-    "no_upscale": "bucket_no_upscale",
-    "step": "bucket_reso_steps",
-    "min_side": "min_bucket_reso",
-    "max_side": "max_bucket_reso",
-}
 
 
 @takes_policy()
+@takes_trainer
 def buckets(
     policy: Policy,
-    dir: Annotated[str | None, typer.Argument(help="A dataset folder.")] = None,
-    dataset_config: Annotated[
-        Path | None, typer.Option(help="Instead of a folder: plan an sd-scripts or musubi dataset file.")
-    ] = None,
-    batch_size: Annotated[int | None, typer.Option(min=1, help="Also count batches of this size.")] = None,
+    trainer: TrainerOptions,
+    dir: DirArgument = None,
     shards: Annotated[bool, typer.Option("--shards", help="Also count the samples in shards.")] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
@@ -51,26 +39,23 @@ def buckets(
     maps: common.MapOption = None,
 ) -> None:
     """Show which buckets the images land in, and how much is cropped; for videos, their sizes and lengths."""
-    if (dir is None) == (dataset_config is None):
-        raise typer.BadParameter("Give either a folder or --dataset-config.")
-    if dataset_config and (shards or policy.keys() - {*_TRAINER_KEYS, "architecture"}):
-        raise JobError("The dataset file decides the policy. To try another, give the folder instead.")
-    if dataset_config:
-        given = {**policy, "batch_size": batch_size}
-        flags = {key: given[name] for name, key in _TRAINER_KEYS.items() if given.get(name) is not None}
-        datasets = read_dataset_config(dataset_config, flags)
-        with connect(url, maps, also=folders_of(dataset_config, datasets)) as client:
-            planned = plan(client, datasets, architecture=policy.get("architecture"), sync=sync)
-        (print_json if as_json else _print_plan)(planned)
+    if description := trainer.description(dir, policy):
+        if shards:
+            raise typer.BadParameter("--shards goes with DIR.")
+        with connect(url, maps, also=description.folders()) as client:
+            (print_json if as_json else _print_plan)(plan(client, description, sync))
         return
-    with connect(url, maps, dir or ".") as client:
+    folder = dir or "."
+    with connect(url, maps, folder) as client:
 
         def ask(level: Sync) -> dict[str, Any]:
             scope: dict[str, Any] = {"recursive": recursive, "sync": level}
-            summary = client.buckets(dir or ".", policy, batch_size=batch_size, shards=shards, **scope)
+            summary = client.buckets(folder, policy, batch_size=trainer.batch_size, shards=shards, **scope)
             if summary.get("videos") and not summary["skipped_videos"]:
-                summary["video_sizes"] = by_size(client.videos(dir or ".", **scope))
+                summary["video_sizes"] = by_size(client.videos(folder, **scope))
                 summary["videos"] = sum(size["videos"] for size in summary["video_sizes"])
+            if recursive and (repeated := with_repeats(client, folder, policy, summary)):
+                summary["train_data_dir"] = repeated
             return summary
 
         summary = common.or_last_known(ask, sync)
@@ -185,6 +170,16 @@ def _print_images(summary: dict[str, Any]) -> None:
     )
     if default := summary.get("trainer_default"):
         say(f"{default['policy']}'s own {counted(default['buckets'], 'bucket')} would crop {default['mean_crop']:.2%}.")
+    if short := sum(bucket["images"] for bucket in used if bucket["images"] < summary.get("batch_size", 0)):
+        in_words = counted(short, "image is", "images are")
+        say(f"{in_words} in buckets that never fill a batch. `dsindex check --drop-last` names them.", "dim")
+    if repeated := summary.get("train_data_dir"):
+        steps = f", in {counted(repeated['steps_per_epoch'], 'step')}" if repeated["steps_per_epoch"] else ""
+        say(
+            f"This counts each image once. With the repeats in the folders' names, kohya's --train_data_dir has "
+            f"{counted(repeated['samples'], 'sample')}{steps}. --train-data-dir gives its plan.",
+            "yellow",
+        )
     if summary["unassigned"]:
         say(
             f"{counted(summary['unassigned'], 'image gets', 'images get')} no bucket. `dsindex check` names them.",

@@ -3,39 +3,37 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from itertools import chain
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from rich.progress import track
 
-from dsindex.buckets import parse_size
-from dsindex.jobs.check import Check, Target, targets_of
-from dsindex.jobs.dataset_config import folders_of, read_dataset_config
-from dsindex.jobs.deep_check import inspect_all
-from dsindex.model import Invalid, Problem, counted
+from dsindex.jobs.check import Check
+from dsindex.jobs.check.deep import inspect_all, is_opaque
+from dsindex.jobs.config_file import BadConfig
+from dsindex.model import Problem, counted
 from dsindex_client import Policy, Sync
 
 from . import common
-from .common import connect, err, print_json, say, warn_of_caveats
+from .checking import CacheDirOption, DirArgument, checks_of
+from .common import err, print_json, say, warn_of_caveats
 from .policy import takes_policy
+from .trainer import TrainerOptions, takes_trainer
 
 _SHOWN_PER_KIND = 20
 
 
 @takes_policy()
+@takes_trainer
 def check(
     policy: Policy,
-    dir: Annotated[str | None, typer.Argument(help="A dataset folder.")] = None,
-    dataset_config: Annotated[
-        Path | None, typer.Option(help="Instead of DIR: an sd-scripts or musubi-tuner dataset file.")
-    ] = None,
-    cache_dir: Annotated[str | None, typer.Option(help="Where the caches are, if not beside the images.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="Report images that lack this model's caches: flux, sdxl, qi...")
-    ] = None,
+    trainer: TrainerOptions,
+    dir: DirArgument = None,
+    cache_dir: CacheDirOption = None,
     deep: Annotated[bool, typer.Option("--deep", help="Also decode images and test checksums.")] = False,
+    drop_last: Annotated[
+        bool, typer.Option("--drop-last", help="With DIR and --batch-size: name images that never fill a batch.")
+    ] = False,
     show_all: Annotated[
         bool, typer.Option("--all", help=f"Name every file, not {_SHOWN_PER_KIND} of each kind.")
     ] = False,
@@ -49,39 +47,30 @@ def check(
     maps: common.MapOption = None,
 ) -> None:
     """Name the files that would stop or spoil a run. Exits 1 on errors, 0 on warnings alone."""
-    if dataset_config and dir is None:
-        if cache_dir or policy.keys() - {"resolution", "architecture"}:
-            raise typer.BadParameter("The dataset file sets the buckets and cache folders. Change them there.")
-        fallback = {"resolution": _sides(str(policy["resolution"]))} if "resolution" in policy else {}
-        datasets = read_dataset_config(dataset_config, fallback)
-        targets, folders = targets_of(datasets), folders_of(dataset_config, datasets)
-    elif dir is not None and not dataset_config:
-        targets, folders = [Target(dir, policy, recursive, cache_dir)], [cache_dir] if cache_dir else []
-    else:
-        raise typer.BadParameter("Give either DIR or --dataset-config.")
-    with connect(url, maps, dir, also=folders) as client:
+    if drop_last and not (dir and trainer.batch_size):
+        raise typer.BadParameter("--drop-last goes with DIR and --batch-size. The two trainers keep short batches.")
+    most_per_kind = None if show_all or as_json else _SHOWN_PER_KIND
+    try:
+        with checks_of(dir, policy, trainer, cache_dir, recursive, url, maps, drop_last=drop_last) as new_check:
 
-        def ask(level: Sync) -> dict[str, Any]:
-            job = Check(client, targets, level, model or policy.get("architecture"))
-            problems = chain(job.problems(), _deep_problems(job) if deep else ())
-            return _gather(problems, None if show_all or as_json else _SHOWN_PER_KIND) | job.caveats
+            def ask(level: Sync) -> dict[str, Any]:
+                job = new_check(level)
+                return _gather(_deeply(job) if deep else job.problems(), most_per_kind) | job.caveats
 
-        report = common.or_last_known(ask, sync, "exact")
+            report = common.or_last_known(ask, sync, "exact")
+    except BadConfig as error:
+        report = _gather([error.problem], None)
     if as_json:
-        print_json(report | {"problems": list(map(asdict, report["problems"]))})
+        print_json(report | {"problems": list(map(asdict, report["problems"])), "decoded": deep})
     else:
         _print_report(report)
+        if not (deep or report["errors"]):
+            say("Only headers were read. --deep also finds files that are cut short or damaged.", "dim", err)
     raise typer.Exit(1 if report["errors"] or (report.get("offline") and not sync) else 0)
 
 
-def _sides(resolution: str) -> list[int]:
-    try:
-        return list(parse_size(resolution, "--resolution"))
-    except Invalid as error:
-        raise typer.BadParameter(str(error)) from None
-
-
-def _deep_problems(job: Check) -> Iterator[Problem]:
+def _deeply(job: Check) -> Iterator[Problem]:
+    yield from (each for each in job.problems() if each.kind != "transparency" or not is_opaque(each.path))
     paths = job.files()
     verdicts = inspect_all(paths)
     yield from filter(
@@ -121,4 +110,10 @@ def _print_report(report: dict[str, Any]) -> None:
         say(f"{' and '.join(totals)}.", "bold")
     else:
         say("No problems were known." if report.get("offline") else "No problems found.", "green")
+    if ignored := report.get("ignored"):
+        say(
+            f"{counted(ignored, 'name was', 'names were')} passed over as hidden, ignored or of no known kind.",
+            "dim",
+            err,
+        )
     warn_of_caveats(report)

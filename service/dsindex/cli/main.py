@@ -16,7 +16,7 @@ from .common import err, say
 
 # Each is a file here, with a function or a group of the same name.
 COMMANDS = (
-    "run", "check", "buckets", "sizes", "classes", "shards", "export", "pack",
+    "run", "check", "clean", "buckets", "sizes", "classes", "shards", "export", "pack",
     "status", "dashboard", "roots", "forget", "stop", "serve",
 )  # fmt: skip
 

@@ -10,7 +10,7 @@ import typer
 from dsindex.buckets import Params
 from dsindex.trainers import DEFAULT, POLICIES
 
-_Command = Callable[..., None]
+Command = Callable[..., None]
 
 
 def _option(name: str) -> inspect.Parameter:
@@ -29,17 +29,24 @@ def _option(name: str) -> inspect.Parameter:
     )
 
 
-def takes_policy(*, without: Collection[str] = ()) -> Callable[[_Command], _Command]:
+def takes_policy(*, without: Collection[str] = ()) -> Callable[[Command], Command]:
     """Give a command the bucket options. Those that the user sets arrive together, as its parameter `policy`."""
-    options = [_option(name) for name in Params.model_fields if name not in without]
+    return gathered("policy", [_option(name) for name in Params.model_fields if name not in without], dict)
 
-    def decorate(command: _Command) -> _Command:
+
+def gathered(
+    name: str, options: list[inspect.Parameter], record: Callable[..., object]
+) -> Callable[[Command], Command]:
+    """Put `options` in the place of a command's parameter `name`, which gets a `record` of those that are set."""
+
+    def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathering(**arguments: Any) -> None:
             given = {option.name: arguments.pop(option.name) for option in options}
-            command(policy={key: value for key, value in given.items() if value is not None}, **arguments)
+            arguments[name] = record(**{key: value for key, value in given.items() if value is not None})
+            command(**arguments)
 
-        own = [each for each in inspect.signature(command).parameters.values() if each.name != "policy"]
+        own = [each for each in inspect.signature(command).parameters.values() if each.name != name]
         gathering.__signature__ = inspect.Signature(own + options)  # type: ignore[attr-defined]
         gathering.__annotations__ = {each.name: each.annotation for each in own + options}
         return gathering

@@ -17,7 +17,7 @@ _KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn
 _STAGES = (
     Goal(folders_since=0.0, listed_since=0.0, background=True),
     *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
-    Goal(shards=True, long_videos=True, background=True),
+    Goal(shards=True, long_videos=True, traits=True, background=True),
 )
 _LAST = len(_STAGES) - 1
 

@@ -78,6 +78,12 @@ class FolderTree:
             if node.served:
                 await self._commit(node, folders.Change(copy_from=twin))
 
+    async def note_all_traits(self, node: Node) -> None:
+        async with self.turn:
+            if node.served:
+                await self._commit(node, folders.Change(has_all_traits=True))
+                node.lacks_traits = False
+
     async def write(
         self, node: Node, put: list[File], delete: Iterable[str] = (), *, listed: Stamp | None = None
     ) -> None:

@@ -37,7 +37,7 @@ class Goal:
     `listed_since` asks for a listing where the drive's folder times are no proof, or with `relists` on any drive.
     A `background` goal yields the drive to others, and accepts the kernel's cached attributes.
     `shards` and `long_videos` ask for what is read in the slow lane.
-    `details` reads those files again whose rows come from a release that kept less of them.
+    `details` and `traits` read those files again whose rows come from a release that didn't keep them.
     """
 
     kinds: frozenset[int] = frozenset()
@@ -45,6 +45,7 @@ class Goal:
     shards: bool = False
     long_videos: bool = False
     details: bool = False
+    traits: bool = False
     events_before: float = NEVER
     folders_since: float = NEVER
     listed_since: float = NEVER
@@ -82,13 +83,17 @@ class Goal:
         return not has_names or self._has_unread(node) or self.lacks_long_reads(node) or self.lacks_details(node)
 
     def lacks_long_reads(self, node: Node) -> bool:
-        return self.lacks_long_videos(node) or self.lacks_shards(node)
+        return self.lacks_long_videos(node) or self.lacks_shards(node) or self.lacks_traits(node)
 
     def lacks_long_videos(self, node: Node) -> bool:
         return self.long_videos and video.HAS_READER and node.count((Kind.VIDEO,), (State.PUT_OFF,)) > 0
 
     def lacks_details(self, node: Node) -> bool:
         return self.details and not self.kinds <= node.detailed_kinds
+
+    def lacks_traits(self, node: Node) -> bool:
+        """While the drive is away, an answer does without them, and says so."""
+        return self.traits and node.lacks_traits and not (node.has_tried_traits or node.why_offline)
 
     def lacks_shards(self, node: Node) -> bool:
         if not self.shards:

@@ -68,6 +68,7 @@ class Indexer:
             self.tasks.repeat(cluster.tend, 5.0)
         self.tasks.repeat(self._tick, 1.0)
         self.tasks.repeat(self._tidy, 0.25)
+        self.tasks.repeat(lambda: folders.prune_histories(self._db), 3600)
 
     async def close(self) -> None:
         await self.tasks.close()

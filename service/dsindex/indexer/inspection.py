@@ -47,12 +47,13 @@ class Inspections:
         *,
         fresh: bool,
         read_whole: Mapping[str, Facts | Exception] | None = None,
+        events_ns: Mapping[str, int] | None = None,
     ) -> None:
         root = node.root
         inspector = Inspector(
             root.host.disk, os.path.join(node.path, ""), node.real, root.classifier, root.host.mounts.table,
             node.file_system, fresh=fresh and not node.file_system.is_local, fresh_targets=not goal.background,
-            read_whole=read_whole or {},
+            read_whole=read_whole or {}, events_ns=events_ns or {},
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
         await node.drive.handles.outwait(row.inode for row in rows)

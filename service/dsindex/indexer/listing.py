@@ -165,7 +165,7 @@ def _still_holds(node: Node, stored: File, listing: Listing) -> bool:
         signature = hash(Signature.stored(stored).as_seen_on(node.file_system))
         if stored.state not in SETTLED or listing.signatures.get(stored.name) != signature:
             return False
-    return stored.kind == listed.kind
+    return stored.kind == listed.kind and (stored.kind != Kind.IGNORED or stored.traits == listed.traits)
 
 
 def is_lost_drive(parent: Node, name: str) -> bool:

@@ -103,6 +103,7 @@ class Node(Folder):
     health: Health = field(default_factory=Health)
     shard_changes: ShardChanges = field(default_factory=ShardChanges)
     detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
+    has_tried_traits: bool = False  # What is still lacking then is tried again at the next start.
     stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
 
     @property

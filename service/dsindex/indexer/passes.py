@@ -205,7 +205,7 @@ class Passes:
 
 def _passing(need: Goal) -> tuple[Goal, Goal]:
     """For a folder whose files aren't wanted: one that trusts its times, and one that makes sure of its names."""
-    naming = replace(need, kinds=frozenset(), shards=False, long_videos=False, details=False)
+    naming = replace(need, kinds=frozenset(), shards=False, long_videos=False, details=False, traits=False)
     return replace(naming, listed_since=NEVER), naming
 
 

@@ -7,9 +7,11 @@ benefit from whatever anyone else has done.
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
+from typing import Any
 from weakref import WeakValueDictionary
 
 from dsindex.formats import video
@@ -58,6 +60,8 @@ class Reconciler:
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
             if goal.lacks_details(node):
                 await self._add_details(node, goal)
+            if goal.lacks_traits(node):
+                await self._add_traits(node, goal)
             if goal.lacks_long_videos(node):
                 async for rows in files.pages(self._db, node.id, kinds=(Kind.VIDEO,), states=(State.PUT_OFF,)):
                     await self._read_long(node, goal, rows)
@@ -109,7 +113,8 @@ class Reconciler:
             rows = [known.get(name) or File(name, Kind.OTHER) for name in taken]
             if node.file_system.inodes is Inodes.ARBITRARY and not node.file_system.has_ctime:
                 rows = [row._replace(ctime_ns=None) for row in rows]  # the event is all the evidence there may be
-            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not freshness.watched)
+            events_ns = {} if node.file_system.has_ctime else _on_the_wall_clock(taken, node.root.now())
+            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not freshness.watched, events_ns=events_ns)
             if len({name.casefold() for name in taken}) < len(taken) and node.file_system.may_ignore_case:
                 node.doubt(below=False)  # where case is ignored, a renamed file still answers to its old name
         except Unavailable:
@@ -152,20 +157,25 @@ class Reconciler:
             await self._inspect(node, goal, await self.unread(node, goal, names), Work.NAMED_FILES, fresh=fresh)
 
     async def _add_details(self, node: Node, goal: Goal) -> None:
+        await self._read_again(node, goal, kinds=goal.kinds, states=(State.READ,), lacking_details=True)
+        if not node.why_offline:
+            node.detailed_kinds |= goal.kinds
+
+    async def _add_traits(self, node: Node, goal: Goal) -> None:
+        await self._read_again(node, goal, lacking_traits=True)
+        if not await files.page(self._db, node.id, limit=1, lacking_traits=True):
+            await self._tree.note_all_traits(node)
+        node.has_tried_traits = not node.why_offline
+
+    async def _read_again(self, node: Node, goal: Goal, **which: Any) -> None:
         after: str | None = ""
         while after is not None and node.served and not node.why_offline:
             async with _turn(self._db, node):
                 limit = node.drive.page_size(Work.NEW_FILES)
-                rows = await files.page(
-                    self._db, node.id, after, limit, kinds=goal.kinds, states=(State.READ,), lacking_details=True
-                )
+                rows = await files.page(self._db, node.id, after, limit, **which)
                 after = rows[-1].name if len(rows) == limit else None
-                # With no time to compare, each looks changed.
-                await self._inspect(
-                    node, goal, [row._replace(ctime_ns=None) for row in rows], Work.NEW_FILES, fresh=False
-                )
-        if not node.why_offline:
-            node.detailed_kinds |= goal.kinds
+                changed = [row._replace(ctime_ns=None) for row in rows]  # with no time to compare, each looks so
+                await self._inspect(node, goal, changed, Work.NEW_FILES, fresh=False)
 
     async def _retry(self, node: Node, goal: Goal) -> None:
         started = node.root.now()
@@ -207,6 +217,11 @@ class Reconciler:
         except OSError as error:
             await health.blame(self._db, node, error)
         changes.read = max(changes.read or 0, seen_before)
+
+
+def _on_the_wall_clock(times: Mapping[str, float], now: float) -> dict[str, int]:
+    now_ns = time.time_ns()
+    return {name: now_ns - int((now - at) * 1e9) for name, at in times.items()}
 
 
 @asynccontextmanager

@@ -28,12 +28,12 @@ def in_command(command: Sequence[str]) -> list[str]:
             settings |= dict(_texts(_read(value if value.endswith(".toml") else f"{value}.toml")))
     settings |= dict(flags)
     if settings.get("dataset_config"):
-        return in_dataset_file(settings["dataset_config"])
+        return folders_in(_read(settings["dataset_config"]))
     return [settings[name] for name in _FOLDER_FLAGS if settings.get(name)]
 
 
-def in_dataset_file(path: "str | os.PathLike[str]") -> list[str]:
-    return [value for key, value in _texts(_read(path)) if key in _FOLDER_KEYS and value]
+def folders_in(dataset_file: Any) -> list[str]:
+    return [value for key, value in _texts(dataset_file) if key in _FOLDER_KEYS and value]
 
 
 def _flags(command: Sequence[str]) -> Iterator[tuple[str, str]]:
@@ -46,7 +46,7 @@ def _flags(command: Sequence[str]) -> Iterator[tuple[str, str]]:
 def _read(path: "str | os.PathLike[str]") -> Any:
     with suppress(JobError):
         if os.path.isfile(path):  # What is read from a pipe would be lost to the trainer.
-            return read_config_file(Path(path))
+            return read_config_file(Path(path), [])
     return {}
 
 

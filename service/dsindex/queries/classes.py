@@ -17,7 +17,7 @@ from dsindex.store.database import Database
 from .answers import Answer, last_line, line
 from .images import image_pages
 
-_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
+EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _TRAIN = "train"
 SPLITS = (_TRAIN, "val", "valid", "validation", "test")
 _EXAMPLES = 20
@@ -53,7 +53,7 @@ def neighbours(dir: str) -> list[str]:
 
 async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folder]) -> Classes:
     top, found, around = scope.folders[0], _classes(scope), {folder.path: folder for folder in indexed_neighbours}
-    counts = await classes.readable(db, scope.folders[1:], _EXTENSIONS)
+    counts = await classes.readable(db, scope.folders[1:], EXTENSIONS)
     names, warnings = await _display_names(db, scope, [top, around.get(os.path.dirname(top.path))], list(found))
     rows = []
     unreadable: list[str] = []
@@ -61,7 +61,7 @@ async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folde
         images = sum(counts.get(folder.id, 0) for folder in folders)
         rows.append(Class(index=index, id=class_id, name=names.get(class_id, class_id), images=images))
         for folder in folders:
-            broken = await classes.unreadable(db, folder, _EXTENSIONS)
+            broken = await classes.unreadable(db, folder, EXTENSIONS)
             unreadable += (os.path.relpath(os.path.join(folder.path, name), top.path) for name in broken)
     if empty := [row.id for row in rows if not row.images]:
         warnings.append(f"These classes in {top.path} have no image, which ImageFolder refuses: {_some(empty)}.")
@@ -81,7 +81,7 @@ async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:
         for folder in folders:
             async for page in image_pages(db, folder, turn=False):
                 columns = {key: json.loads(getattr(page, key)) for key in ("name", "width", "height")}
-                kept = [name.lower().endswith(_EXTENSIONS) for name in columns["name"]]
+                kept = [name.lower().endswith(EXTENSIONS) for name in columns["name"]]
                 if count := sum(kept):
                     images += count
                     columns = {key: list(compress(values, kept)) for key, values in columns.items()}

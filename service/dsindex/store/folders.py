@@ -17,13 +17,14 @@ from .names import composed, decode, encode
 
 _FACTS = (
     "kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, extended, "
-    "digest, key_set, composed, target, error, content, opens, access, target_mount"
+    "digest, key_set, composed, target, error, content, opens, access, target_mount, traits, arrived_ns"
 )
 _REPLACE = ", ".join(f"{column} = excluded.{column}" for column in _FACTS.split(", "))
 _TALLIES = "SELECT folder_id, kind, state, linked, n, digest FROM tallies WHERE n > 0"
 _IMAGE = int(Kind.IMAGE)
 _DIGESTED = ("kind", "name", "width", "height", "orientation")
 _PURGED_ROWS = 5000
+_HISTORY_KEPT_S = 7 * 86400  # of a name that has no file
 
 
 @dataclass
@@ -36,17 +37,18 @@ class Change:
     gone_folders: list[int] = field(default_factory=list)
     listed: Folder | None = None
     copy_from: int | None = None
+    has_all_traits: bool = False
 
 
 async def load(db: Database) -> list[Folder]:
     rows = await db.read(
-        "SELECT id, path, real, is_link, mount, rules, version, volume, device, inode, mtime_ns, ctime_ns "
-        "FROM folders WHERE path IS NOT NULL ORDER BY path"
+        "SELECT id, path, real, is_link, mount, rules, version, volume, lacks_traits, "
+        "device, inode, mtime_ns, ctime_ns FROM folders WHERE path IS NOT NULL ORDER BY path"
     )
     folders = {
         id: Folder(id, decode(path), decode(real), bool(is_link), mount and decode(mount),
-                   None if stamp[0] is None else Stamp(*stamp), rules, version, volume=volume)
-        for id, path, real, is_link, mount, rules, version, volume, *stamp in rows
+                   None if stamp[0] is None else Stamp(*stamp), rules, version, volume=volume, lacks_traits=bool(lacks))
+        for id, path, real, is_link, mount, rules, version, volume, lacks, *stamp in rows
     }  # fmt: skip
     _add_tallies(folders, await db.read(_TALLIES))
     return list(folders.values())
@@ -63,13 +65,9 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
     """Returns a record that holds the folder's new tally and digest. New folders get their ids."""
     async with db.write() as connection:
         if change.copy_from is not None:
-            facts = _FACTS.replace("state", str(State.UNREAD.value))
-            await fetch(
-                connection,
-                f"INSERT OR IGNORE INTO files (folder_id, name, {_FACTS}) SELECT ?, name, {facts} FROM files "
-                f"WHERE folder_id = ? AND state = {State.READ} AND (width OR content IS NOT NULL)",
-                (folder_id, change.copy_from),
-            )
+            await _copy(connection, change.copy_from, folder_id)
+        if change.has_all_traits:
+            await fetch(connection, "UPDATE folders SET lacks_traits = 0 WHERE id = ?", (folder_id,))
         if change.delete:
             names = [(folder_id, encode(name)) for name in change.delete]
             await connection.executemany("DELETE FROM files WHERE folder_id = ? AND name = ?", names)
@@ -96,6 +94,23 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
     return counted
 
 
+async def _copy(connection: aiosqlite.Connection, source_id: int, folder_id: int) -> None:
+    facts = _FACTS.replace("state", str(State.UNREAD.value))
+    await fetch(
+        connection,
+        f"INSERT OR IGNORE INTO files (folder_id, name, {_FACTS}) SELECT ?1, name, {facts} FROM files "
+        f"WHERE folder_id = ?2 AND state = {State.READ} AND (width OR content IS NOT NULL) "
+        "AND name NOT IN (SELECT name FROM files_lacking_traits WHERE folder_id = ?2)",
+        (folder_id, source_id),
+    )
+    await fetch(
+        connection,
+        "INSERT OR IGNORE INTO histories SELECT ?, name, size_bytes, mtime_ns, content, changed_ns, noted_s "
+        "FROM histories WHERE folder_id = ?",
+        (folder_id, source_id),
+    )
+
+
 async def _add_folders(connection: aiosqlite.Connection, folders: list[Folder]) -> None:
     rows = [(encode(folder.path), encode(folder.real), folder.is_link) for folder in folders]
     await connection.executemany("INSERT INTO folders (path, real, is_link) VALUES (?, ?, ?)", rows)
@@ -112,6 +127,7 @@ async def _put(connection: aiosqlite.Connection, folder_id: int, files: list[Fil
         await connection.executemany("INSERT OR IGNORE INTO key_sets (keys, id) VALUES (?, ?)", key_sets.items())
     names = columns["name"]
     columns["key_set"] = list(map(key_sets.get, columns.pop("keys")))
+    columns["arrived_ns"] = columns.pop("changed_ns")
     columns["composed"] = [None if name.isascii() or composed(name) == name else composed(name) for name in names]
     for text in ("name", "composed", "target", "target_mount", "error"):
         columns[text] = [value and encode(value) for value in columns[text]]
@@ -158,6 +174,16 @@ async def purge(db: Database, folder_ids: list[int]) -> None:
                 )
                 if finished := cursor.rowcount < _PURGED_ROWS:
                     await fetch(connection, f"DELETE FROM folders WHERE id {these}", ids)
+
+
+async def prune_histories(db: Database) -> None:
+    expired = (
+        f"FROM histories AS h WHERE noted_s < strftime('%s', 'now') - {_HISTORY_KEPT_S} "
+        "AND NOT EXISTS (SELECT 1 FROM files WHERE folder_id = h.folder_id AND name = h.name)"
+    )
+    if await db.read(f"SELECT 1 {expired} LIMIT 1"):
+        async with db.write() as connection:
+            await fetch(connection, f"DELETE {expired}")
 
 
 async def touch(db: Database) -> None:

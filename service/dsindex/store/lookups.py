@@ -22,7 +22,8 @@ _STEM_AND_DOT = f"rtrim(CAST(f.name AS TEXT), '{ascii_letters}')"
 _ANY_ODD_IMAGE = f"""
 SELECT 1 FROM files f WHERE folder_id = ?1 AND CASE kind
     WHEN {Kind.FOLDER} THEN instr(name, x'2e')
-    WHEN {Kind.IMAGE} THEN state != {State.READ} OR orientation > 1 OR NOT ({_IS_PLAINLY_NAMED}) OR (
+    WHEN {Kind.IMAGE} THEN state != {State.READ} OR orientation > 1 OR traits > 0 OR width * height > ?2
+        OR NOT ({_IS_PLAINLY_NAMED}) OR (
         substr(name, -4) !=
             (SELECT substr(name, -4) FROM files WHERE folder_id = ?1 AND kind = {Kind.IMAGE} LIMIT 1)
         AND EXISTS (
@@ -32,9 +33,9 @@ END LIMIT 1"""
 _WANTED = "SELECT value / 4294967296, value % 4294967296 FROM json_each(?1)"
 
 
-async def has_only_plain_images(db: Database, folder_id: int) -> bool:
-    """Every image is a readable, upright JPEG, PNG or WebP, named as one, with a stem of its own."""
-    return not await db.read(_ANY_ODD_IMAGE, (folder_id,))
+async def has_only_plain_images(db: Database, folder_id: int, max_pixels: int) -> bool:
+    """Every image is a readable, upright, opaque 8-bit JPEG, PNG or WebP, named as one, with a stem of its own."""
+    return not await db.read(_ANY_ODD_IMAGE, (folder_id, max_pixels))
 
 
 async def has_name_ending(db: Database, folder_id: int, ending: str) -> bool:

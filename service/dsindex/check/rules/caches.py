@@ -4,6 +4,8 @@ import json
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from dsindex.formats.caches.safetensors import encoded_caption
+from dsindex.formats.captions import as_read_whole
 from dsindex.formats.video import is_video
 from dsindex.model import File, Kind, Size, State
 from dsindex.sidecars import Located
@@ -53,13 +55,23 @@ def stale(case: Case) -> str | None:
     made_from = {"latent": images, "video": videos, "text": case.captions}.get(name.role, [])
     if not (sources := [source.file for source in made_from]):
         return None
+    if name.role == "text" and (encoded := encoded_caption(json.loads(file.content or "{}"))) is not None:
+        texts = [as_read_whole(source.content) for source in sources if source.content is not None]
+        if len(texts) == len(sources):
+            return None if encoded in texts else f"It was made from another text than {sources[0].name} has now."
     if name.pixel_size and all(image.pixel_size for image in sources):
         first, sources = sources[0], [image for image in sources if _is_named_for(case.located, image)]
         if not sources:
             return f"It is named for {name.pixel_size}, but {first.name} is {first.pixel_size}."
-    if sources and file.mtime_ns is not None and all((source.mtime_ns or 0) > file.mtime_ns for source in sources):
-        return f"It is older than {sources[0].name}, and the trainer would use it all the same."
+    if file.mtime_ns is not None and all(_has_changed_since(source, file) for source in sources):
+        return f"{sources[0].name} has changed since it was made, and the trainer would use it all the same."
     return None
+
+
+def _has_changed_since(source: File, cache: File) -> bool:
+    """Files that were put in place together, as from a backup, go by when they were written."""
+    written_ns = min(source.mtime_ns or 0, source.content_time_ns)
+    return written_ns > (cache.mtime_ns or 0) or source.content_time_ns > cache.content_time_ns
 
 
 @ON_SOURCES_OF_A_RUN.add("missing_cache", "warning", "Run the trainer's caching step on it.")

@@ -1,10 +1,14 @@
-"""What is wrong with an image's captions. A text file that has no image is none."""
+"""What is wrong with an image's captions, and which captions have no image."""
 
-import codecs
+import re
 
+from dsindex.formats import captions
 from dsindex.model import Kind, Problem
+from dsindex.sidecars import is_indexed_caption
 
-from ..rule import ON_CAPTIONS, ON_FOLDERS, ON_IMAGES, Case, Finding, FolderCase, Options
+from ..rule import ON_CAPTIONS, ON_FOLDERS, ON_IMAGES, ON_OTHERS, Case, FolderCase, Judge, Options
+
+_NO_CAPTION = re.compile(r"readme|licen[cs]e|labels|classes|notes?$|requirements|.*prompts?$", re.IGNORECASE)
 
 ON_CAPTIONS.add_unreadable("unreadable_caption", "caption", "Replace it with a text file.")
 
@@ -35,30 +39,22 @@ async def all_missing(case: FolderCase) -> list[Problem]:
     return [Problem(case.folder.path, missing.kind, missing.severity, message, remedy)]
 
 
-@ON_CAPTIONS.add("caption_encoding", "error", "Save it as UTF-8.")
-def not_utf_8(case: Case) -> str | None:
-    content = case.located.file.content or b""
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        looks = " It looks like UTF-16." if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else ""
-        return f"It is not UTF-8: there is a bad byte at offset {error.start}.{looks}"
-    return None
-
-
-@ON_CAPTIONS.add("caption_bom", "warning", "Save it as UTF-8 without BOM.")
-def marked(case: Case) -> str | None:
-    has_mark = (case.located.file.content or b"").startswith(codecs.BOM_UTF8) and not not_utf_8.judge(case)
-    return "It starts with a byte order mark, which the trainers take as part of the first word." if has_mark else None
-
-
-@ON_CAPTIONS.add("empty_caption", "error", "Write the caption.")
-def empty(case: Case) -> str | Finding | None:
-    content = case.located.file.content
-    if content is None or content.decode("utf-8-sig", "replace").strip():
+@ON_OTHERS.add("orphan_caption", "warning", "Give it its image's stem, or delete it.")
+def orphan(case: Case) -> str | None:
+    group, context = case.group, case.context
+    if group.images or group.videos or not context.folder.count((Kind.IMAGE, Kind.VIDEO)):
         return None
-    return (
-        Finding("It holds only white space.", severity="warning")
-        if content
-        else "It has 0 bytes, which stops sd-scripts."
-    )
+    if not is_indexed_caption(case.located.file, group.stem, context.options.caption_ending):
+        return None
+    if _NO_CAPTION.match(group.stem) or any(other.file.kind == Kind.FOLDER for other in group.others):
+        return None
+    unknown = [other.file.name for other in group.others if other.file.kind == Kind.OTHER]
+    return f"There is no image with the stem {group.stem}." + "".join(f" {name} doesn't count." for name in unknown)
+
+
+def _of_content(fault: captions.Fault) -> Judge:
+    return lambda case: None if case.located.file.content is None else fault.find(case.located.file.content)
+
+
+for fault in captions.FAULTS:
+    ON_CAPTIONS.add(fault.kind, fault.severity, fault.remedy)(_of_content(fault))

@@ -1,16 +1,13 @@
-"""Folders that can't be read, that hold faulty shards, or whose splits have different classes."""
+"""Folders that can't be read, that hold faulty shards, or that the trainer passes over."""
 
 import os
-from collections import defaultdict
 
-from dsindex.buckets import Bucketing
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import in_words
-from dsindex.model import Problem, Scope
-from dsindex.queries import classes, shards
-from dsindex.store.database import Database
+from dsindex.model import Kind, Problem
+from dsindex.queries import shards
 
-from ..rule import ON_FOLDERS, ON_SCOPES, FolderCase, Part
+from ..rule import ON_FOLDERS, ON_SCOPES, FolderCase, Part, ScopeCase, Section
 
 
 @ON_FOLDERS.append
@@ -38,18 +35,16 @@ async def faulty_shards(case: FolderCase) -> list[Problem]:
     return problems
 
 
+@ON_FOLDERS.append
+async def lacking_traits(case: FolderCase) -> list[Problem]:
+    message = "An earlier dsindex read this folder, so bit depth and transparency were not checked."
+    remedy = "Check again when its drive is there, and the daemon has read it anew."
+    return [Problem.warning(case.folder.path, "not_checked", message, remedy)] if case.folder.lacks_traits else []
+
+
 @ON_SCOPES.append
-async def missing_classes(db: Database, scope: Scope, bucketing: Bucketing) -> list[Part]:
-    datasets: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
-    for folder in scope.folders[1:]:
-        above, class_id = os.path.split(folder.path)
-        dataset, split = os.path.split(above)
-        if split in classes.SPLITS:
-            datasets[dataset][split].add(class_id)
-    problems, remedy = [], "Add the class to this split, or remove it from the other."
-    for dataset, splits in datasets.items():
-        for split, other, class_ids in classes.gaps(splits):
-            message = f"{other} has this class and {split} lacks it, so the labels after it differ."
-            paths = (os.path.join(dataset, split, class_id) for class_id in class_ids)
-            problems += [Problem(path, "class_missing", "warning", message, remedy) for path in paths]
-    return [Part.of("", problems)]
+async def passed_over(case: ScopeCase) -> list[Part]:
+    if not (case.trainer and case.trainer.passes_over):
+        return []
+    filled = [folder.path for folder in case.scope.folders if folder.count((Kind.IMAGE,))]
+    return [Part.of("", list(case.trainer.passes_over(case.scope.folders[0].path, filled)), Section.LAYOUT)]

@@ -1,19 +1,12 @@
 """What is wrong with an image."""
 
 import os
-from collections import Counter
-from collections.abc import AsyncGenerator, Sequence
-from functools import partial
 
-from dsindex.buckets import Bucketing
-from dsindex.model import Folder, Kind, Problem, Scope, Size, State
-from dsindex.queries.buckets import histogram
-from dsindex.queries.heavy import PLACING
-from dsindex.store import files, lookups
-from dsindex.store.database import Database
+from dsindex.formats.images import SCALE_DOWN, why_refused
+from dsindex.model import Kind, State, Trait
 from dsindex.trainers import TRAINERS
 
-from ..rule import ON_IMAGES, ON_OTHERS, ON_SCOPES, Case, Finding, Part, Place, Section
+from ..rule import ON_IMAGES, ON_OTHERS, Case, Finding
 
 _JPEG = ("JPEG", "MPO")
 _FORMATS = {"jpg": _JPEG, "jpeg": _JPEG, "mpo": _JPEG, "tif": ("TIFF",), "pgm": ("PPM",), "heic": ("HEIF",)}
@@ -51,6 +44,26 @@ def rotated(case: Case) -> str | None:
     return f"Its EXIF orientation is {file.orientation}, which {_THE_TRAINERS} ignore, so they see it {how}."
 
 
+@ON_IMAGES.add("too_many_pixels", "error", SCALE_DOWN)
+def huge(case: Case) -> str | None:
+    size = case.located.file.pixel_size
+    return why_refused(size) if size else None
+
+
+@ON_IMAGES.add("deep_grey", "warning", "Convert it to 8 bits.")
+def deep(case: Case) -> str | None:
+    is_deep = (case.located.file.traits or 0) & Trait.DEEP_GREY
+    return "It has more than 8 bits of grey, so the trainers see it nearly all white." if is_deep else None
+
+
+@ON_IMAGES.add(
+    "transparency", "warning", "Put it on a background, or set alpha_mask. --deep tells which are opaque anyway."
+)
+def transparent(case: Case) -> str | None:
+    has_alpha = (case.located.file.traits or 0) & Trait.ALPHA
+    return "It has an alpha channel. Any transparent part is trained in its hidden colour." if has_alpha else None
+
+
 @ON_IMAGES.add("shared_stem", "warning", "Rename one of them, or remove the duplicate.")
 def namesake(case: Case) -> str | None:
     twins = [image.file.name for image in case.group.images if image is not case.located]
@@ -62,29 +75,3 @@ def folder_named_like_an_image(case: Case) -> str | None:
     file = case.located.file
     is_so = file.kind == Kind.FOLDER and os.path.normcase(file.name.removeprefix(f"{case.group.stem}.")) in _TAKEN
     return "This folder is named like an image, so the trainers try to open it as one." if is_so else None
-
-
-@ON_SCOPES.append
-async def without_a_bucket(db: Database, scope: Scope, bucketing: Bucketing) -> list[Part]:
-    if not bucketing.params.no_upscale:
-        return []  # any image can be enlarged to cover a bucket
-    turn, by_id = bucketing.params.turn, {folder.id: folder for folder in scope.folders}
-    found = await histogram(db, scope, turn)
-    lost = ~(await PLACING.run(lambda: bucketing.place(found.width, found.height))).assigned
-    sizes = list(map(Size, found.width[lost].tolist(), found.height[lost].tolist()))
-
-    async def read(folder: Folder) -> AsyncGenerator[Sequence[Problem], None]:
-        after, message = "", "At {} it gets no bucket under this policy."
-        remedy = "Move it away, enlarge it, or allow upscaling."
-        while page := await lookups.images_of_sizes(db, folder.id, sizes, after, files.PAGE_ROWS, turn=turn):
-            paths = {os.path.join(folder.path, name): size for name, size in page.items()}
-            yield [Problem(path, "no_bucket", "error", message.format(size), remedy) for path, size in paths.items()]
-            after = max(page)
-
-    counts = await lookups.count_of_sizes(db, by_id, sizes, turn=turn) if sizes else {}
-    return [
-        Part(
-            Place(Section.BUCKETS, by_id[id].path), Counter({("no_bucket", "error"): images}), partial(read, by_id[id])
-        )
-        for id, images in counts.items()
-    ]

@@ -26,4 +26,4 @@ def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
         keys, values = json.dumps(contents.keys), json.dumps(contents.values)
     if len(keys) + len(values) > MAX_FACTS_BYTES:
         raise TooLarge(f"its key names and metadata take more than {MAX_FACTS_BYTES >> 10} KiB")
-    return Facts(content=values.encode(), keys=sys.intern(keys), opens=int(contents.opens))
+    return Facts(content=values.encode(), keys=sys.intern(keys), opens=int(contents.opens), traits=0)

@@ -1,13 +1,18 @@
-"""The key names of an .npz cache, and its `apply_*` switches. No array is loaded and nothing is unpickled."""
+"""The key names of an .npz cache, its `apply_*` switches, and the shape of a latent whose key doesn't tell it.
+
+No array is loaded and nothing is unpickled.
+"""
 
 import io
 import zipfile
+from contextlib import suppress
 from typing import BinaryIO
 
 import numpy as np
 
 from .contents import Contents
 
+PLAIN_LATENT, SHAPE = "latents", "latents.shape"
 _MAX_SWITCH_BYTES = 1024
 
 
@@ -22,6 +27,10 @@ def read(file: BinaryIO) -> Contents:
                     switch = _switch(io.BytesIO(stored.read(_MAX_SWITCH_BYTES)))
                 if switch is not None:
                     values[key] = switch
+            elif key == PLAIN_LATENT:
+                with archive.open(member) as stored, suppress(ValueError):
+                    np.lib.format.read_magic(stored)
+                    values[SHAPE] = np.lib.format.read_array_header_1_0(stored)[0]
         # NumPy goes by the first bytes, where zipfile would take a prefix.
         starts_at_0 = any(member.header_offset == 0 for member in archive.infolist())
     return Contents(keys, values, starts_at_0)

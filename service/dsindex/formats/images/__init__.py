@@ -8,19 +8,22 @@ import importlib
 import importlib.util
 import os
 import warnings
+import zlib
 from contextlib import ExitStack
 from functools import cache
 from types import ModuleType
 from typing import BinaryIO
 
-from dsindex.model import MAX_SIDE, BadFile, Facts
+from dsindex.model import MAX_SIDE, BadFile, Facts, Size, Trait
 
 from ..capped import parsing
-from .headers import ORIENTATION_TAG, Header, quick_header, reader
+from .headers import HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader
 from .opening import pillow_surely_opens
 
 # Pillow reads the whole of an AVIF, HEIF or JXL file to find its size.
 MAX_HEADER_BYTES = 64 << 20
+MAX_PIXELS = 2 * 89_478_485
+SCALE_DOWN = "Scale it down."
 _PLUGINS = {"pillow_jxl": {"jxl"}, "pillow_heif": {"heic", "heif"}}
 _INSTALLED = [plugin for plugin in _PLUGINS if importlib.util.find_spec(plugin)]
 EXTENSIONS = frozenset({"jpg", "jpeg", "mpo", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "ppm", "pgm"}).union(
@@ -50,12 +53,21 @@ def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
     read_at = reader(file)
     quick = quick_header(read_at)
     opens = not quick or pillow_surely_opens(quick.format, read_at, size_bytes)
-    return Facts(*_with_a_size(quick or _ask_pillow(file)), opens=int(opens))
+    width, height, orientation, format, extended, traits = _with_a_size(quick or _ask_pillow(file))
+    checksum = zlib.crc32(read_at(0, HEAD_BYTES)).to_bytes(4)
+    return Facts(width, height, orientation, format, extended, checksum, None, int(opens), traits)
 
 
 def read_header(file: BinaryIO) -> Header:
     """`file` is positioned at its start. Raises BadFile, or the drive's OSError."""
     return _with_a_size(quick_header(reader(file)) or _ask_pillow(file))
+
+
+def why_refused(size: Size) -> str | None:
+    """Unless a program lifts its limit."""
+    return (
+        f"At {size} it has more than the {MAX_PIXELS:,} pixels that Pillow opens." if size.area > MAX_PIXELS else None
+    )
 
 
 def _with_a_size(header: Header) -> Header:
@@ -75,4 +87,5 @@ def _ask_pillow(file: BinaryIO) -> Header:
             orientation = None  # broken EXIF doesn't keep an image from loading
         # Pillow turns a TIFF by itself.
         turned = image.format != "TIFF" and orientation in range(1, 9)
-        return Header(image.width, image.height, int(orientation) if turned else 1, image.format)
+        traits = Trait.DEEP_GREY * image.mode.startswith(("I", "F")) | Trait.ALPHA * image.has_transparency_data
+        return Header(image.width, image.height, int(orientation) if turned else 1, image.format, 0, traits)

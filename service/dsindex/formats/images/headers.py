@@ -11,15 +11,16 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from dsindex.model import BadFile, Size
+from dsindex.model import BadFile, Size, Trait
 
 ORIENTATION_TAG = 0x0112
-_HEAD_BYTES = 16384
+HEAD_BYTES = 16384
 _MAX_SEGMENTS = 4096
 _MAX_METADATA_BYTES = 1 << 20
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _PNG_METADATA = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
+_DEEP_GREY, _ALPHA = int(Trait.DEEP_GREY), int(Trait.ALPHA)  # plain ints, which are quicker
 
 Read = Callable[[int, int], bytes]
 
@@ -30,6 +31,7 @@ class Header(NamedTuple):
     orientation: int
     format: str
     extended: int = 0
+    traits: int = 0
 
     @property
     def pixel_size(self) -> Size:
@@ -38,10 +40,10 @@ class Header(NamedTuple):
 
 def reader(file: BinaryIO) -> Read:
     """From an offset and a length to bytes. `file` is positioned at its start, which is read just once."""
-    head = file.read(_HEAD_BYTES)
+    head = file.read(HEAD_BYTES)
 
     def read(offset: int, length: int) -> bytes:
-        if offset + length <= _HEAD_BYTES:
+        if offset + length <= HEAD_BYTES:
             return head[offset : offset + length]
         file.seek(offset)
         return file.read(min(length, _MAX_METADATA_BYTES))
@@ -50,7 +52,7 @@ def reader(file: BinaryIO) -> Read:
 
 
 def quick_header(read: Read) -> Header | None:
-    head = read(0, _HEAD_BYTES)
+    head = read(0, HEAD_BYTES)
     if not head:
         raise BadFile("it is empty")
     try:
@@ -91,15 +93,18 @@ def _jpeg(read: Read) -> Header | None:
 
 
 def _png(read: Read) -> Header | None:
-    width, height, checksum = struct.unpack(">II5xI", read(16, 17))
+    width, height, depth, colour_type, checksum = struct.unpack(">IIBB3xI", read(16, 17))
     if zlib.crc32(read(12, 17)) != checksum:
         return None
     offset, exif = 33, None
+    traits = _ALPHA if colour_type & 4 else _DEEP_GREY if (colour_type, depth) == (0, 16) else 0
     for _ in range(_MAX_SEGMENTS):
         length, name = struct.unpack(">I4s", read(offset, 8))
         if name == b"IDAT":
-            return Header(width, height, _orientation(exif, b""), "PNG")
-        if name == b"eXIf":
+            return Header(width, height, _orientation(exif, b""), "PNG", 0, traits)
+        if name == b"tRNS":
+            traits |= _ALPHA
+        elif name == b"eXIf":
             exif = read(offset + 8, length)
         elif not name.isalpha() or (name.endswith(b"Xt") and read(offset + 8, 24).startswith(_PNG_METADATA)):
             return None
@@ -114,7 +119,7 @@ def _webp(read: Read) -> Header | None:
         return Header(width & 0x3FFF, height & 0x3FFF, 1, "WEBP")
     if name == b"VP8L" and body[0] == 0x2F:
         bits = int.from_bytes(body[1:5], "little")
-        return Header((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1, 1, "WEBP")
+        return Header((bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1, 1, "WEBP", 0, _ALPHA if bits >> 28 & 1 else 0)
     if name != b"VP8X":
         return None
     # The flags say which metadata lies behind the pixels, so most files need no second read.
@@ -124,7 +129,8 @@ def _webp(read: Read) -> Header | None:
     for _ in range(_MAX_SEGMENTS):
         if len(found) == len(wanted) or offset >= end:
             width, height = (int.from_bytes(side, "little") + 1 for side in (body[4:7], body[7:]))
-            return Header(width, height, _orientation(found.get(b"EXIF"), found.get(b"XMP ", b"")), "WEBP", 1)
+            orientation = _orientation(found.get(b"EXIF"), found.get(b"XMP ", b""))
+            return Header(width, height, orientation, "WEBP", 1, _ALPHA if body[0] & 16 else 0)
         name, length = struct.unpack("<4sI", read(offset, 8))
         if name in wanted:
             found[name] = read(offset + 8, length)

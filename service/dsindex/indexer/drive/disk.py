@@ -12,7 +12,7 @@ from stat import S_ISDIR, S_ISLNK
 from typing import NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import File, Kind, Size, Stamp, State
+from dsindex.model import File, Kind, Size, Stamp, State, Trait
 
 from .file_systems import FileSystem, Inodes
 from .forced_stat import forced_stat
@@ -28,7 +28,8 @@ _COARSE_TICK_NS = 2_000_000_000
 _READING = os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)
 _NOT_FOLLOWING = getattr(os, "O_NOFOLLOW", 0)
 # Plain ints, since these are compared and stored millions of times and enum members are slow at both.
-_OTHER, _READ, _NAMED, _UNREAD = int(Kind.OTHER), int(State.READ), int(State.NAMED), int(State.UNREAD)
+_OTHER, _IGNORED = int(Kind.OTHER), int(Kind.IGNORED)
+_READ, _NAMED, _UNREAD = int(State.READ), int(State.NAMED), int(State.UNREAD)
 
 
 class Signature(NamedTuple):
@@ -64,12 +65,13 @@ def _storable(time_ns: int) -> int:
 class Listing:
     """A folder's names. Each maps to its inode, link bit and kind in one int, since a folder may hold millions.
 
-    `special` holds those of devices, FIFOs and sockets. `sizes` is what the caches' names say of images.
-    `signatures` holds the hash of each file's, if the listing was made with them.
+    `special` holds those of devices, FIFOs and sockets, and `ignored_folders` those of such folders. `sizes` is what
+    the caches' names say of images. `signatures` holds the hash of each file's, if the listing was made with them.
     """
 
     entries: dict[str, int] = field(default_factory=dict)
     special: set[str] = field(default_factory=set)
+    ignored_folders: set[str] = field(default_factory=set)
     sizes: dict[str, Size] = field(default_factory=dict)
     signatures: dict[str, int] | None = None
     digest: int = 0
@@ -83,6 +85,8 @@ class Listing:
         inode, link, kind = packed >> 9, packed >> 8 & 1, packed & 255
         if (size := self.sizes.get(name)) and name not in self.special:
             return File(name, kind, _NAMED, link, inode, width=size.width, height=size.height)
+        if kind == _IGNORED:
+            return File(name, kind, _READ, link, inode, traits=Trait.FOLDER * (name in self.ignored_folders))
         return File(name, kind, _READ if kind in NEVER_OPENED else _UNREAD, link, inode)
 
 
@@ -167,7 +171,9 @@ class Disk:
                 kind = classifier.kind(path, entry.name, is_dir=is_dir, is_link=link)
                 if not (link or is_dir or entry.is_file(follow_symlinks=False)):
                     listing.special.add(entry.name)
-                    kind = Kind.IGNORED.value if kind == _OTHER else kind
+                    kind = _IGNORED if kind == _OTHER else kind
+                elif is_dir and kind == _IGNORED:
+                    listing.ignored_folders.add(entry.name)
                 inode = 0 if sys.platform == "win32" else entry.inode() & INT64
                 listing.entries[entry.name] = inode << 9 | link << 8 | kind
                 if listing.signatures is not None and kind in KINDS and not link:

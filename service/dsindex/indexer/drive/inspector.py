@@ -14,7 +14,7 @@ from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, PutOff, State, TooLarge
+from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, PutOff, State, TooLarge, Trait
 
 from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
@@ -30,6 +30,7 @@ _OTHER, _FOLDER, _IGNORED = int(Kind.OTHER), int(Kind.FOLDER), int(Kind.IGNORED)
 _READ, _UNREAD, _PUT_OFF = int(State.READ), int(State.UNREAD), int(State.PUT_OFF)
 SETTLED = {_READ, int(State.BAD), int(State.OVERSIZE), _PUT_OFF}
 _PLAIN, _SYMBOLIC, _HARD = int(Link.NONE), int(Link.SYMBOLIC), int(Link.HARD)
+_EVENT_DELAY_NS = 3_000_000_000  # An event this soon after a file's mtime is that write's own.
 
 
 class Verdict(Enum):
@@ -59,6 +60,7 @@ class Inspector:
     """`prefix` is the folder's path with its trailing separator. `abroad` is set for links that lead Elsewhere.
 
     `read_whole` holds what the slow lane has found of files that were put off. It counts if they are still the same.
+    `events_ns` holds when an event pointed at each name. Where there is no ctime, nothing else dates a `mv`.
     """
 
     disk: Disk
@@ -71,6 +73,7 @@ class Inspector:
     fresh_targets: bool
     abroad: Mount | None = None
     read_whole: Mapping[str, Facts | Exception] = field(default_factory=dict)
+    events_ns: Mapping[str, int] = field(default_factory=dict)
 
     def __call__(self, old: File) -> Outcome:
         name, kind = old.name, old.kind
@@ -101,12 +104,15 @@ class Inspector:
         elif kind == _OTHER and not S_ISREG(info.st_mode):
             kind = _IGNORED
         if kind in NEVER_OPENED:
+            traits = Trait.FOLDER * S_ISDIR(info.st_mode) if kind == _IGNORED else None
             if not link and S_ISREG(info.st_mode) and info.st_nlink > 1:
                 # It may be an image's second name.
-                return _news(old, File(name, kind, _READ, _HARD, info.st_ino & INT64, ctime_ns=info.st_ctime_ns))
-            if (kind, link, _READ) == (old.kind, old.link, old.state):
+                inode = info.st_ino & INT64
+                return _news(old, File(name, kind, _READ, _HARD, inode, ctime_ns=info.st_ctime_ns, traits=traits))
+            if (kind, link, _READ, traits) == (old.kind, old.link, old.state, old.traits):
                 return Verdict.SAME
-            return File(name, kind, _READ, link, target=self.disk.realpath(path) if link and kind == _FOLDER else None)
+            target = self.disk.realpath(path) if link and kind == _FOLDER else None
+            return File(name, kind, _READ, link, traits=traits, target=target)
         return self._compare(old, path, kind, link or (_HARD if info.st_nlink > 1 else _PLAIN), info)
 
     def _must_force(self, name: str) -> bool:
@@ -149,7 +155,9 @@ class Inspector:
                 return _failed(old, row, "it can't be read", error)
             state = State.OVERSIZE if isinstance(error, TooLarge) else State.BAD
             return _news(old, row._replace(state=int(state), error=str(error)))
-        return File._make((name, kind, _READ, link, *signature, *facts, _access(info), *where, None))
+        event_ns = self.events_ns.get(name, 0)
+        arrived_ns = event_ns if event_ns > max(0, info.st_mtime_ns + _EVENT_DELAY_NS) else None
+        return File._make((name, kind, _READ, link, *signature, *facts, _access(info), arrived_ns, *where, None))
 
     def _read(self, name: str, kind: int, info: os.stat_result, *, follow: bool) -> Facts:
         if not S_ISREG(info.st_mode):

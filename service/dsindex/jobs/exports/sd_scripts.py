@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from dsindex.model import Size
-from dsindex.trainers.sd_scripts.plan import CACHES
+from dsindex.trainers.sd_scripts.files import CACHES
 
 from ..atomic import STDOUT
 from .request import Request, Row, json_line, write_list

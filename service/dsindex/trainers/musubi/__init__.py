@@ -1,7 +1,8 @@
 """kohya-ss/musubi-tuner."""
 
-from ..base import DatasetFile, Trainer
-from . import buckets, dataset_file, files, plan, video_check
+from ..base import Trainer
+from ..datasets import DatasetFile
+from . import buckets, check, dataset_file, files, plan
 
 TRAINER = Trainer(
     "musubi-tuner",
@@ -10,6 +11,12 @@ TRAINER = Trainer(
     image_extensions=(*files.IMAGE_EXTENSIONS, ".jxl"),  # with a plug-in
     caches=files.CACHES,
     dataset_file=DatasetFile(
-        dataset_file.KEYS, dataset_file.MARKS, dataset_file.read, plan.training, video_check.problems
+        dataset_file.MARKS,
+        (0, 3, 4),
+        dataset_file.KEYS,
+        dataset_file.from_flags,
+        dataset_file.read,
+        plan.training,
+        check.verdict_on,
     ),
 )

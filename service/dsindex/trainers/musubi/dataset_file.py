@@ -5,70 +5,85 @@ import math
 from dsindex.model import Invalid
 from dsindex_client.musubi_clips import MODES, Extraction
 
-from ..base import BUCKET_KEYS, Dataset, Subset, Table, batch_size_in, keys, policy_in
+from ..datasets import Dataset, Subset, bucket_keys
+from ..datasets.schema import DECIMAL, FLAG, SIDES, TEXT, WHOLE, WHOLES, Schema, Table, keys
 from .buckets import POLICY
 
-_GENERAL = BUCKET_KEYS | {"num_repeats": int, "caption_extension": str}
-_DATASET = _GENERAL | keys(
-    image_directory=str,
-    image_jsonl_file=str,
-    video_directory=str,
-    video_jsonl_file=str,
-    cache_directory=str,
-    control_directory=str,
-    frame_extraction=str,
-    frame_stride=int,
-    frame_sample=int,
-    max_frames=int,
-    source_fps=float,
-    fp_latent_window_size=int,
-    ignored="""multiple_target fp_1f_clean_indices fp_1f_target_index fp_1f_no_post
-        no_resize_control control_resolution flux_kontext_no_resize_control qwen_image_edit_no_resize_control
-        qwen_image_edit_control_resolution target_frames""",
-)
-KEYS = {"general": _GENERAL, "datasets": _DATASET}
+_GENERAL = bucket_keys.KEYS | {"num_repeats": WHOLE, "caption_extension": TEXT}
+_ANY = _GENERAL | keys(TEXT, "cache_directory control_directory") | {"fp_latent_window_size": WHOLE}
+_BY_MEDIUM = {
+    "image": _ANY
+    | keys(TEXT, "image_directory image_jsonl_file")
+    | keys(FLAG, "multiple_target fp_1f_no_post no_resize_control")
+    | keys(FLAG, "flux_kontext_no_resize_control qwen_image_edit_no_resize_control")
+    | keys(SIDES, "control_resolution qwen_image_edit_control_resolution")
+    | {"fp_1f_clean_indices": WHOLES, "fp_1f_target_index": WHOLE},
+    "video": _ANY
+    | keys(TEXT, "video_directory video_jsonl_file frame_extraction")
+    | keys(WHOLE, "frame_stride frame_sample max_frames")
+    | {"target_frames": WHOLES, "source_fps": DECIMAL},
+}
+_FORMER_NAMES = {
+    "flux_kontext_no_resize_control": "no_resize_control",
+    "qwen_image_edit_no_resize_control": "no_resize_control",
+    "qwen_image_edit_control_resolution": "control_resolution",
+}
+KEYS = frozenset().union(*_BY_MEDIUM.values())
 MARKS = frozenset({"image_directory", "image_jsonl_file", "video_directory", "video_jsonl_file"})
 
 
-def read(tables: list[Table], general: Table) -> list[Dataset]:
-    datasets = [_dataset(table, general, f"dataset {number}") for number, table in enumerate(tables, 1)]
+def from_flags(flags: Table, schema: Schema) -> Table:
+    return schema.sound({key: flags[key] for key in _GENERAL if key in flags}, _GENERAL, "the file")
+
+
+def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
+    inherited, datasets = {"resolution": [960, 544], **flags, **schema.sound(general, _GENERAL, "[general]")}, []
+    for number, table in enumerate(tables, 1):
+        with schema.refusing():
+            datasets.append(_dataset(table, inherited, f"dataset {number}", schema))
     if len({dataset.cache_dir for dataset in datasets}) < len(datasets):
-        raise Invalid("two datasets share a cache folder. Give each its own cache_directory.")
+        schema.refuse("Two datasets share a cache folder. Give each its own cache_directory.")
     return datasets
 
 
-def _dataset(table: Table, general: Table, where: str) -> Dataset:
-    values: Table = {"resolution": [960, 544], **general, **table}
-    is_video = "video_directory" in table or "video_jsonl_file" in table
-    medium = "video" if is_video else "image"
-    folder = table.get(f"{medium}_directory")
-    list_file = None if folder else table.get(f"{medium}_jsonl_file")
+def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Dataset:
+    medium = "video" if "video_directory" in table or "video_jsonl_file" in table else "image"
+    values = {**general, **schema.sound(table, _BY_MEDIUM[medium], f"{where}, which is of {medium}s")}
+    for former in (key for key in _FORMER_NAMES if key in values):
+        values.setdefault(_FORMER_NAMES[former], values[former])
+    folder, list_file = values.get(f"{medium}_directory"), values.get(f"{medium}_jsonl_file")
     if not (folder or list_file):
-        raise Invalid(f"{where} needs image_directory or image_jsonl_file, or [[datasets.subsets]].")
-    cache_dir = table.get("cache_directory", folder)
+        raise Invalid(f"{where.capitalize()} needs image_directory or image_jsonl_file, or [[datasets.subsets]].")
+    unused = f"{medium}_jsonl_file" if folder else "control_directory"
+    if list_file and unused in values:
+        schema.doubt(f"The trainer ignores `{unused}` in {where}.", "Use either folders or a list.")
+    cache_dir = values.get("cache_directory", folder)
     if not cache_dir:
-        raise Invalid(f"{where} needs a cache_directory.")
+        raise Invalid(f"{where.capitalize()} needs a cache_directory.")
+    extension, repeats = values.get("caption_extension"), values.get("num_repeats", 1)
+    if repeats < 1:
+        schema.doubt(f"num_repeats = {repeats} for {where}, so it never trains.", "Raise it, or remove the dataset.")
+    subset = Subset(folder, None, extension, repeats, values.get("control_directory"), values)
+    policy = bucket_keys.policy_in(values, POLICY.name)
+    bucket_keys.bucketing_of(POLICY, policy)
     return Dataset(
         POLICY.name,
-        policy_in(values, POLICY.name),
-        batch_size_in(values, where),
-        (Subset(folder, list_file, values.get("caption_extension"), values.get("num_repeats", 1), by_line=True),),
+        policy,
+        bucket_keys.batch_size_in(values, where),
+        (subset if folder else subset._replace(list_file=list_file, control_dir=None),),
         cache_dir,
-        has_controls="control_directory" in table,
-        extraction=_extraction(table, where) if is_video else None,
+        _extraction(values, where) if medium == "video" else None,
+        values,
     )
 
 
-def _extraction(table: Table, where: str) -> Extraction:
-    lengths = table.get("target_frames", [1])
-    if not (isinstance(lengths, list) and lengths and all(type(length) is int and length > 0 for length in lengths)):
-        raise Invalid(f"target_frames for {where} should be a list of lengths such as [1, 25, 45].")
-    given = {key: table[key] for key in Extraction._fields if key in table}
-    extraction = Extraction(**given)._replace(target_frames=tuple(lengths))
+def _extraction(values: Table, where: str) -> Extraction:
+    given = {key: values[key] for key in Extraction._fields if key in values}
+    extraction = Extraction(**given)._replace(target_frames=tuple(values.get("target_frames", [1])))
     if extraction.frame_extraction not in MODES:
         raise Invalid(f"frame_extraction for {where} should be one of {', '.join(MODES)}.")
-    if type(extraction.source_fps) is int:
-        raise Invalid(f"source_fps for {where} needs a decimal point: write {extraction.source_fps}.0.")
+    if extraction.mode != "full" and min(extraction.target_frames, default=0) < 1:
+        raise Invalid(f"target_frames for {where} should be a list of lengths such as [1, 25, 45].")
     key_of_mode = {"slide": "frame_stride", "uniform": "frame_sample", "full": "max_frames"}.get(extraction.mode)
     for key in given.keys() & {key_of_mode, "source_fps", "fp_latent_window_size"}:
         if not 0 < given[key] < math.inf:

@@ -2,37 +2,64 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from dsindex.formats.caches.names import as_clip
 from dsindex.model import Problem, Severity, Size, counted
+from dsindex_client import NotFound
+from dsindex_client.musubi_clips import TARGET_FPS
 
-from ..base import Dataset, Sources
-from . import files, videos
-from .videos import Cut, Cuts
+from ..datasets import BAD_LIST, Dataset, Item, Sources, Verdict
+from ..datasets.schema import BAD_SETTING
+from . import controls, videos
+from .files import Source
+from .videos import Cut
 
 _RATE_TOLERANCE = 0.02  # 29.97 is as good as 30
-_CACHE_AGAIN = "Run the caching scripts, which remove it."
+_NEWER = ("mmh3",)  # architectures that came after the version whose way of cutting is known
 
 
-def problems(dataset: Dataset, sources: Sources, model: str | None) -> Iterator[Problem]:
-    if not dataset.extraction:
-        return
-    architecture, latents = files.latents(dataset, sources, model)
-    where = dataset.subsets[0].list_file or dataset.subsets[0].image_dir or ""
-    if why := videos.why_unknown(dataset, architecture):
-        yield Problem(where, "not_checked", "warning", "Its clips and their caches were not checked.", why)
-        return
-    found = videos.cut_all(dataset, sources, architecture)
-    for path, why in found.unreadable.items():
-        if not why.startswith("unreadable"):  # The daemon names those.
-            yield Problem(path, "unreadable_video", "error", f"It is listed, but is {why}.", "Take it off the list.")
-    for cut in found.cuts:
-        yield from _of_video(dataset, cut)
+def check(
+    dataset: Dataset, found: Sequence[Source], sources: Sources, architecture: str | None, verdict: Verdict
+) -> dict[str, Item] | None:
+    """Returns what caching would make, by the latent's name, or None if there is no telling."""
+    where = dataset.subsets[0].source
+    if architecture not in (None, *TARGET_FPS, *_NEWER):
+        verdict.fail(where, BAD_SETTING, f"{architecture} can't train on videos.", "Take the dataset out.")
+        return None
+    try:
+        _open_all(dataset, found, sources, verdict)
+        why = videos.why_unknown(dataset, architecture)
+    except NotFound as error:
+        why = str(error)
+    if why:
+        verdict.warn(where, "not_checked", "Its clips and their caches were not checked.", why)
+        return None
+    cuts = videos.cut_all(dataset, sources, architecture).cuts
+    for cut in cuts:
+        verdict.problems += _of_video(dataset, cut)
     if not dataset.policy["enable_bucket"]:
-        yield from _mixed_shapes(dataset, where, found.cuts)
-    if architecture and (model or latents):
-        yield from _of_caches(dataset, sources, architecture, found)
+        verdict.problems += _mixed_shapes(dataset, where, cuts)
+    repeats = dataset.subsets[0].repeats
+    return {
+        name: Item(cut.video.path, cut.bucket, repeats, frames=n) for cut in cuts for name, n in cut.latents.items()
+    }
+
+
+def _open_all(dataset: Dataset, found: Sequence[Source], sources: Sources, verdict: Verdict) -> None:
+    subset, records = dataset.subsets[0], [source.record for source in found if source.record]
+    if any("control_path" in record.fields for record in records):
+        for record in (record for record in records if "control_path" not in record.fields):
+            message = f"{record.where} has no `control_path`, and others have."
+            verdict.fail(subset.source, BAD_LIST, message, "Add it.")
+    for source in found:
+        control = controls.of_video(dataset, source, sources)
+        if subset.control_dir is not None and not control:
+            message = f"There is no video or folder of frames with its stem in {subset.control_dir}."
+            verdict.fail(source.path, controls.MISSING, message, "Add one, or move the video away.")
+        for path in filter(None, (source.path, control)):
+            verdict.taken.add(path)
+            if isinstance(why := videos.at(path, sources), str):
+                verdict.fail(path, "unreadable_video", f"It is {why}.", "Replace it with a good copy, or take it out.")
 
 
 def _of_video(dataset: Dataset, cut: Cut) -> Iterator[Problem]:
@@ -60,38 +87,8 @@ def _mixed_shapes(dataset: Dataset, where: str, cuts: list[Cut]) -> Iterator[Pro
             shapes[clip.frames].setdefault(cut.bucket, os.path.basename(cut.video.path))
     if mixed := next((each for each in shapes.values() if len(each) > 1), None):
         (size, name), (other_size, other_name), *_ = mixed.items()
-        severity: Severity = "error" if dataset.batch_size > 1 else "warning"
-        effect = (
-            "A batch with both stops the run."
-            if dataset.batch_size > 1
-            else "With a larger batch_size, that would stop the run."
-        )
+        stops = dataset.batch_size > 1 and dataset.subsets[0].repeats > 0
+        severity: Severity = "error" if stops else "warning"
+        effect = "A batch with both stops the run." if stops else "With a larger batch_size, that would stop the run."
         message = f"Buckets are off, yet {name} is cached at {size} and {other_name} at {other_size}. {effect}"
         yield Problem(where, "mixed_shapes", severity, message, "Set enable_bucket = true.")
-
-
-def _of_caches(dataset: Dataset, sources: Sources, architecture: str, found: Cuts) -> Iterator[Problem]:
-    cache_dir, text_ending = dataset.cache_dir or "", files.CACHES.text_ending(architecture)
-    names = sources.folder(cache_dir, "cache")
-    for cut in found.cuts:
-        absent = sum(name not in names for name in cut.latents)
-        share = f"{absent:,} of " if absent < len(cut.latents) else ""
-        lacks = [f"{share}its {counted(len(cut.latents), 'latent')}"] if absent else []
-        lacks += ["its text cache"] if cut.latents and files.stem(cut.video.path) + text_ending not in names else []
-        if lacks:
-            message = f"It lacks {' and '.join(lacks)} for {architecture}."
-            yield Problem(cut.video.path, "missing_cache", "warning", message, "Run the trainer's caching step on it.")
-    stems, unjudged = {files.stem(cut.video.path) for cut in found.cuts}, set(map(files.stem, found.unreadable))
-    expected = {name for cut in found.cuts for name in cut.latents}
-    owners = {name: name.removesuffix(text_ending) for name in names if name.endswith(text_ending)}
-    latents = files.latents(dataset, sources, architecture)[1]
-    owners |= {latent.name: clip.stem for latent in latents if (clip := as_clip(latent.stem))}
-    for name, stem in owners.items():
-        path, is_latent = os.path.join(cache_dir, name), not name.endswith(text_ending)
-        trains = " musubi-tuner trains on it all the same." * is_latent
-        if stem not in stems and stem not in unjudged:
-            yield Problem(
-                path, "orphan_cache", "warning", f"There is no video with the stem {stem}.{trains}", _CACHE_AGAIN
-            )
-        elif is_latent and stem not in unjudged and name not in expected:
-            yield Problem(path, "stale_cache", "warning", f"Its video now gives no such clip.{trains}", _CACHE_AGAIN)

@@ -7,7 +7,7 @@ from dsindex.model import Invalid, Size
 from dsindex_client import Video
 from dsindex_client.musubi_clips import FRAMEPACK, TARGET_FPS, Clip
 
-from ..base import Dataset, Sources, VideoUse
+from ..datasets import Dataset, Sources, VideoUse, stem
 from . import buckets, files
 
 USUAL = "wan"  # Without source_fps, all but FramePack cut alike.
@@ -55,23 +55,27 @@ def cut_all(dataset: Dataset, sources: Sources, architecture: str | None) -> Cut
     # Caching always uses buckets, and always enlarges.
     params = Params(resolution=str(dataset.policy["resolution"]), step=buckets.step_for(model))
     bucketing, found = buckets.build(params, Histogram.of([])), Cuts([], {})
-    for path in files.source_paths(dataset, sources):
-        video = _frames_in(path, sources) or sources.video(path)
+    for path, _ in files.sources_of(dataset, sources):
+        video = at(path, sources)
         if isinstance(video, str):
             found.unreadable[path] = video
             continue
         bucket, clips = bucketing.place_one(Size(video.width, video.height))[0], extraction.clips(video.frames, model)
-        names = {clip: extraction.latent_names(files.stem(path), clip, bucket, model) for clip in clips}
+        names = {clip: extraction.latent_names(stem(path), clip, bucket, model) for clip in clips}
         latents = {name: clip.frames for clip in clips for name in names[clip]}
         lacks_sections = model == FRAMEPACK and not all(names.values())
         found.cuts.append(Cut(video, bucket, extraction.kept(video.frames, model), clips, latents, lacks_sections))
     return found
 
 
-def _frames_in(path: str, sources: Sources) -> Video | None:
-    """A folder of images stands for a video."""
-    frames = sources.listed(path, files.IMAGE_EXTENSIONS) if sources.may_be_folder(path) else []
-    return Video(path, *sources.header(frames[0]).pixel_size, len(frames), None, 0) if frames else None
+def at(path: str, sources: Sources) -> Video | str:
+    """Or else why it is none. A folder of images stands for a video."""
+    if not sources.is_folder(path):
+        return sources.video(path)
+    headers = [sources.header(frame) for frame in sources.listed(path, files.IMAGE_EXTENSIONS)]
+    if not (headers and headers[0]):
+        return "a folder with no frame that can be read"
+    return Video(path, *headers[0].pixel_size, len(headers), None, 0)
 
 
 def _covered(clips: list[Clip]) -> int:

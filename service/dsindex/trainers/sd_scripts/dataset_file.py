@@ -1,77 +1,144 @@
-"""The dataset file of sd-scripts, with its own fallbacks. Only the keys that decide what is trained are kept."""
+"""The dataset file of sd-scripts, with its own fallbacks, and the flags that stand in for its keys."""
+
+from contextlib import suppress
+from typing import Any
 
 from dsindex.model import Invalid
 
-from ..base import BUCKET_KEYS, Dataset, Subset, Table, batch_size_in, keys, policy_in
+from ..datasets import Dataset, Subset, bucket_keys
+from ..datasets.schema import (
+    DECIMAL,
+    DECIMALS,
+    FLAG,
+    NUMBER,
+    SIDES,
+    TABLE,
+    TABLES,
+    TEXT,
+    WHOLE,
+    Schema,
+    Table,
+    Value,
+    keys,
+)
 from .buckets import POLICY
 
-_INHERITED = keys(
-    num_repeats=int,
-    caption_extension=str,
-    cache_info=bool,
-    ignored="""class_tokens color_aug face_crop_aug_range flip_aug random_crop shuffle_caption keep_tokens
-        keep_tokens_separator secondary_separator caption_separator enable_wildcard token_warmup_min
-        token_warmup_step caption_prefix caption_suffix custom_attributes resize_interpolation
-        caption_dropout_every_n_epochs caption_dropout_rate caption_tag_dropout_rate""",
+LATEST = (0, 11)
+SKIP = "skip_image_resolution"  # new in 0.11
+CACHING = ("cache_latents", "cache_latents_to_disk", "cache_text_encoder_outputs", "cache_text_encoder_outputs_to_disk")
+_INTERPOLATIONS = ("lanczos", "nearest", "bilinear", "linear", "bicubic", "cubic", "area", "box")
+
+_INHERITED = (
+    keys(FLAG, "color_aug flip_aug random_crop shuffle_caption enable_wildcard")
+    | keys(WHOLE, "num_repeats keep_tokens token_warmup_min caption_dropout_every_n_epochs")
+    | keys(NUMBER, "token_warmup_step caption_dropout_rate caption_tag_dropout_rate")
+    | keys(TEXT, "keep_tokens_separator secondary_separator caption_separator caption_prefix caption_suffix")
+    | {"resize_interpolation": TEXT, "face_crop_aug_range": DECIMALS, "custom_attributes": TABLE}
 )
-_GENERAL = (BUCKET_KEYS | _INHERITED) | keys(
-    min_bucket_reso=int,
-    max_bucket_reso=int,
-    bucket_reso_steps=int,
-    validation_split=float,
-    validation_seed=int,
-    ignored="network_multiplier",
+_OF_DATASETS = (
+    bucket_keys.KEYS
+    | keys(WHOLE, "min_bucket_reso max_bucket_reso bucket_reso_steps validation_seed")
+    | keys(DECIMAL, "validation_split network_multiplier")
+    | {SKIP: SIDES}
 )
-_SUBSET = _INHERITED | keys(
-    image_dir=str, metadata_file=str, conditioning_data_dir=str, is_reg=bool, ignored="alpha_mask"
-)
-KEYS = {"general": _GENERAL, "datasets": _GENERAL | {"subsets": list}, "subsets": _SUBSET}
+_OF_FOLDERS = {"caption_extension": TEXT, "cache_info": FLAG}
+_GENERAL = _OF_DATASETS | _INHERITED | _OF_FOLDERS | {"class_tokens": TEXT}
+# The key that all subsets of a dataset have -> the keys that they may inherit, and those that only they may have.
+_KINDS: dict[str, tuple[dict[str, Value], dict[str, Value]]] = {
+    "conditioning_data_dir": (_OF_FOLDERS, keys(TEXT, "image_dir conditioning_data_dir")),
+    "metadata_file": ({}, keys(TEXT, "image_dir metadata_file") | {"alpha_mask": FLAG}),
+    "image_dir": (_OF_FOLDERS | {"class_tokens": TEXT}, {"image_dir": TEXT} | keys(FLAG, "is_reg alpha_mask")),
+}
+KEYS = frozenset(_GENERAL).union(["subsets"], *(own for _, own in _KINDS.values()))
+_RENAMED = {
+    "train_batch_size": "batch_size",
+    "dataset_repeats": "num_repeats",
+    "caption_extention": "caption_extension",
+}
+_OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module")
 
 
-def read(tables: list[Table], general: Table) -> list[Dataset]:
-    return [_dataset(table, general, f"dataset {number}") for number, table in enumerate(tables, 1)]
+def from_flags(flags: Table, schema: Schema) -> Table:
+    """The file is taken for the whole command line, so a cache that it doesn't ask for is off."""
+    given = {key: value for key, value in flags.items() if key in _GENERAL}
+    for flag, key in _RENAMED.items():
+        if key in ("batch_size", "num_repeats") and given.pop(key, None) is not None:
+            schema.doubt(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
+        if flag in flags:
+            given[key] = flags[flag]
+    for key, number in {"resolution": int, SKIP: int, "face_crop_aug_range": float}.items():
+        if key in given:
+            with schema.refusing():
+                given[key] = _numbers(key, given.pop(key), number)
+    others = {key: flags[key] for key in _OTHER_FLAGS if key in flags}
+    return dict.fromkeys(CACHING, False) | others | schema.sound(given, _GENERAL, "the file")
 
 
-def _dataset(table: Table, general: Table, where: str) -> Dataset:
-    values = {**general, **table}
-    tables = table.get("subsets")
+def _numbers(key: str, text: Any, number: type) -> Any:
+    with suppress(AttributeError, ValueError):
+        numbers = [number(part) for part in text.split(",")]
+        return numbers if numbers[1:] else numbers[0]
+    raise Invalid(f'In a --config_file, {key} should be text in quotes, such as "1024" or "1024,768".')
+
+
+def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
+    inherited, datasets = {**flags, **schema.sound(general, _GENERAL, "[general]")}, []
+    for number, table in enumerate(tables, 1):
+        with schema.refusing():
+            datasets.append(_dataset(table, inherited, f"dataset {number}", schema))
+    if schema.version and schema.version < LATEST and any(SKIP in table for table in (general, *tables)):
+        schema.refuse(f"sd-scripts knows `{SKIP}` only from version 0.11 on.")
+    return datasets
+
+
+def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Dataset:
+    tables = table["subsets"] if TABLES.fits(table.get("subsets")) else []
+    kind = next((key for key in _KINDS if all(key in subset for subset in tables)), "image_dir")
+    if kind == "image_dir" and any("metadata_file" in subset for subset in tables):
+        raise Invalid(f"{where.capitalize()} mixes subsets with and without metadata_file. Make two of it.")
+    inheritable, own = _KINDS[kind]
+    described = {"metadata_file": ", which has a metadata_file", "conditioning_data_dir": ", which has masks"}
+    aside = described.get(kind, "") if tables else ""
+    allowed = _OF_DATASETS | _INHERITED | inheritable | {"subsets": TABLES}
+    values = {**general, **schema.sound(table, allowed, where + aside)}
     if not tables:
-        raise Invalid(f"{where} has no [[datasets.subsets]].")
+        schema.doubt(f"There is no [[datasets.subsets]] in {where}.", "Add one, or remove the dataset.")
+    subsets = []
+    for number, subset in enumerate(tables, 1):
+        name = f"subset {number} of {where}"
+        with schema.refusing():
+            subsets.append(_subset(schema.sound(subset, _INHERITED | inheritable | own, name + aside), values, name))
     if "resolution" not in values:
-        raise Invalid(f"{where} has no resolution. Add one, or pass the trainer's as --resolution.")
-    if len({"metadata_file" in subset for subset in tables}) > 1:
-        raise Invalid(f"{where} mixes subsets with and without metadata_file. Make two datasets of it.")
-    policy = policy_in(values, POLICY.name)
+        raise Invalid(f"There is no resolution for {where}. Add one, or pass the trainer's as --resolution.")
+    if values.get("resize_interpolation", "area") not in _INTERPOLATIONS:
+        schema.refuse(f"resize_interpolation for {where} should be one of {', '.join(_INTERPOLATIONS)}.")
+    split = values.get("validation_split", 0)
+    if not 0 <= split <= 1 or (split and kind == "metadata_file"):
+        message = f"validation_split = {split} for {where} holds nothing out for validation."
+        schema.doubt(message, "It takes a share from 0 to 1, and works on subsets without a metadata_file.")
+    policy = bucket_keys.policy_in(values, POLICY.name)
     if policy["enable_bucket"]:
         policy["step"] = values.get("bucket_reso_steps", 64)
         policy["min_side"] = values.get("min_bucket_reso", 256)
         policy["max_side"] = values.get("max_bucket_reso", 1024)
-    subsets = tuple(_subset(subset, values, f"subset {number} of {where}") for number, subset in enumerate(tables, 1))
-    split = values.get("validation_split", 0.0)
-    if not 0 <= split <= 1:
-        raise Invalid(f"validation_split = {split} for {where} should be a share from 0 to 1.")
-    return Dataset(
-        POLICY.name,
-        policy,
-        batch_size_in(values, where),
-        subsets,
-        validation_split=0.0 if subsets[0].list_file else split,  # Fine-tuning datasets are never split.
-        validation_seed=values.get("validation_seed"),
-        has_controls=all("conditioning_data_dir" in subset for subset in tables),
-    )
+    bucket_keys.bucketing_of(POLICY, policy)
+    return Dataset(POLICY.name, policy, bucket_keys.batch_size_in(values, where), tuple(subsets), settings=values)
 
 
 def _subset(table: Table, inherited: Table, where: str) -> Subset:
-    values = {**inherited, **table}
-    if not (table.get("image_dir") or table.get("metadata_file")):
-        raise Invalid(f"{where} needs image_dir or metadata_file.")
+    values, control_dir = {**inherited, **table}, table.get("conditioning_data_dir")
+    if "image_dir" not in table and "metadata_file" not in table:
+        raise Invalid(f"There is no image_dir or metadata_file in {where}.")
+    if control_dir is not None:
+        if values.get("random_crop"):
+            raise Invalid(f"random_crop can't be used in {where}, which has a conditioning_data_dir.")
+        values |= {"class_tokens": None, "alpha_mask": False}
     extension = values.get("caption_extension", ".caption")
     return Subset(
         table.get("image_dir"),
         table.get("metadata_file"),
         extension if extension.startswith(".") or not extension else f".{extension}",
         values.get("num_repeats", 1),
-        by_line=table.get("metadata_file", "").endswith(".jsonl"),
-        is_reg=table.get("is_reg", False),
-        cache_info=values.get("cache_info", False),
+        control_dir,
+        values,
     )

@@ -1,132 +1,200 @@
 """Which images sd-scripts trains on, how often, and at what size it believes them to be."""
 
-import glob
 import math
 import os
 import random
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from dsindex.formats.caches.names import as_latent
-from dsindex.model import Invalid, Size, counted
+from dsindex.model import Size, counted
 
-from ..base import CacheLayout, Dataset, Item, Sources, Subset, Training, commonest
+from ..datasets import Dataset, Item, Launch, Record, Sources, Subset, Training
+from ..datasets.bucket_keys import size_in
+from . import files, list_file
+from .dataset_file import LATEST, SKIP
 
-EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
-_STRIDES = {"flux": 8, "sd3": 8, "lumina": 8, "hi": 32, "anima": 8}
-CACHES = CacheLayout(
-    ".npz", ("sd", "sdxl", *_STRIDES), _STRIDES, "latents_{cells}", text_endings={"sdxl": "_te_outputs"},
-    legacy_models=("sd", "sdxl"), latent_marks=frozenset({"latents", "crop_ltrb"}), webp_error_px=1,
-)  # fmt: skip
-_INFO_FILE = "metadata_cache.json"
+INFO_FILE = "metadata_cache.json"
 
 
-def training(dataset: Dataset, sources: Sources, model: str | None) -> Training:
-    trained: dict[str, Item] = {}
-    regularising: list[Item] = []
-    seen = set()
-    for subset in dataset.subsets:
-        if subset.repeats < 1 or (source := subset.list_file or subset.image_dir) in seen:
-            continue
-        seen.add(source)
-        if subset.list_file:
-            trained.update(_listed(subset, subset.list_file, sources))
-            continue
-        sizes = _folder_sizes(subset, sources, model)
-        paths = list(sizes) if subset.is_reg else _training_share(list(sizes), dataset, sources)
-        found = [Item(path, sizes[path] or _header_size(path, sources), subset.repeats) for path in paths]
-        if subset.is_reg:
-            regularising += found
-        else:
-            trained.update((item.path, item) for item in found)
-    samples = sum(item.repeats for item in trained.values())
-    return Training([*trained.values(), *_balanced(regularising, samples)], dataset.policy)
+class Picture(NamedTuple):
+    """`pixel_size` is None until a header is read. `size_from` is the cache or list that gave it instead.
+
+    `record` is its entry in a list. `latent` is a cache that the trainer takes for it, whatever its flags.
+    """
+
+    path: str
+    subset: Subset
+    repeats: int
+    pixel_size: Size | None = None
+    size_from: str | None = None
+    record: Record | None = None
+    latent: str | None = None
 
 
-def _header_size(path: str, sources: Sources) -> Size:
-    """As the trainer's pinned `imagesize` reads it: one pixel short for an extended WebP."""
-    header = sources.header(path)
-    return CACHES.misread(header.pixel_size) if header.extended and header.width > 1 else header.pixel_size
+@dataclass
+class Selection:
+    """Where a dataset's images go. Only those that are `trained` or `validating` are sure to have a size."""
+
+    trained: list[Picture] = field(default_factory=list)
+    validating: list[Picture] = field(default_factory=list)
+    too_small: list[Picture] = field(default_factory=list)
+    spare: list[Picture] = field(default_factory=list)  # regularisation images that are never used
+    displaced: list[Picture] = field(default_factory=list)  # by another list's entry with the same key
+    ignored: list[Subset] = field(default_factory=list)
 
 
-def _stated_size(value: Any, path: str, list_file: str) -> Size:
-    if not (isinstance(value, list) and len(value) == 2 and all(type(n) is int and n > 0 for n in value)):
-        raise Invalid(f"The size of {path} in {list_file} is {value!r}. Write it as [width, height].")
-    return Size(*value)
-
-
-def _listed(subset: Subset, list_file: str, sources: Sources) -> Iterator[tuple[str, Item]]:
-    for key, record in sources.read_list(list_file, by_line=subset.by_line).items():
-        if subset.image_dir is None and not os.path.isabs(key):
-            raise Invalid(f"{list_file} has the relative path {key}, so its subset needs an image_dir.")
-        path, stated = os.path.join(subset.image_dir or "", key), record.get("image_size")
-        size = _header_size(path, sources) if stated is None else _stated_size(stated, key, list_file)
-        yield key, Item(path, size, subset.repeats)
-
-
-def _folder_sizes(subset: Subset, sources: Sources, model: str | None) -> dict[str, Size | None]:
-    """The subset's images in the trainer's order, each with the size it has before any header is read."""
-    dir = subset.image_dir or ""
-    if subset.cache_info and _INFO_FILE in sources.folder(dir):
-        info_file = os.path.join(dir, _INFO_FILE)
-        sources.notes.append(f"cache_info is on, so {info_file} decides what is trained, not the folder.")
-        records = sources.read_list(info_file, by_line=False).items()
-        return {path: _stated_size(record.get("resolution"), path, info_file) for path, record in records}
-    sizes: dict[str, Size | None] = dict.fromkeys(sources.listed(dir, EXTENSIONS))
-    if not sizes:
-        sources.note_empty(dir, "images")
-    if not subset.cache_info and not glob.has_magic(dir):
-        sizes.update(_sizes_from_latents(dir, list(sizes), sources, model))
-    return sizes
-
-
-def _sizes_from_latents(dir: str, paths: list[str], sources: Sources, model: str | None) -> dict[str, Size]:
-    """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's size."""
-    entries = sources.folder(dir)
-    named = (as_latent(name) for name in entries if name.endswith(CACHES.extension))
-    latents = [latent for latent in named if latent and latent.model.isalnum()]
-    model = model or commonest(latent.model for latent in latents)
-    # Last first, so that passing over one is a pop.
-    waiting = sorted((latent for latent in latents if latent.model == model), key=lambda latent: latent.stem)[::-1]
-    sizes, wrong = {}, []
-    for path in paths:
-        name = os.path.basename(path)
-        stem = os.path.splitext(name)[0]
-        while waiting and waiting[-1].name[: len(stem)] < stem:
-            waiting.pop()
-        if waiting and waiting[-1].name.startswith(stem):
-            sizes[path], true_size = waiting[-1].pixel_size, entries[name].size
-            if true_size and sizes[path] not in (true_size, CACHES.misread(Size(*true_size))):
-                wrong.append(f"{path} from {waiting[-1].name}")
-    if wrong:
+def training(dataset: Dataset, sources: Sources, launch: Launch) -> Training:
+    model = launch.model or next(iter(files.models_in(folders_of(dataset, sources), sources)), None)
+    selection = select(dataset, sources, model, is_old=(launch.version or LATEST) < LATEST)
+    if selection.too_small:
+        sources.notes.append(f"{SKIP} leaves out {counted(len(selection.too_small), 'image')}, as of sd-scripts 0.11.")
+    if wrong := [each for each in selection.trained if has_wrong_size(each, sources) and not each.record]:
         sources.notes.append(
             f"The trainer takes a wrong size from a cache's name for {counted(len(wrong), 'image')} "
-            f"({wrong[0]}, say), and the plan follows it."
+            f"({wrong[0].path} from {os.path.basename(wrong[0].size_from or '')}, say), and the plan follows it."
         )
-    return sizes
+    items = [Item(each.path, each.pixel_size, each.repeats) for each in selection.trained if each.pixel_size]
+    return Training(items, dataset.policy)
 
 
-def _training_share(paths: list[str], dataset: Dataset, sources: Sources) -> list[str]:
-    if not dataset.validation_split:
-        return paths
-    if dataset.validation_seed is None:
+def folders_of(dataset: Dataset, sources: Sources) -> list[str]:
+    """Those that hold its images."""
+    dirs = [subset.image_dir for subset in dataset.subsets if subset.image_dir and not subset.list_file]
+    for subset in dataset.subsets:
+        if subset.list_file and subset.repeats > 0:
+            dirs += (os.path.dirname(each.path) for each in list_file.images(subset, sources, None, is_old=False))
+    return list(dict.fromkeys(dirs))
+
+
+def has_wrong_size(picture: Picture, sources: Sources) -> bool:
+    entry = sources.entry(picture.path) if picture.size_from else None
+    return bool(
+        entry and entry.size and picture.pixel_size not in (entry.size, files.CACHES.misread(Size(*entry.size)))
+    )
+
+
+def select(dataset: Dataset, sources: Sources, model: str | None, *, is_old: bool) -> Selection:
+    selection, by_key, regularising, seen = Selection(), dict[str, Picture](), list[Picture](), set()
+    split = dataset.settings.get("validation_split", 0)
+    for subset in dataset.subsets:
+        is_reg, is_split = subset.settings.get("is_reg"), split > 0 and not subset.list_file
+        validates = is_split and split <= 1 and not is_reg and subset.control_dir is None
+        is_repeat = subset.source in seen
+        if subset.repeats < 1 or is_repeat:
+            selection.ignored.append(subset)
+            if is_repeat or not validates:
+                continue
+        else:
+            seen.add(subset.source)
+        found = _listed(subset, sources, model, is_old) if subset.list_file else _in_folder(subset, sources, model)
+        if SKIP in dataset.settings and not is_old:
+            found = _large_enough(found, size_in(dataset.settings[SKIP]).area, selection, sources)
+        if is_reg:
+            regularising += found.values()
+            continue
+        if is_split:
+            found, held_out = _split(found, dataset, subset, sources)
+            selection.validating += held_out if validates else []
+        if subset.repeats > 0:
+            selection.displaced += (
+                by_key[key] for key in found if key in by_key and by_key[key].path != found[key].path
+            )
+            by_key |= found
+    used = _balanced(regularising, sum(each.repeats for each in by_key.values()))
+    selection.spare = regularising[len(used) :]
+    selection.trained = [_sized(each, sources) for each in (*by_key.values(), *used)]
+    selection.validating = [_sized(each, sources)._replace(repeats=1) for each in selection.validating]
+    return selection
+
+
+def _sized(picture: Picture, sources: Sources) -> Picture:
+    return picture if picture.pixel_size else picture._replace(pixel_size=files.header_size(picture.path, sources))
+
+
+def _listed(subset: Subset, sources: Sources, model: str | None, is_old: bool) -> dict[str, Picture]:
+    found = {}
+    for key, path, record, size, latent in list_file.images(subset, sources, model, is_old=is_old):
+        found[key] = Picture(path, subset, subset.repeats, size, size and (latent or subset.list_file), record, latent)
+    return found
+
+
+def _in_folder(subset: Subset, sources: Sources, model: str | None) -> dict[str, Picture]:
+    """By path, in the trainer's order."""
+    dir, info_file = subset.source, os.path.join(subset.source, INFO_FILE)
+    if not sources.is_folder(dir):
+        sources.note_empty(dir, "images")
+        return {}
+    if subset.settings.get("cache_info") and sources.entry(info_file):
+        sources.notes.append(f"cache_info is on, so {info_file} decides what is trained, not the folder.")
+        found = {}
+        for record in sources.records(info_file, by_line=False):
+            size = list_file.stated_size(record.fields.get("resolution"), record, info_file, sources)
+            found[record.key or ""] = Picture(record.key or "", subset, subset.repeats, size, info_file, record)
+        return found
+    found = {path: Picture(path, subset, subset.repeats) for path in sources.listed(dir, files.EXTENSIONS)}
+    if not found:
+        sources.note_empty(dir, "images")
+    for path, latent in _latents_by_prefix(list(found), files.latents_in(dir, model, sources)).items():
+        size = files.size_in_name(latent, sources)
+        if not subset.settings.get("cache_info"):  # which reads every header
+            found[path] = found[path]._replace(pixel_size=size, size_from=latent)
+    return found
+
+
+def _latents_by_prefix(paths: list[str], latents: list[str]) -> dict[str, str]:
+    """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's latent."""
+    waiting = sorted(latents, key=lambda latent: latent.rsplit("_", 2)[0])[::-1]  # so that passing over one is a pop
+    matched = {}
+    for path in paths:
+        base = os.path.splitext(path)[0]
+        while waiting and waiting[-1][: len(base)] < base:
+            waiting.pop()
+        if waiting and waiting[-1].startswith(base):
+            matched[path] = waiting[-1]
+    return matched
+
+
+def _large_enough(found: dict[str, Picture], area: int, selection: Selection, sources: Sources) -> dict[str, Picture]:
+    kept = {}
+    for key, picture in found.items():
+        # An image that can't be read counts as 0x0 here, and so it is left out.
+        is_readable = picture.pixel_size or sources.has_header(picture.path)
+        picture = _sized(picture, sources) if is_readable or not sources.entry(picture.path) else picture
+        if picture.pixel_size and picture.pixel_size.area > area:
+            kept[key] = picture
+        else:
+            selection.too_small.append(picture)
+    return kept
+
+
+def _split(
+    found: dict[str, Picture], dataset: Dataset, subset: Subset, sources: Sources
+) -> tuple[dict[str, Picture], list[Picture]]:
+    """Those for training, and those for validation."""
+    share, seed, paths = dataset.settings["validation_split"], dataset.settings.get("validation_seed"), list(found)
+    if not paths and sources.is_folder(subset.source):
+        message = "With validation_split, the trainer stops at a folder that gives no image."
+        sources.stop(subset.source, "empty_dataset", message, "Take the folder out of the dataset.")
+    if seed is None:
         sources.notes.append(
             "validation_split has no validation_seed, so the trainer holds out other images than this plan, "
             "and its batches may differ a little."
         )
-    random.Random(dataset.validation_seed or 0).shuffle(paths)
-    return paths[: math.ceil(len(paths) * (1 - dataset.validation_split))]
+    random.Random(seed or 0).shuffle(paths)
+    trained = paths[: math.ceil(len(paths) * (1 - share))]
+    held_out = paths if seed is None else paths[len(paths) - round(len(paths) * min(share, 1)) :]
+    return {path: found[path] for path in trained}, [found[path] for path in held_out]
 
 
-def _balanced(regularising: list[Item], samples: int) -> list[Item]:
+def _balanced(regularising: list[Picture], samples: int) -> list[Picture]:
     """Regularisation images join until they match the training samples; any shortfall is dealt out."""
     used = []
-    for item in regularising:
+    for picture in regularising:
         if samples <= 0:
             break
-        used.append(item)
-        samples -= item.repeats
+        used.append(picture)
+        samples -= picture.repeats
     if samples <= 0 or not used:
         return used
     each, extra = divmod(samples, len(used))
-    return [item._replace(repeats=item.repeats + each + (place < extra)) for place, item in enumerate(used)]
+    return [picture._replace(repeats=picture.repeats + each + (place < extra)) for place, picture in enumerate(used)]

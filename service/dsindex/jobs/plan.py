@@ -2,16 +2,18 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple, NotRequired, TypedDict
 
-from dsindex.model import Invalid, Size, counted
-from dsindex.trainers import TRAINERS
-from dsindex.trainers.base import Dataset, VideoUse
+from dsindex.model import Invalid, Problem, Size, counted
+from dsindex.trainers.datasets import Dataset, VideoUse
 from dsindex_client import Client, Policy, Sync
 
-from .. import JobError, retry_on_change
+from . import JobError, retry_on_change
+from .dataset_config import Description, Setup
 from .sources import IndexedSources
+
+# These stop the trainer, but leave no doubt of what it would do without them.
+_HARMLESS = ("byte_order_mark", "unknown_key", "bad_dataset_file")
 
 
 class PlannedBucket(TypedDict):
@@ -56,31 +58,38 @@ class _Placed(NamedTuple):
     is_upscaled: bool
 
 
-def plan(client: Client, datasets: Sequence[Dataset], *, architecture: str | None, sync: Sync | None) -> Plan:
-    """`architecture` is the model's suffix in cache names. By default, the commonest one found there."""
-
+def plan(client: Client, description: Description, sync: Sync | None) -> Plan:
     def attempt() -> Plan:
         sources = IndexedSources(client, sync)
+        setup = description.setup(sources)
+        sources.notes += _as_notes(setup.problems)
         try:
-            parts = [_dataset(client, dataset, sources, architecture) for dataset in datasets]
+            parts = [_dataset(client, dataset, sources, setup) for dataset in setup.datasets]
         except Invalid as error:
             raise JobError(str(error)) from error
+        sources.notes += _as_notes(sources.stops)
         images, batches = sum(part["images"] for part in parts), sum(part["batches"] for part in parts)
         if not batches:
             short = sum(len(part["video_use"]["too_short"]) for part in parts if part["video_use"])
             why = [f"{counted(short, 'video is', 'videos are')} too short for any of target_frames."] if short else []
             raise JobError(" ".join(["The trainer would find nothing to train on.", *why, *sources.notes]))
-        return Plan(trainer=datasets[0].trainer, datasets=parts, images=images, batches=batches,
+        return Plan(trainer=setup.trainer.policy.name, datasets=parts, images=images, batches=batches,
                     steps_per_epoch=batches, offline=sources.offline,
                     notes=list(dict.fromkeys(sources.notes)))  # fmt: skip
 
     return retry_on_change(attempt)
 
 
-def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, architecture: str | None) -> DatasetPlan:
-    file = TRAINERS[dataset.trainer].dataset_file
-    assert file  # it read the dataset
-    items, policy, video_use = file.plan(dataset, sources, architecture)
+def _as_notes(problems: list[Problem]) -> list[str]:
+    """Raises JobError at one that makes a plan pointless."""
+    for problem in problems:
+        if problem.severity == "error" and problem.kind not in _HARMLESS:
+            raise JobError(f"The trainer would stop at {problem.path}: {problem.message} {problem.remedy}")
+    return [f"{problem.path}: {problem.message} {problem.remedy}" for problem in problems]
+
+
+def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, setup: Setup) -> DatasetPlan:
+    items, policy, video_use = setup.file.plan(dataset, sources, setup.launch)
     sizes = list({item.pixel_size for item in items})
     placements = dict(zip(sizes, client.assign(sizes, policy), strict=True))
     groups: dict[tuple[Size, int, str], list[_Placed]] = defaultdict(list)
@@ -100,7 +109,7 @@ def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, architec
         )
     buckets = [_bucket(*key, groups[key], dataset.batch_size) for key in sorted(groups)]
     return DatasetPlan(
-        sources=[subset.list_file or subset.image_dir or "" for subset in dataset.subsets],
+        sources=[subset.source for subset in dataset.subsets],
         policy=policy, batch_size=dataset.batch_size, unassigned=len(unassigned), images=len(items) - len(unassigned),
         samples=sum(each["samples"] for each in buckets), batches=sum(each["batches"] for each in buckets),
         buckets=buckets, video_use=video_use,

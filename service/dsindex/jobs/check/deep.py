@@ -11,30 +11,24 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from dsindex.formats import video
-from dsindex.formats.images import EXTENSIONS, pillow
+from dsindex.formats.images import EXTENSIONS, MAX_PIXELS, pillow
 from dsindex.model import BadFile, Problem
-from dsindex_client import Client, NotFound
 
-from . import JobError
+from .. import JobError
 
-# Pillow's own default. A header can claim a size that would take all the memory there is.
-_MAX_PIXELS = 2 * 89_478_485
 _THREADS = min(16, 2 * (os.cpu_count() or 1))
 _REPLACE = "Replace it with a good copy, or move it away."
 
 
-def candidates(client: Client, dir: str, *, recursive: bool) -> Iterator[str]:
-    """The images, videos and .npz caches whose headers are sound. A .safetensors file has no checksum to test."""
-    folders = []
-    for entry in client.entries(dir, kinds=("image", "cache")):
-        path, extension = os.path.join(dir, entry.name), entry.name.rpartition(".")[2].lower()
-        if entry.type == "file" and (extension in EXTENSIONS or extension in ("npz", *video.EXTENSIONS)):
-            yield path
-        elif entry.type != "file" and recursive:
-            folders.append(path)
-    for path in folders:
-        with suppress(NotFound):  # ignored, unreadable, or no folder after all
-            yield from candidates(client, path, recursive=True)
+def can_read(path: str) -> bool:
+    """A .safetensors file has no checksum to test."""
+    return path.rpartition(".")[2].lower() in (*EXTENSIONS, *video.EXTENSIONS, "npz")
+
+
+def is_opaque(path: str) -> bool:
+    with suppress(Exception), pillow().open(path) as image:  # What can't be decoded is reported as that.
+        return bool(image.width * image.height <= MAX_PIXELS and image.convert("RGBA").getextrema()[3][0] == 255)
+    return False
 
 
 def inspect_all(paths: Iterable[str]) -> Iterator[Problem | None]:
@@ -89,9 +83,8 @@ def _inspect_video(path: str) -> Problem | None:
 
 def _inspect_image(path: str) -> Problem | None:
     with pillow().open(path) as image:
-        if image.width * image.height > _MAX_PIXELS:
-            message = f"At {image.width}x{image.height} it was not decoded. By default Pillow refuses it."
-            return Problem(path, "too_large", "warning", message, "Scale it down.")
+        if image.width * image.height > MAX_PIXELS:
+            return None  # It has been reported, and might take all the memory there is.
         image.load()
     if image.format == "PNG":
         # Decoding skips the chunks' checksums. A missing end marker (OSError) loses no pixel.

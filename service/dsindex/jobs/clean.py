@@ -1,0 +1,198 @@
+"""Find the caches that a check calls stale, corrupt or orphaned, and remove those that are sure to be of no use.
+
+This is the only code that deletes in a dataset. Whatever it is in doubt about stays.
+"""
+
+import json
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from dsindex.formats import caches, images, video
+from dsindex.formats.caches import names
+from dsindex.model import BadFile, Problem, TooLarge, counted
+from dsindex.trainers import layout_of
+from dsindex.trainers.datasets import BAD_LIST, checks, stem
+from dsindex.trainers.datasets.schema import BAD_SETTING
+
+from . import JobError
+from .check.dataset import DatasetCheck
+from .check.folder import FolderCheck
+
+_CORRUPT, _ORPHAN, _STALE = "corrupt_cache", "orphan_cache", "stale_cache"
+_KINDS = (_CORRUPT, _ORPHAN, _STALE, checks.UNFIT)
+_LEAVE_DOUBT = (BAD_SETTING, BAD_LIST, "unknown_key", "bad_dataset_file")  # about what belongs to the dataset
+_FEW = 2  # So many are never "most".
+_MOST_KEYS_OF_A_TEXT_CACHE = 16
+
+
+class Junk(NamedTuple):
+    """`look` changes if the file is written or replaced."""
+
+    problem: Problem
+    size_bytes: int
+    look: tuple[object, ...]
+
+
+@dataclass
+class Survey:
+    """`kept` gives the reason why each of the others stays. `most` says in words that most would go, if so."""
+
+    junk: list[Junk] = field(default_factory=list)
+    kept: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    most: str | None = None
+
+
+class _View(NamedTuple):
+    """What is in scope: the problems that may condemn a cache, all caches, and all images and videos."""
+
+    problems: list[Problem]
+    caches: list[str]
+    sources: list[str]
+    needed: dict[str, str]
+    notes: list[str]
+
+
+def survey(check: FolderCheck | DatasetCheck) -> Survey:
+    """`check` must be new, and of an exact sync."""
+    view = _of_folder(check) if isinstance(check, FolderCheck) else _of_datasets(check)
+    if check.caveats.get("offline") or check.caveats.get("unreadable_folders"):
+        raise JobError("Nothing is removed while a drive is away or a folder can't be read. `dsindex check` names it.")
+    found, stems, seen = Survey(notes=view.notes), set(map(stem, view.sources)), set()
+    for problem in view.problems:
+        if problem.path in seen:
+            continue
+        seen.add(problem.path)
+        try:
+            size_bytes, look = _look_at(problem.path)
+            why = view.needed.get(problem.path) or _why_it_may_be_no_cache(problem, stems)
+        except OSError as error:
+            why = f"it can't be read here ({error.strerror})"
+        if why:
+            found.kept[problem.path] = why
+        else:
+            found.junk.append(Junk(problem, size_bytes, look))
+    found.most = _most([junk.problem for junk in found.junk], view.caches)
+    found.junk = list({junk.look: junk for junk in found.junk}.values())
+    return found
+
+
+def remove(listed: Survey, again: Survey) -> Iterator[tuple[Junk, str | None]]:
+    """Each one, and why it stays if it does. `again` is a later survey, so each verdict falls between two looks."""
+    still = {junk.look for junk in again.junk}
+    for junk in listed.junk:
+        path = junk.problem.path
+        try:
+            is_same = _look_at(path)[1] == junk.look and junk.look in still
+            if is_same:
+                os.remove(path)
+        except OSError as error:
+            yield junk, f"it can't be removed ({error.strerror})"
+        else:
+            yield junk, None if is_same else "it or its source has changed meanwhile"
+
+
+def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
+    """Through whichever linked folder it is reached, a file looks the same."""
+    info, (folder, name) = os.lstat(path), os.path.split(path)
+    return info.st_size, (os.path.realpath(folder), name, info.st_ino, info.st_size, info.st_mtime_ns)
+
+
+def _of_folder(check: FolderCheck) -> _View:
+    problems, paths = [problem for problem in check.problems() if problem.kind in _KINDS], check.paths()
+    sources = [path for path in paths if path.rpartition(".")[2].lower() in (*images.EXTENSIONS, *video.EXTENSIONS)]
+    cache_paths = [*filter(layout_of, paths), *(each.path for each in problems if each.kind == _CORRUPT)]
+    model, notes = check.folder.model, list[str]()
+    if model:
+        problems = [problem for problem in problems if _name(problem.path).model == model]
+        cache_paths = [path for path in cache_paths if _name(path).model == model]
+    if check.folder.cache_dir:
+        return _View(problems, cache_paths, sources, {}, notes)
+    filled = set(map(os.path.dirname, sources))
+    for dir in sorted({os.path.dirname(path) for path in cache_paths if _name(path).role != "other"} - filled):
+        notes.append(f"{dir} has caches but no images. To judge them, give --cache-dir or --dataset-config.")
+    return _View(problems, cache_paths, sources, dict(_needed_elsewhere(problems, cache_paths, sources)), notes)
+
+
+def _needed_elsewhere(problems: list[Problem], cache_paths: list[str], sources: list[str]) -> Iterator[tuple[str, str]]:
+    """A folder of images may be the cache folder of another, too. And latents can be trained on without images."""
+    homes: dict[str, set[str]] = defaultdict(set)
+    for source in sources:
+        homes[stem(source)].add(os.path.dirname(source))
+    filled = set().union(*homes.values())
+    cached = {(os.path.dirname(path), _name(path).stem, _name(path).model) for path in cache_paths}
+    for path in (problem.path for problem in problems if problem.kind == _ORPHAN):
+        name, layout = _name(path), layout_of(path)
+        uncached = [dir for dir in homes.get(name.stem, ()) if (dir, name.stem, name.model) not in cached]
+        if os.path.dirname(path) not in filled:
+            yield path, "its folder has no images at all, so it may be trained on without them"
+        elif uncached and layout and layout.is_the_dataset:
+            yield path, f"it may belong to {name.stem} in {uncached[0]}"
+
+
+def _of_datasets(check: DatasetCheck) -> _View:
+    problems, notes = list(check.problems()), []
+    apart = any(
+        dataset.cache_dir not in (None, dataset.subsets[0].image_dir)
+        for dataset in check.setup.datasets
+        if dataset.subsets
+    )
+    for problem in problems:
+        is_lost = problem.kind == checks.EMPTY and (apart or not os.path.exists(problem.path))
+        if is_lost or (problem.severity == "error" and problem.kind in _LEAVE_DOUBT):
+            raise JobError(f"Nothing is removed until this is mended. {problem.path}: {problem.message}")
+    if check.verdict.has_several_models:  # Another model's caches may be for another dataset file.
+        problems = [replace(each, path=os.path.abspath(each.path)) for each in check.known_to_the_index()]
+        notes.append(
+            "There are caches for several models. Give --model to remove those that the dataset has no use for."
+        )
+    fitting = set(map(os.path.abspath, check.verdict.fitting))
+    problems = [problem for problem in problems if problem.kind != checks.UNFIT or problem.path not in fitting]
+    problems = [problem for problem in problems if problem.kind in _KINDS and check.sources.entry(problem.path)]
+    return _View(problems, check.caches(), list(check.verdict.taken), {}, notes)
+
+
+def _name(path: str) -> names.CacheName:
+    return names.parse(os.path.basename(path), ())
+
+
+def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | None:
+    """Goes by the file as it is now. A model can have any name, but its keys are not a cache's."""
+    path, name, layout = problem.path, _name(problem.path), layout_of(problem.path)
+    doubt = "it may be a model, or other data"
+    if not (layout and os.path.isfile(path)):
+        return doubt
+    is_named_so = name.role != "other" and name.model in layout.models
+    try:
+        with open(path, "rb") as file:
+            keys: list[str] = json.loads(caches.read(path, file, 0).keys or "[]")
+    except TooLarge:
+        return doubt
+    except BadFile:
+        is_sure = name.stem in source_stems or not layout.is_the_dataset or not os.path.getsize(path)
+        return None if is_named_so and is_sure else doubt
+    if problem.kind == _CORRUPT:
+        return "it can be read now"
+    if any("." in key for key in keys):
+        return doubt
+    if name.role == "text":
+        return None if is_named_so and len(keys) <= _MOST_KEYS_OF_A_TEXT_CACHE else doubt
+    marks = ["latents"] if is_named_so else layout.latent_marks
+    return None if marks and all(any(key.startswith(mark) for key in keys) for mark in marks) else doubt
+
+
+def _most(going: list[Problem], cache_paths: Iterable[str]) -> str | None:
+    """A copy that drops times may make all latents look old, and no text cache, so each sort is counted too."""
+
+    def sort_of(path: str) -> str:
+        return "text cache" if _name(path).role == "text" else "latent"
+
+    named = {path for path in cache_paths if _name(path).role != "other"}
+    totals = Counter(map(sort_of, named.union(problem.path for problem in going)))
+    stale = Counter(sort_of(problem.path) for problem in going if problem.kind == _STALE)
+    shares = [("cache", len(going), totals.total()), *((sort, stale[sort], totals[sort]) for sort in stale)]
+    most = ((noun, count, total) for noun, count, total in shares if count > max(_FEW, total / 2))
+    return next((f"{count:,} of {counted(total, noun)}" for noun, count, total in most), None)
