@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import os
 import struct
 from functools import lru_cache
@@ -40,9 +41,13 @@ def write_npz(path, **arrays):
 
 
 def write_safetensors(path, keys=("latents_1x8x8_float32",), **metadata):
-    tensors = {key: {"dtype": "F32", "shape": [1], "data_offsets": [4 * i, 4 * i + 4]} for i, key in enumerate(keys)}
+    """`keys` may map each to its shape."""
+    tensors, end = {}, 0
+    for key in keys:
+        shape = keys[key] if isinstance(keys, dict) else [1]
+        tensors[key] = {"dtype": "F32", "shape": shape, "data_offsets": [end, end := end + 4 * math.prod(shape)]}
     header = json.dumps({"__metadata__": metadata, **tensors}).encode()
-    return write(path, struct.pack("<Q", len(header)) + header + bytes(4 * len(keys)))
+    return write(path, struct.pack("<Q", len(header)) + header + bytes(end))
 
 
 def scan(root):

@@ -33,10 +33,11 @@ def environment(trainer):
 
 
 @contextmanager
-def started(trainer, *run_options, env=None):
+def started(trainer, *run_options, env=None, driver=None):
     """Yield a function that makes the trainer set up a dataset. With options, it is under `dsindex run`."""
     launcher = [sys.executable, "-m", "dsindex", "run", *run_options, "--"] if run_options else []
-    command = [*launcher, os.environ[_PYTHON], Path(__file__).with_name("drivers") / _CHECKOUTS[trainer][2]]
+    script = Path(__file__).with_name("drivers") / (driver or _CHECKOUTS[trainer][2])
+    command = [*launcher, os.environ[_PYTHON], script]
     env = environment(trainer) | (env or {})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=env, stderr=log, **pipes) as process:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any
 
 import typer
@@ -72,10 +72,11 @@ def check(
 def _deeply(job: Check) -> Iterator[Problem]:
     yield from (each for each in job.problems() if each.kind != "transparency" or not is_opaque(each.path))
     paths = job.files()
-    verdicts = inspect_all(paths)
-    yield from filter(
-        None, track(verdicts, "Decoding", len(paths), console=err, transient=True, disable=not err.is_terminal)
+    verdicts = track(
+        inspect_all(paths), "Decoding", len(paths), console=err, transient=True, disable=not err.is_terminal
     )
+    for problem in filter(None, verdicts):
+        yield problem if job.would_stop_at(problem.path) else replace(problem, severity="warning")
 
 
 def _gather(problems: Iterable[Problem], most_per_kind: int | None) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def _listed_folders(subset: Table) -> list[str]:
     named = (
         each for record in records for key, each in (("_path", record.key), *record.fields.items()) if "_path" in key
     )
-    return _around({os.path.abspath(os.path.join(base, each, "..")) for each in named if TEXT.fits(each)})
+    return _around({os.path.abspath(os.path.join(base, str(each), "..")) for each in named if TEXT.fits(each)})
 
 
 def _around(folders: Collection[str]) -> list[str]:

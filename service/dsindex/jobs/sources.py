@@ -13,7 +13,7 @@ from dsindex.formats.caches import npz
 from dsindex.formats.caches.contents import Contents
 from dsindex.formats.images import read_header
 from dsindex.formats.images.headers import Header
-from dsindex.model import BadFile, Problem, TooLarge
+from dsindex.model import BadFile, Problem, TooLarge, Trait
 from dsindex.trainers.datasets import Record
 from dsindex_client import Client, Entry, NotFound, Offline, Sync, Video
 
@@ -152,6 +152,10 @@ class IndexedSources:
         if entry and entry.size:
             return Header(*entry.size, entry.orientation or 1, entry.format or "", entry.extended)
         return self._from_drive(path, read_header)
+
+    def lacks_alpha(self, path: str) -> bool:
+        header = self._from_drive(path, read_header)
+        return isinstance(header, Header) and not header.traits & Trait.ALPHA
 
     def caption(self, path: str, *, must: bool = True) -> bytes | None:
         """If the trainer `must` read it, it stops where there is none."""

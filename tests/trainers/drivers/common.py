@@ -6,10 +6,14 @@ Each line of standard input is the keyword arguments for one, and each line of s
 import json
 import logging
 import os
+import signal
 import sys
 import time
+import traceback
 
+EPOCHS = 12  # that a judge draws, so that any two images of a small bucket meet in a batch
 opened = []
+results, sys.stdout = sys.stdout, sys.stderr  # before a trainer is imported, since some then print
 
 
 def _record(event, arguments):
@@ -17,10 +21,29 @@ def _record(event, arguments):
         opened.append(os.path.abspath(arguments[0]))
 
 
+def judging(steps_of):
+    """A set-up that gives the steps of an epoch, or else the trainer's last words."""
+
+    def give_up(*_):
+        raise TimeoutError("It goes round in circles.")
+
+    def judge(**request):
+        signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(60)
+        try:
+            return steps_of(**request)
+        except (Exception, SystemExit) as error:
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            return f"{type(error).__name__} in {place.name}: {error}"
+        finally:
+            signal.alarm(0)
+
+    return judge
+
+
 def serve(set_up):
     logging.disable(logging.WARNING)
     sys.addaudithook(_record)
-    results, sys.stdout = sys.stdout, sys.stderr
     print("{}", file=results, flush=True)
     for line in sys.stdin:
         request = json.loads(line)

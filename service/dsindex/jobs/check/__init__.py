@@ -26,6 +26,10 @@ class Check(ABC):
     def files(self) -> list[str]:
         """What a deep check should read. Ask once all the problems have been taken."""
 
+    def would_stop_at(self, path: str) -> bool:
+        """If that file were damaged."""
+        return True
+
     def problems_in(self, dir: str, policy: Policy | None, sync: Sync, **options: Any) -> Iterator[Problem]:
         cursor = None
         while True:

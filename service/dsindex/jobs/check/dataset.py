@@ -34,6 +34,7 @@ class DatasetCheck(Check):
         self.setup = setup = description.setup(self.sources)
         self.verdict = setup.file.check(setup.datasets, self.sources, setup.launch) if setup.datasets else Verdict()
         self._taken = set(map(os.path.abspath, self.verdict.taken))
+        self._opened = set(map(os.path.abspath, self.verdict.opened))
         self._settled = set(map(os.path.abspath, self.verdict.settled))
         self._keeps_alpha = set(map(os.path.abspath, self.verdict.keeps_alpha))
         self._folders = set(map(os.path.dirname, self._taken))
@@ -119,6 +120,9 @@ class DatasetCheck(Check):
                 paths = (os.path.join(dir, name) for name in self.sources.folder(dir))
                 found += (path for path in paths if self.is_its_cache(path, dataset))
         return list(dict.fromkeys(found))
+
+    def would_stop_at(self, path: str) -> bool:
+        return path in self._opened
 
     def files(self) -> list[str]:
         broken = {os.path.abspath(problem.path) for problem in (*self.sources.stops, *self.verdict.problems)

@@ -20,6 +20,7 @@ _UNREAD_IMAGES = ("jxl", "heic", "heif", "jfif")  # They are images, whether or 
 def open_image(path: str, sources: Sources, verdict: Verdict) -> Size | None:
     """Its size, if the trainer can open it."""
     verdict.taken.add(path)
+    verdict.opened.add(path)
     if not (header := sources.header(path)):
         return None
     if why := images.why_refused(header.pixel_size):
@@ -40,6 +41,7 @@ def open_caption(path: str, sources: Sources, verdict: Verdict, *, minds: Collec
 
 
 def open_cache(path: str, sources: Sources, verdict: Verdict) -> Contents | None:
+    verdict.opened.add(path)
     contents = sources.cache(path)
     if isinstance(contents, str):
         verdict.fail(path, "corrupt_cache", f"The cache can't be used: {contents}.", CACHE_AGAIN)

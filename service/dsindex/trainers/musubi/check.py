@@ -98,6 +98,8 @@ def _check_images(
                 verdict.fail(control, "no_bucket", message, "Enlarge it, or raise control_resolution.")
         if architecture == _LAYERED:
             verdict.keeps_alpha.update([path, *layers.get(path, ())])
+            for layer in filter(sources.lacks_alpha, layers.get(path, ())):
+                verdict.fail(layer, "missing_layer", "This layer has no alpha channel.", "Save it as RGBA.")
             if not layers.get(path):
                 remedy = "Set multiple_target = true, and name its layers like a_1.png."
                 verdict.fail(path, "missing_layer", f"It has no layers, which {_LAYERED} needs.", remedy)

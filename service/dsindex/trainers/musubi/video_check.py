@@ -58,6 +58,7 @@ def _open_all(dataset: Dataset, found: Sequence[Source], sources: Sources, verdi
             verdict.fail(source.path, controls.MISSING, message, "Add one, or move the video away.")
         for path in filter(None, (source.path, control)):
             verdict.taken.add(path)
+            verdict.opened.add(path)
             if isinstance(why := videos.at(path, sources), str):
                 verdict.fail(path, "unreadable_video", f"It is {why}.", "Replace it with a good copy, or take it out.")
 

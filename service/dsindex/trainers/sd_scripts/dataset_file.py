@@ -50,22 +50,18 @@ _KINDS: dict[str, tuple[dict[str, Value], dict[str, Value]]] = {
     "image_dir": (_OF_FOLDERS | {"class_tokens": TEXT}, {"image_dir": TEXT} | keys(FLAG, "is_reg alpha_mask")),
 }
 KEYS = frozenset(_GENERAL).union(["subsets"], *(own for _, own in _KINDS.values()))
-_RENAMED = {
-    "train_batch_size": "batch_size",
-    "dataset_repeats": "num_repeats",
-    "caption_extention": "caption_extension",
-}
-_OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module")
+_WITH_DEFAULTS = {"train_batch_size": "batch_size", "dataset_repeats": "num_repeats"}
+_RENAMED = _WITH_DEFAULTS | {"caption_extention": "caption_extension"}
+_OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module", "masked_loss")
 
 
 def from_flags(flags: Table, schema: Schema) -> Table:
     """The file is taken for the whole command line, so a cache that it doesn't ask for is off."""
-    given = {key: value for key, value in flags.items() if key in _GENERAL}
-    for flag, key in _RENAMED.items():
-        if key in ("batch_size", "num_repeats") and given.pop(key, None) is not None:
+    given = {_RENAMED.get(key, key): value for key, value in flags.items() if key in _GENERAL or key in _RENAMED}
+    for flag, key in _WITH_DEFAULTS.items():
+        if key in flags and schema.sound({key: flags[key]}, _GENERAL, "the file") and flag not in flags:
             schema.doubt(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
-        if flag in flags:
-            given[key] = flags[flag]
+            del given[key]
     for key, number in {"resolution": int, SKIP: int, "face_crop_aug_range": float}.items():
         if key in given:
             with schema.refusing():
@@ -130,6 +126,8 @@ def _subset(table: Table, inherited: Table, where: str) -> Subset:
     if "image_dir" not in table and "metadata_file" not in table:
         raise Invalid(f"There is no image_dir or metadata_file in {where}.")
     if control_dir is not None:
+        if values.get("network_module") and not values.get("masked_loss"):
+            raise Invalid(f"The conditioning_data_dir in {where} needs masked_loss = true in the --config_file.")
         if values.get("random_crop"):
             raise Invalid(f"random_crop can't be used in {where}, which has a conditioning_data_dir.")
         values |= {"class_tokens": None, "alpha_mask": False}

@@ -26,7 +26,7 @@ class Caches:
     made: dict[str, Size] = field(default_factory=dict)
 
     def check(self, pictures: Sequence[Picture], buckets: Mapping[Size, Size], batch_size: int) -> set[str]:
-        """Returns the paths of the images that are sure not to be opened."""
+        """Returns the paths of the images that are not opened."""
         stride, spared = CACHES.strides.get(self.run.model or "", 8), set()
         by_bucket: dict[Size, list[Picture]] = defaultdict(list)
         for picture in pictures:
@@ -38,7 +38,7 @@ class Caches:
                 path = self._latent_path(picture)
                 found = self._shape_used(picture, path, cells)
                 shapes[path] = found or cells
-                if found and (picture.latent or self.run.latents.to_disk):
+                if found:
                     spared.add(picture.path)
                 self._check_the_rest(picture, has_latent=bool(found))
             self.verdict.problems += checks.unfit(shapes, cells, stride, batch_size > 1)

@@ -12,8 +12,8 @@ from .dataset_file import LATEST, SKIP
 
 # What bucket_reso_steps must be a multiple of: for full training, and for a LoRA.
 _STEPS = {
-    "sd": (64, 64), "sdxl": (32, 32), "hi": (32, 32), "flux": (16, 32), "sd3": (8, 32),
-    "lumina": (16, 16), "anima": (16, 16),
+    "sd": (64, 64), "sdxl": (32, 32), "hi": (32, 64), "flux": (16, 64), "sd3": (8, 32),
+    "lumina": (16, 64), "anima": (16, 16),
 }  # fmt: skip
 _VARY_PIXELS = ("color_aug", "random_crop", "train_inpainting")
 _VARY_TEXT = ("shuffle_caption", "token_warmup_step", "caption_tag_dropout_rate", "caption_dropout_rate")
@@ -74,7 +74,8 @@ def faulty_step(dataset: Dataset, run: Run) -> Iterator[Problem]:
     said = f"Its dataset has bucket_reso_steps = {step}"
     if step % needed:
         message = f"{said}, and {run.model or 'every model'} needs a multiple of {needed}."
-        yield Problem.error(where, BAD_SETTING, message, f"Set it to {most}.")
+        is_tested = all(subset.control_dir is None for subset in dataset.subsets)  # The trainer forgets to, with masks.
+        yield Problem(where, BAD_SETTING, "error" if is_tested else "warning", message, f"Set it to {most}.")
     elif step % most and run.model:
         message = f"{said}. That will do for full training, but a LoRA for {run.model} needs a multiple of {most}."
         yield Problem.warning(where, BAD_SETTING, message, f"Set it to {most}.")

@@ -1,0 +1,1 @@
+from trainers.fixtures import folder, polled, served  # noqa: F401

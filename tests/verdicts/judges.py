@@ -1,0 +1,101 @@
+"""The real trainers' verdicts on the generated cases, and dsindex's.
+
+`python -m verdicts.judges [TRAINER]...`, in `tests/`, runs the real trainers and records theirs anew.
+"""
+
+import io
+import json
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import typer
+
+from dsindex.cli.main import build_app
+from dsindex_client import DsindexError
+from trainers import real
+
+from . import musubi_cases, sd_scripts_cases
+
+CASES = 600
+STOPS = "stops"
+
+
+class Judge(NamedTuple):
+    generate: Callable
+    driver: str
+    options: tuple[str, ...] = ()  # that tell dsindex which one it is
+
+
+JUDGES = {
+    "sd_scripts": Judge(sd_scripts_cases.generate, "judge_sd_scripts.py", ("--trainer-version", "0.10")),
+    "sd_scripts_0_11": Judge(sd_scripts_cases.generate, "judge_sd_scripts.py", ("--trainer-version", "0.11")),
+    "musubi": Judge(musubi_cases.generate, "judge_musubi.py"),
+}
+
+
+def real_verdicts(trainer, seeds):
+    """For each seed, its case and the steps of an epoch, or else the trainer's last words."""
+    with real.started(trainer, driver=JUDGES[trainer].driver) as ask:
+        for seed in seeds:
+            case = JUDGES[trainer].generate(seed)
+            with tempfile.TemporaryDirectory(prefix="case") as top:
+                case.write(folder := Path(top))
+                yield case, ask(folder, model=case.model, arguments=case.arguments)["datasets"]
+
+
+def as_recorded(case, verdict):
+    """The digest shows when the generator no longer makes the case that was judged."""
+    return f"{case.digest}:{verdict if isinstance(verdict, int) else STOPS}"
+
+
+def _record_of(trainer):
+    return Path(__file__).with_name("recorded") / f"{trainer}.txt"
+
+
+def recorded(trainer):
+    """By seed."""
+    return _record_of(trainer).read_text().split()
+
+
+def record(trainer):
+    words = [as_recorded(*each) for each in real_verdicts(trainer, range(CASES))]
+    _record_of(trainer).write_text("".join(" ".join(words[start : start + 10]) + "\n" for start in range(0, CASES, 10)))
+
+
+@cache
+def _commands():
+    return typer.main.get_command(build_app(["check", "buckets"]))
+
+
+def _run(*arguments):
+    """In this process, which saves starting some thousands."""
+    with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()):
+        status = _commands().main([*arguments, "--json"], standalone_mode=False)
+    return status, json.loads(output.getvalue())
+
+
+def own_verdict(case, folder, url, options):
+    """The plan's steps if `check` exits 0, and else its first error."""
+    with chdir(folder):
+        options = [*case.options, *options, "--url", url]
+        status, report = _run("check", *options, *["--deep"] * case.is_deep)
+        if status:
+            return next(
+                "{kind}: {path}: {message}".format_map(p) for p in report["problems"] if p["severity"] == "error"
+            )
+        try:
+            return _run("buckets", *options)[1]["steps_per_epoch"]
+        except DsindexError as error:
+            if "nothing to train on" not in str(error):
+                raise
+            return 0
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or JUDGES:
+        record(name)
