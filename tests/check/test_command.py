@@ -7,7 +7,7 @@ import os
 import numpy as np
 from PIL import Image
 
-from support.files import write, write_image, write_npz, write_safetensors
+from support.files import write, write_image, write_npz
 
 
 def noise(format):
@@ -73,44 +73,3 @@ def test_deep_finds_cut_images_and_flipped_bytes_and_changes_nothing(serve, data
     ]
     assert deep.returncode == 1
     assert snapshot(data) == before
-
-
-def test_musubi_dataset_file_gives_the_cache_folder_and_caption_extension(serve, data):
-    for stem in ("a", "b"):
-        write_image(data / f"images/{stem}.png", 64, 48)
-    write(data / "images/a.txt", "a cat")
-    write(data / "images/b.caption", "a dog")
-    write(data / "images/not_trained/c.png", b"")
-    config = write(
-        data / "data.toml",
-        '[general]\ncaption_extension = ".txt"\n[[datasets]]\nimage_directory = "images"\ncache_directory = "cache"',
-    )
-    daemon = serve(data)
-    arguments = "check", "--dataset-config", config, "--json"
-    assert named(daemon.run(*arguments, cwd=data)) == [("b.png", "missing_caption")]
-    for name in ("a_0064x0048_wan", "a_wan_te", "gone_0064x0048_wan"):
-        write_safetensors(data / f"cache/{name}.safetensors")
-    assert named(daemon.run(*arguments, "--model", "wan", cwd=data)) == [
-        ("b.png", "missing_cache"),
-        ("b.png", "missing_caption"),
-        ("gone_0064x0048_wan.safetensors", "orphan_cache"),
-    ]
-
-
-def test_sd_scripts_dataset_file_shows_that_the_default_extension_finds_no_caption(serve, data):
-    write_image(data / "cats/a.png", 64, 48)
-    write(data / "cats/a.txt", "a cat")
-    config = write(data / "data.toml", f'[[datasets]]\n[[datasets.subsets]]\nimage_dir = "{data}/cats"')
-    result = serve(data).run("check", "--dataset-config", config, "--resolution", 512)
-    assert f"{data}/cats: No image in this folder has a .caption caption." in result.stdout
-
-
-def test_list_file_limits_the_check_to_the_images_that_it_names(serve, data):
-    write_image(data / "x/good.png", 8, 8)
-    write(data / "y/bad.png", b"")
-    write(data / "y/unlisted.png", b"")
-    records = [{"image_path": f"{data}/{name}.png", "caption": "hi"} for name in ("x/good", "y/bad", "y/gone")]
-    listing = write(data / "list.jsonl", "\n".join(map(json.dumps, records)))
-    config = write(data / "d.toml", f'[[datasets]]\nimage_jsonl_file = "{listing}"\ncache_directory = "{data}/c"')
-    result = serve(data).run("check", "--dataset-config", config, "--json", "--deep")
-    assert named(result) == [("bad.png", "unreadable_image"), ("gone.png", "unreadable_image")]

@@ -171,8 +171,8 @@ def test_missing_caches_are_those_of_the_given_model_and_bucket(serve, data):
 
     def lacking(model, resolution):
         problems = found(daemon, data, model=model, policy={"resolution": resolution})
-        assert {kind for _, kind, _ in problems} == {"missing_cache"}
-        return [path.removesuffix(".png") for path, *_ in problems]
+        assert {kind for _, kind, _ in problems} == {"missing_cache", "tiny_image"}
+        return [path.removesuffix(".png") for path, kind, _ in problems if kind == "missing_cache"]
 
     assert lacking("flux", "512") == ["legacy", "no_text", "other_bucket", "other_model"]
     assert lacking("flux", "1024") == ["done", "legacy", "no_text", "other_model"]

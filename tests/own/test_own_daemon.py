@@ -33,7 +33,7 @@ def test_a_first_command_starts_it_and_its_roots_outlast_a_stop(user, data):
     first = user.run("buckets", data)
     assert "1 image in 1 of" in first.stdout
     assert first.stderr.startswith(STARTED) and str(user.state / "daemon.log") in first.stderr.splitlines()[0]
-    assert user.run("check", data).stderr == ""
+    assert user.run("buckets", data).stderr == ""
     assert "This is your own daemon" in user.run("status").stdout
     pid = user.card["pid"]
     assert os.getsid(pid) != os.getsid(0), "it would end with the terminal"

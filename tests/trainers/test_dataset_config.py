@@ -1,11 +1,12 @@
 import json
+import re
 import tomllib
 
 import pytest
 
 from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import read_dataset_config
-from dsindex.trainers.base import Dataset, Subset
+from dsindex.jobs.dataset_config import Description
+from dsindex.trainers.datasets import Launch, Subset
 
 SD = """
 [general]
@@ -39,38 +40,41 @@ caption_extension = ".txt"
 
 
 @pytest.fixture
-def read(tmp_path):
-    def read(text, name="data.toml", command_line=None):
+def set_up(tmp_path):
+    def set_up(text, name="data.toml", **settings):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_dataset_config(tmp_path / name, command_line)
+        return Description.of_file(tmp_path / name, Launch(), settings).setup(None)
 
-    return read
+    return set_up
 
 
-def test_sd_scripts_values_fall_back_from_subset_to_dataset_to_general_to_default(read):
+def essentials(setup):
+    (dataset,) = setup.datasets
+    subsets = [subset._replace(settings={}) for subset in dataset.subsets]
+    return dataset.policy, dataset.batch_size, subsets, dataset.cache_dir
+
+
+def test_sd_scripts_values_fall_back_from_subset_to_dataset_to_general_to_default(set_up):
     policy = {"policy": "sd-scripts", "resolution": "768x512", "enable_bucket": True, "no_upscale": False}
     policy |= {"step": 32, "min_side": 256, "max_side": 1024}
-    subsets = (Subset("猫", None, ".txt", 10), Subset("reg", None, ".caption", 2, is_reg=True))
-    assert read(SD) == [Dataset("sd-scripts", policy, 4, subsets)]
+    subsets = [Subset("猫", None, ".txt", 10), Subset("reg", None, ".caption", 2)]
+    assert essentials(set_up(SD)) == (policy, 4, subsets, None)
 
 
-def test_musubi_has_its_own_defaults_and_caches_beside_the_images(read):
+def test_musubi_has_its_own_defaults_and_caches_beside_the_images(set_up):
     policy = {"policy": "musubi", "resolution": "960x544", "enable_bucket": False, "no_upscale": False}
-    assert read(MUSUBI) == [Dataset("musubi", policy, 2, (Subset("cats", None, ".txt", 1, by_line=True),), "cats")]
+    assert essentials(set_up(MUSUBI)) == (policy, 2, [Subset("cats", None, ".txt", 1)], "cats")
 
 
-def test_the_command_line_fills_only_what_the_file_leaves_out(read):
-    (dataset,) = read(SD.replace("batch_size = 4", ""), command_line={"batch_size": 8, "resolution": 64})
+def test_the_command_line_fills_only_what_the_file_leaves_out(set_up):
+    (dataset,) = set_up(SD.replace("batch_size = 4", ""), batch_size=8, resolution=64).datasets
     assert (dataset.batch_size, dataset.policy["resolution"]) == (8, "768x512")
 
 
-def test_json_and_files_saved_on_windows_read_the_same(read):
-    assert read(json.dumps(tomllib.loads(SD)), "data.JSON") == read(SD)
-    assert read("\ufeff" + SD.replace("\n", "\r\n")) == read(SD)
-
-
-def test_a_newer_trainers_key_is_passed_over(read):
-    assert read(SD + "loss_weighting = 0.5") == read(SD)
+def test_json_and_files_saved_on_windows_read_the_same(set_up):
+    assert set_up(json.dumps(tomllib.loads(SD)), "data.JSON").datasets == set_up(SD).datasets
+    marked = set_up("\ufeff" + SD.replace("\n", "\r\n"))
+    assert (marked.datasets, [each.kind for each in marked.problems]) == (set_up(SD).datasets, ["byte_order_mark"])
 
 
 @pytest.mark.parametrize(
@@ -79,7 +83,7 @@ def test_a_newer_trainers_key_is_passed_over(read):
         ("", r"no \[\[datasets\]\]"),
         (SD.encode("utf-16"), "not UTF-8"),
         (SD.replace("猫", r"C:\Users\cats"), "line 13.*single quotes"),
-        (SD.replace("= 4", "=\xa04"), r"batch_size =<U\+00A0>4"),
+        (SD.replace("= 4", "=\u200b4"), r"batch_size =<U\+200B>4"),
         (SD.replace("batch_size", "batchsize"), "Did you mean `batch_size`"),
         (SD.replace("[general]", "[General]"), "Did you mean `general`"),
         (SD + "batch_size = 2", "doesn't take `batch_size` in subset 2 of dataset 1"),
@@ -93,6 +97,9 @@ def test_a_newer_trainers_key_is_passed_over(read):
         (MUSUBI + '[[datasets]]\nimage_directory = "cats"', "share a cache folder"),
     ],
 )
-def test_a_file_that_the_trainer_rejects_gets_a_message_with_the_cause(read, text, cause):
-    with pytest.raises(JobError, match=f"data.toml: .*{cause}"):
-        read(text)
+def test_a_file_that_the_trainer_rejects_gets_a_message_with_the_cause(set_up, text, cause):
+    try:
+        messages = [f"{each.path}: {each.message}" for each in set_up(text).problems if each.severity == "error"]
+    except JobError as error:
+        messages = [str(error)]
+    assert re.search(f"data.toml: .*{cause}", "\n".join(messages))

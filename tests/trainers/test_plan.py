@@ -3,11 +3,13 @@
 import json
 
 import pytest
-from dsindex.jobs.plans import plan
 from PIL import Image
 
 from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import read_dataset_config
+from dsindex.jobs.dataset_config import Description
+from dsindex.jobs.plan import plan
+from dsindex.trainers.datasets import Launch
+from support.files import write_image
 
 SD = "[[datasets]]\nresolution = 512\nenable_bucket = true\nbatch_size = 4\n"
 CATS = '[[datasets.subsets]]\nimage_dir = "cats"\nnum_repeats = 10\n'
@@ -24,7 +26,7 @@ def planned(served, folder, monkeypatch):
 
     def planned(text):
         (folder / "data.toml").write_text(text)
-        result = plan(served.client, read_dataset_config(folder / "data.toml"), architecture=None, sync="exact")
+        result = plan(served.client, Description.of_file(folder / "data.toml", Launch(), {}), "exact")
         rows = [(b["width"], b["height"], b["samples"], b["batches"]) for b in result["datasets"][0]["buckets"]]
         return rows, " ".join(result["notes"])
 
@@ -62,7 +64,7 @@ def test_what_would_stop_the_trainer_is_named(planned, folder):
     with pytest.raises(JobError, match=f"nothing to train on.*dogs.*{folder.name}"):
         planned(SD + CATS.replace("cats", "dogs"))
     (folder / "list.jsonl").write_text('{"image_path": "1.png"}\n\n')
-    with pytest.raises(JobError, match=r"line 2 of list\.jsonl, which is blank"):
+    with pytest.raises(JobError, match=r"list\.jsonl: Line 2 is blank"):
         planned(SD + CATS + 'metadata_file = "list.jsonl"')
     (folder / "cats/2.png").write_text("not an image")
     with pytest.raises(JobError, match=r"would stop at cats/2\.png"):
@@ -75,3 +77,19 @@ def test_the_command_prints_the_steps_and_takes_the_trainers_flags(planned, fold
     (folder / "bare.toml").write_text("[[datasets]]\n" + CATS)
     flags = "--dataset-config=bare.toml", "--resolution=512", "--batch-size=7", "--json"
     assert json.loads(dsindex("buckets", *flags, cwd=folder))["steps_per_epoch"] == 5
+
+
+def test_repeats_in_folder_names_are_planned_or_pointed_out(folder, dsindex):
+    for name in [*(f"10_cat/{number}.png" for number in range(10)), *(f"2_dog/{number}.png" for number in range(10))]:
+        write_image(folder / "train" / name, 512, 512)
+    plain = json.loads(dsindex("buckets", "train", "--policy=sd-scripts", "--batch-size=4", "--json", cwd=folder))
+    assert (plain["images"], plain["train_data_dir"]) == (20, {"samples": 120, "steps_per_epoch": 30})
+    assert "--train_data_dir has 120 samples" in " ".join(dsindex("buckets", "train", cwd=folder).split())
+    (folder / "run.toml").write_text('[data]\ntrain_data_dir = "train"\nresolution = "512,512"\ntrain_batch_size = 4')
+    for flags in ["--config-file=run.toml"], ["--train-data-dir=train", "--resolution=512", "--batch-size=4"]:
+        assert json.loads(dsindex("buckets", *flags, "--json", cwd=folder))["steps_per_epoch"] == 30
+
+
+def test_a_newer_trainers_key_is_followed_or_named(planned):
+    assert planned(SD + "skip_image_resolution = 64\n" + CATS)[0] == [(1024, 256, 10, 3)]
+    assert "doesn't know `loss_weighting`" in planned(SD + CATS + "loss_weighting = 0.5")[1]

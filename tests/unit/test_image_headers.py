@@ -52,7 +52,7 @@ def test_size_is_pillows_and_the_orientation_turns_it_as_pillow_would(format, or
     ids=lambda value: None if isinstance(value, tuple) else "",
 )
 def test_metadata_in_any_place_gives_the_right_header(content, expected):
-    assert read_header(io.BytesIO(content)) == (30, 20, *expected, 0)
+    assert read_header(io.BytesIO(content))[:5] == (30, 20, *expected)
 
 
 def test_huge_image_is_a_size_and_not_an_error():

@@ -90,4 +90,7 @@ def test_a_list_of_videos_is_checked_and_a_dataset_of_images_minds_no_video(serv
     assert listed == (1, {("gone.mp4", "unreadable_video", "error")})
     write_image(folder / "clips/b.png", 64, 48)
     write(folder / "clips/b.txt", "an image")
-    assert check_dataset(served, folder, video_directory=None, image_directory="clips") == (0, set())
+    assert check_dataset(served, folder, video_directory=None, image_directory="clips") == (
+        0,
+        {("walk.v1", "skipped_folder", "warning")},
+    )

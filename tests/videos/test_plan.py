@@ -58,9 +58,9 @@ def test_the_plan_names_short_videos_and_the_share_used_before_and_after_caching
 @pytest.mark.parametrize(
     ("keys", "flags", "complaint"),
     [
-        ({"source_fps": 30}, [], "write 30.0"),
+        ({"source_fps": 30}, [], "with a decimal point"),
         ({"source_fps": 30.0}, [], "Give --architecture"),
-        ({"target_frames": 25}, [], "a list of lengths"),
+        ({"target_frames": 25}, [], "a list of whole numbers"),
         ({"frame_extraction": "slide", "frame_stride": 0}, [], "above 0"),
         ({"target_frames": [81]}, [], "1 video is too short"),
         ({"target_frames": [21]}, ["--architecture", "fp"], "shorter than one section"),
@@ -87,6 +87,6 @@ def test_the_reference_datasets_get_musubis_own_clips_buckets_and_batches(served
         assert (buckets(result), planned["steps_per_epoch"]) == (case["buckets"], case["batches"]), name
         assert planned["datasets"][0]["video_use"]["too_short"] == case["no_clips"], name
         for cache in case["latents"] + case["text"]:
-            write_safetensors(folder / name / cache)
+            write_safetensors(folder / name / cache, ["of_any_shape"])
         counts = json.loads(served.run("check", *command, cwd=folder).stdout)["counts"]
         assert not [kind for kind in counts if kind.endswith("_cache")], name
