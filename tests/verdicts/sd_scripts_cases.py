@@ -219,6 +219,8 @@ def odd_cache(case):
     text = base + ("_te_outputs.npz" if case.model == "sdxl" else f"_{case.model}_te.npz")
     names = latent, latent, text, f"{base}.npz", f"{base}_0300x0100_{case.model}.npz", f"{base}_x_{case.model}.npz"
     name = case.pick(*names, f"{os.path.dirname(base)}/gone_0128x0128_{case.model}.npz")
+    if name.startswith(f"{base}_") and name != text:
+        case.remove(f"{base}_0")  # Of two, the trainer takes whichever the drive lists first.
     keys = TEXT_KEYS.get(case.model, "other").split() if name == text else ["other"]
     whole = "npz", {"latents": (3, 16, 16), "original_size": list(size), "crop_ltrb": 4}
     case.files[name] = case.pick(("text", "", "ascii"), ("text", "PK", "ascii"), ("npz", dict.fromkeys(keys, 2)), whole)

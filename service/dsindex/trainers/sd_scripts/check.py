@@ -121,8 +121,10 @@ def _check_masks(dataset: Dataset, pictures: list[Picture], run: Run, sources: S
             continue
         paired.add(os.path.splitext(os.path.abspath(mask))[0])
         size, entry = checks.open_image(mask, sources, verdict), sources.entry(picture.path)
-        if size and entry and entry.size not in (None, size) and dataset.policy["enable_bucket"]:
-            message = f"It is {size}, and its image is {Size(*entry.size or size)}."
+        read = entry.size if entry and picture.path in verdict.opened else None
+        wanted = Size(*read) if read else picture.pixel_size  # which is then its latent's
+        if size and wanted not in (None, size) and dataset.policy["enable_bucket"]:
+            message = f"It is {size}, and its image is {wanted}."
             verdict.fail(mask, "control_size", message, "Give both the same size.")
     for dir in {subset.control_dir for subset in dataset.subsets if subset.control_dir is not None}:
         for mask in sources.listed(dir, files.EXTENSIONS):

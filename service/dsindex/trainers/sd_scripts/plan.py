@@ -6,6 +6,7 @@ import random
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from dsindex.formats.caches.names import as_latent
 from dsindex.model import Size, counted
 
 from ..datasets import Dataset, Item, Launch, Record, Sources, Subset, Training
@@ -134,16 +135,25 @@ def _in_folder(subset: Subset, sources: Sources, model: str | None) -> dict[str,
     found = {path: Picture(path, subset, subset.repeats) for path in sources.listed(dir, files.EXTENSIONS)}
     if not found:
         sources.note_empty(dir, "images")
-    for path, latent in _latents_by_prefix(list(found), files.latents_in(dir, model, sources)).items():
+    for path, latent in _latents_by_prefix(list(found), files.latents_in(dir, model, sources), sources).items():
         size = files.size_in_name(latent, sources)
         if not subset.settings.get("cache_info"):  # which reads every header
             found[path] = found[path]._replace(pixel_size=size, size_from=latent)
     return found
 
 
-def _latents_by_prefix(paths: list[str], latents: list[str]) -> dict[str, str]:
-    """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's latent."""
-    waiting = sorted(latents, key=lambda latent: latent.rsplit("_", 2)[0])[::-1]  # so that passing over one is a pop
+def _latents_by_prefix(paths: list[str], latents: list[str], sources: Sources) -> dict[str, str]:
+    """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's latent.
+
+    Of several with one stem, it takes whichever the drive lists first. This takes one with a wrong size, if there is one.
+    """
+    sizes = {os.path.splitext(path)[0]: entry.size for path in paths if (entry := sources.entry(path))}
+
+    def place(latent: str) -> tuple[str, bool]:
+        base, named = latent.rsplit("_", 2)[0], as_latent(os.path.basename(latent))
+        return base, bool(named and named.pixel_size == sizes.get(base))
+
+    waiting = sorted(latents, key=place)[::-1]  # so that passing over one is a pop
     matched = {}
     for path in paths:
         base = os.path.splitext(path)[0]
