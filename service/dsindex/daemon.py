@@ -26,8 +26,10 @@ from .indexer.indexer import Indexer
 from .indexer.served import ServedRoots
 from .indexer.tasks import Clock
 from .model import StartupError, Status, Unavailable
+from .queries.sheets import SheetMaker
 from .settings import RootSettings, Settings, is_loopback
 from .store import index_file
+from .store.changes import Feed
 from .store.database import Database
 
 log = logging.getLogger(__name__)
@@ -110,7 +112,7 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
     index_file.prepare(Path(settings.db))
     async with Database(Path(settings.db)) as db:
         host = Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None)
-        indexer, counts = Indexer(db, host), ProblemCounts(db)
+        indexer, counts, sheets, feed = Indexer(db, host), ProblemCounts(db), SheetMaker(db), Feed(db)
         served = ServedRoots(indexer, host, settings)
 
         async def verify() -> None:
@@ -125,10 +127,12 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
                 await served.start(roots, check=check_roots)
                 indexer.tasks.spawn(verify())
                 indexer.tasks.repeat(lambda: counts.warm(indexer.everything()), 2)
+                indexer.tasks.repeat(lambda: sheets.warm(indexer.everything()), 2)
+                indexer.tasks.repeat(feed.prune, 2)
             except Unavailable as error:
                 if not db.damaged.is_set():
                     raise StartupError(str(error)) from None
-            yield Core(db, indexer, counts, served)
+            yield Core(db, indexer, counts, served, feed)
         finally:
             await indexer.close()
 

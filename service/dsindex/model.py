@@ -287,6 +287,10 @@ class Folder:
         return self.has_failed_shards or any(key.state == State.FAILED for key in self.tally)
 
     @property
+    def is_read(self) -> bool:
+        return not any(key.state in (State.NAMED, State.UNREAD) for key in self.tally)
+
+    @property
     def is_incomplete(self) -> bool:
         return self.error is not None or self.is_cut or self.has_failed_files
 

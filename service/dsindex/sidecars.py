@@ -37,7 +37,13 @@ def is_indexed_caption(file: File, stem: str, chosen: str | None = None) -> bool
     """With no ending `chosen`, any that the daemon reads will do, in the lower case that trainers ask for."""
     if chosen:
         return normcase(file.name) == normcase(stem + chosen) and file.kind != Kind.FOLDER
-    return file.kind == Kind.CAPTION and stem_of(file.name) == stem and normcase(file.name[len(stem) :]).islower()
+    return file.kind == Kind.CAPTION and captioned_stem(file.name) == stem
+
+
+def captioned_stem(caption_name: str) -> str | None:
+    """None if its extension is in a case that the trainers don't look for."""
+    stem = stem_of(caption_name)
+    return stem if normcase(caption_name[len(stem) :]).islower() else None
 
 
 def indexed_captions(stem: str, files: Iterable[File]) -> list[File]:

@@ -5,7 +5,7 @@ The names in `__all__` are the public interface. The modules behind them are int
 
 from .client import Client
 from .errors import BadRequest, DataChanged, DsindexError, NotFound, NotReady, Offline, Unauthorized, Unreachable
-from .records import Assignment, Batch, ClassSample, Entry, Image, Policy, Sync, Video
+from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Policy, Sync, Video
 from .sampler import BucketBatchSampler
 
 __all__ = [
@@ -13,11 +13,14 @@ __all__ = [
     "BadRequest",
     "Batch",
     "BucketBatchSampler",
+    "Change",
+    "Changes",
     "ClassSample",
     "Client",
     "DataChanged",
     "DsindexError",
     "Entry",
+    "Filters",
     "Image",
     "NotFound",
     "NotReady",

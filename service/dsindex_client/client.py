@@ -10,7 +10,7 @@ from . import own
 from .errors import NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
-from .records import Assignment, Batch, ClassSample, Entry, Image, Json, Policy, Sync, Video
+from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Json, Policy, Sync, Video
 from .transport import Transport
 
 _ITEMS_PER_REQUEST = 20_000
@@ -99,14 +99,22 @@ class Client:
         return record | lists | {"path": local(record["path"])}
 
     def images(
-        self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none", exif: str = "ignore"
+        self,
+        dir: StrPath,
+        *,
+        recursive: bool = True,
+        sync: Sync = "none",
+        exif: str = "ignore",
+        filters: Filters | None = None,
     ) -> Iterator[Image]:
         """Every readable image: folders by path, then names by code point."""
-        return self._rows(Image, "/v1/images", self._about(dir), _scope(recursive, sync, exif=exif))
+        return self._rows(Image, "/v1/images", self._about(dir, filters), _scope(recursive, sync, exif=exif))
 
-    def videos(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Iterator[Video]:
+    def videos(
+        self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none", filters: Filters | None = None
+    ) -> Iterator[Video]:
         """Every readable video, in the order of `images`. Raises NotFound if the daemon lacks its `video` extra."""
-        return self._rows(Video, "/v1/videos", self._about(dir), _scope(recursive, sync))
+        return self._rows(Video, "/v1/videos", self._about(dir, filters), _scope(recursive, sync))
 
     def entries(
         self,
@@ -147,16 +155,24 @@ class Client:
         sync: Sync = "none",
         batch_size: int | None = None,
         shards: bool = False,
+        filters: Filters | None = None,
     ) -> Json:
         """How many images each bucket gets, and what they lose. `shards` counts shards' samples too."""
         query = _scope(recursive, sync, batch_size=batch_size, shards=shards, **(policy or {}))
-        return self._about(dir).call("/v1/buckets", query)
+        return self._about(dir, filters).call("/v1/buckets", query)
 
     def assignments(
-        self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none"
+        self,
+        dir: StrPath,
+        policy: Policy | None = None,
+        *,
+        recursive: bool = True,
+        sync: Sync = "none",
+        filters: Filters | None = None,
     ) -> Iterator[Assignment]:
         """`images`, each with its bucket, resized size and crop."""
-        return self._rows(Assignment, "/v1/assignments", self._about(dir), _scope(recursive, sync, **(policy or {})))
+        query = _scope(recursive, sync, **(policy or {}))
+        return self._rows(Assignment, "/v1/assignments", self._about(dir, filters), query)
 
     def assign(
         self, sizes: Iterable[Sequence[int]], policy: Policy | None = None
@@ -169,21 +185,70 @@ class Client:
         return [row and tuple(row) for answer in answers for row in answer["assignments"]]
 
     def batch_plan(
-        self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none", **plan: Any
+        self,
+        dir: StrPath,
+        policy: Policy | None = None,
+        *,
+        recursive: bool = True,
+        sync: Sync = "none",
+        filters: Filters | None = None,
+        **plan: Any,
     ) -> Json:
         """What `batches` would give, in figures: `batches`, `dropped`, `repeated` and the `fingerprint`."""
         query = _scope(recursive, sync, limit=0, **plan, **(policy or {}))
-        return list(self._about(dir).lines("/v1/batches", query))[-1]
+        return list(self._about(dir, filters).lines("/v1/batches", query))[-1]
 
     def batches(
-        self, dir: StrPath, policy: Policy | None = None, *, recursive: bool = True, sync: Sync = "none", **plan: Any
+        self,
+        dir: StrPath,
+        policy: Policy | None = None,
+        *,
+        recursive: bool = True,
+        sync: Sync = "none",
+        filters: Filters | None = None,
+        **plan: Any,
     ) -> Iterator[Batch]:
         """One rank's batches. `plan`: batch_size, seed, epoch, rank, world_size, drop_last, fingerprint."""
         query = _scope(recursive, sync, **plan, **(policy or {}))
-        question = self._about(dir)
+        question = self._about(dir, filters)
         for line in question.lines("/v1/batches", query):
             if "paths" in line:
                 yield Batch(tuple(line["bucket"]), [question.to_local(path) for path in line["paths"]])
+
+    def tags(
+        self,
+        dir: StrPath,
+        *,
+        recursive: bool = True,
+        sync: Sync = "none",
+        exif: str = "ignore",
+        filters: Filters | None = None,
+        videos: bool = False,
+        limit: int | None = None,
+    ) -> Json:
+        """How many images, or else `videos`, have each tag. `tags` has the commonest first."""
+        return self._about(dir, filters).call(
+            "/v1/tags", _scope(recursive, sync, exif=exif, videos=videos, limit=limit)
+        )
+
+    def changes(
+        self, dir: StrPath, since: str | None = None, *, recursive: bool = True, sync: Sync = "none"
+    ) -> Changes:
+        """The images, videos, captions, caches and shards that were added, changed or removed since a cursor."""
+        question, files = self._about(dir), []
+        for line in question.lines("/v1/changes", _scope(recursive, sync, since=since)):
+            if "path" in line:
+                files.append(Change(question.to_local(line["path"]), line["exists"]))
+        return Changes(files, line["cursor"], line["fresh"], line["offline"], line["unreadable_folders"])
+
+    def duplicate_candidates(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
+        """`files` has the `path`, `bytes`, `size` and `checksum` of those whose length and size match another's."""
+        question, files = self._about(dir), []
+        for line in question.lines("/v1/duplicate-candidates", _scope(recursive, sync)):
+            if "files" in line:
+                prefix = join(question.to_local(line["dir"]))
+                files += [{"path": prefix + file.pop("name"), **file} for file in line["files"]]
+        return line | {"files": files}
 
     def problems(
         self,
@@ -196,7 +261,7 @@ class Client:
         **options: Any,
     ) -> Json:
         """One page of problems, with the `counts` of all. Pass its `next` as `cursor` for the page after."""
-        question = self._about(dir, cache_dir)
+        question = self._about(dir, cache_dir=cache_dir)
         page = question.call("/v1/problems", _scope(recursive, sync, **options, **(policy or {})))
         return page | {"problems": [each | {"path": question.to_local(each["path"])} for each in page["problems"]]}
 
@@ -221,8 +286,9 @@ class Client:
         query = _scope(False, sync, name=name, start=start, limit=limit)
         return self._about(dir).call("/v1/samples", query)
 
-    def _about(self, dir: StrPath, cache_dir: StrPath | None = None) -> Question:
-        return Question(self._http, self._paths, {"dir": dir} | ({} if cache_dir is None else {"cache_dir": cache_dir}))
+    def _about(self, dir: StrPath, filters: Filters | None = None, cache_dir: StrPath | None = None) -> Question:
+        dirs = {"dir": dir} | ({} if cache_dir is None else {"cache_dir": cache_dir})
+        return Question(self._http, self._paths, dirs, filters)
 
     def _resolve_outsiders(self, paths: list[str], sent: list[str], misses: Json) -> list[str]:
         """A link from outside may lead into a root."""

@@ -6,17 +6,24 @@ The daemon knows a root by the path that it was given and by its real path, and 
 import os
 from collections.abc import Iterator, Mapping
 
-from .errors import NotFound
+from .errors import BadRequest, NotFound
 from .paths import PathMap, absolute, join
-from .records import Json
+from .records import Filters, Json
 from .transport import Transport
 
 
 class Question:
     """`dirs` holds its folders, by parameter."""
 
-    def __init__(self, http: Transport, paths: PathMap, dirs: Mapping[str, "str | os.PathLike[str]"]) -> None:
+    def __init__(
+        self,
+        http: Transport,
+        paths: PathMap,
+        dirs: Mapping[str, "str | os.PathLike[str]"],
+        filters: Filters | None = None,
+    ) -> None:
         self._http, self._paths = http, paths
+        self._filters = {name: value for name, value in (filters or {}).items() if value not in (None, [], ())}
         self._asked = {parameter: absolute(dir) for parameter, dir in dirs.items()}
         self._sent = {parameter: paths.to_daemon(dir) for parameter, dir in self._asked.items()}
         self._prefixes = tuple(map(join, self._sent.values()))
@@ -28,17 +35,23 @@ class Question:
         while True:
             place = self._sent if name is None else {"path": join(self._sent["dir"]) + name}
             try:
-                return self._http.call(method, route, {**place, **query})
+                return self._filtered(self._http.call(method, route, {**place, **self._filters, **query}))
             except NotFound as error:
                 self._resolve_or_raise(error)
 
     def lines(self, route: str, query: Mapping[str, object]) -> Iterator[Json]:
         while True:
             try:
-                yield from self._http.lines(route, {**self._sent, **query})
+                for line in self._http.lines(route, {**self._sent, **self._filters, **query}):
+                    yield self._filtered(line) if line.get("end") else line
                 return
             except NotFound as error:  # which comes before the first line
                 self._resolve_or_raise(error)
+
+    def _filtered(self, answer: Json) -> Json:
+        if self._filters and "filters" not in answer:
+            raise BadRequest("The daemon is too old for filters, and has answered without them. Upgrade it.")
+        return answer
 
     def _resolve_or_raise(self, error: NotFound) -> None:
         """A link from outside may lead into a root."""

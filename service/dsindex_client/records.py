@@ -1,5 +1,6 @@
 """What the client hands back. Paths are local ones, after path mapping."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypedDict
 
 Sync = Literal["none", "folders", "exact"]
@@ -23,6 +24,36 @@ class Policy(TypedDict, total=False):
     max_ar: float
     count: int
     exif: str
+
+
+class Filters(TypedDict, total=False):
+    """Which images or videos to take. All must hold, and bounds are inclusive. A ratio is like `"4:3"` or 1.33."""
+
+    min_width: int
+    max_width: int
+    min_height: int
+    max_height: int
+    min_ratio: str | float
+    max_ratio: str | float
+    tag: str | Sequence[str]
+    without_tag: str | Sequence[str]
+    caption: str
+    name: str
+
+
+class Change(NamedTuple):
+    path: str
+    exists: bool
+
+
+class Changes(NamedTuple):
+    """Pass `cursor` as the next `since`. If it is `fresh`, `files` holds all that there are: forget the rest."""
+
+    files: list[Change]
+    cursor: str
+    fresh: bool
+    offline: bool
+    unreadable_folders: int
 
 
 class Image(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 from .client import Client, StrPath
 from .errors import DataChanged
 from .paths import absolute
-from .records import Policy, Sync
+from .records import Filters, Policy, Sync
 
 
 class BucketBatchSampler:
@@ -32,6 +32,7 @@ class BucketBatchSampler:
         sync: Sync = "exact",
         fingerprint: str | None = None,
         paths: Sequence[StrPath] | None = None,
+        filters: Filters | None = None,
     ) -> None:
         self._client, self._dir, self._policy = client, absolute(dir), policy
         self._plan: dict[str, Any] = {
@@ -41,6 +42,7 @@ class BucketBatchSampler:
             "world_size": world_size,
             "drop_last": drop_last,
             "recursive": recursive,
+            "filters": filters,
         }
         plan = client.batch_plan(dir, policy, sync=sync, fingerprint=fingerprint, **self._plan)
         self.fingerprint: str = plan["fingerprint"]

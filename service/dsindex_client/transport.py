@@ -99,7 +99,7 @@ class Transport:
         headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         connection = kind(url.netloc, timeout=self._timeout_s)
-        target = f"{url.path.rstrip('/')}{route}?{urlencode(fields, errors='surrogateescape')}"
+        target = f"{url.path.rstrip('/')}{route}?{urlencode(fields, doseq=True, errors='surrogateescape')}"
         connection.request(method, target, payload, headers)
         return connection
 

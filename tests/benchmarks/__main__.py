@@ -4,7 +4,7 @@ import sys
 
 import psutil
 
-from . import drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers, videos
+from . import asking, drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers, videos
 from .common import Skipped
 
 ROWS = [
@@ -28,6 +28,8 @@ ROWS = [
     load.heavy,
     scale.millions,
     scale.flat,
+    asking.asking,
+    asking.against_earlier,
 ]
 BY_NAME = {row.__name__: row for row in (*ROWS, soak.soak)}
 

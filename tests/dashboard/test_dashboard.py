@@ -1,51 +1,15 @@
 """The dashboard, over HTTP and in headless Chromium."""
 
 import io
-import shutil
 
-import pytest
 from PIL import Image
 
+from dashboard.page import bars, follow, names, preview_widths, wait_for_text
 from support.daemon import wait_for
 from support.files import write, write_image
 from support.videos import write_video
 
 MARKUP = "<img src=x onerror=alert(1)>\"'&{{7*7}}"
-QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("needs chromium on PATH")
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *QUIET])
-
-
-@pytest.fixture
-def visit(browser):
-    """visit(daemon) opens the page. A script error, a dialog or a request to anywhere else fails the test."""
-    contexts, faults = [], []
-
-    def open_page(daemon, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
-        page.on("request", lambda request: request.url.startswith(daemon.url) or faults.append(request.url))
-        page.goto(daemon.url)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert not faults
-
-
-def preview_widths(page):
-    return page.locator("figure img").evaluate_all("images => images.map(image => image.naturalWidth)")
 
 
 def test_page_works_behind_the_token_and_shows_names_and_captions_as_text(serve, data, visit):
@@ -60,13 +24,15 @@ def test_page_works_behind_the_token_and_shows_names_and_captions_as_text(serve,
     page = visit(daemon, http_credentials={"username": "", "password": "secret"})
     assert page.inner_text("#images") == "3"
     assert page.locator("#buckets .bar").count() == page.locator("#ratios .bar").count() == 3
-    assert page.locator("figure .name").all_inner_texts() == [f"{MARKUP}.png", "caf\ufffd #1+%41.png"]
+    assert page.locator("figure .name").all_inner_texts() == [f"{MARKUP}.png", "caf\ufffd #1+%41.png", "square.png"]
     assert page.locator("figure .caption").first.inner_text() == f"</span><script>alert(2)</script>{MARKUP}"
-    assert preview_widths(page) == [320, 53]
+    assert preview_widths(page) == [320, 53, 64]
     # 8:1 in a 4:1 bucket keeps the middle half.
     assert page.locator(".kept").first.get_attribute("d") == "M200.0 0.0h400.0v100.0h-400.0z"
-    page.click("#unreadable_image summary")
-    assert f"{data}/{MARKUP}/{MARKUP}.jpg" in page.inner_text("#unreadable_image")
+    follow(page, page.locator("#tags .bar"))
+    assert names(page) == [f"{MARKUP}.png"]
+    follow(page, page.locator("#problems .bar", has_text="unreadable_image"))
+    assert (page.inner_text("figure .path"), names(page)) == (f"{data}/{MARKUP}/", [f"{MARKUP}.jpg"])
 
 
 def test_policy_controls_redraw_the_page_and_a_bad_value_is_explained(serve, data, visit):
@@ -74,22 +40,19 @@ def test_policy_controls_redraw_the_page_and_a_bad_value_is_explained(serve, dat
     write_image(data / "b.png", 100, 100)
     page = visit(serve(data))
     assert not page.is_visible("[name=ratios]")
-    with page.expect_navigation():
-        page.select_option("[name=policy]", "custom")
+    page.select_option("[name=policy]", "custom")
     page.fill("[name=ratios]", "1:1")
-    with page.expect_navigation():
-        page.click("button")
-    assert page.locator("#buckets title").all_text_contents() == ["1024×1024: 2 images, mean crop 25.0%"]
+    page.press("[name=ratios]", "Enter")
+    wait_for(lambda: bars(page, "buckets") == ["1024×1024 2"])
     assert "musubi's 65" in page.inner_text(".figures")
     for policy in ("optimal", "diffusion-pipe", "ai-toolkit", "onetrainer", "sd-scripts"):
-        with page.expect_navigation():
-            page.select_option("[name=policy]", policy)
-        assert page.locator("#buckets .bar").count() == 2
+        page.select_option("[name=policy]", policy)
+        page.wait_for_selector("main:not([aria-busy])")
+        assert (len(bars(page, "buckets")), f"policy={policy}" in page.url) == (2, True)
         assert page.is_visible("[name=min_ar]") == (policy == "diffusion-pipe")
     page.fill("[name=resolution]", MARKUP[:20])
-    with page.expect_navigation():
-        page.click("button")
-    assert "is not a size" in page.inner_text("main")
+    page.get_by_role("button", name="Show").click()
+    wait_for_text(page, "main .notice", "is not a size")
     assert page.input_value("[name=resolution]") == MARKUP[:20]
 
 
@@ -137,18 +100,6 @@ def test_only_indexed_images_inside_the_roots_are_previewed_or_quoted(serve, dat
     assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
 
 
-def test_folder_box_narrows_the_page_and_the_worst_crops_come_first(serve, data):
-    for number in range(20):
-        write_image(data / f"a/mild{number}.png", 500, 100)
-    write_image(data / "a/z/worst.png", 900, 100)
-    write_image(data / "ab/other.png", 2000, 100)
-    daemon = serve(data)
-    page = daemon.get("/", dir=f"{data}/a/").body.decode()
-    assert page.count("<figure>") == 12 and "other.png" not in page
-    assert page.index("worst.png") < page.index("mild")
-    assert daemon.get("/", dir=data / "none").status == 404
-
-
 def test_the_address_that_the_command_prints_opens_the_users_own_dashboard(user, data, browser):
     write_image(data / "a.png", 800, 100)
     user.run("buckets", data)
@@ -164,13 +115,11 @@ def test_videos_show_a_frame_each_and_a_plot_of_lengths(serve, data, visit):
     for number in range(26):
         write_video(data / f"{number:02}.{'mkv' if number % 2 else 'mp4'}", 5 + number % 3, caption=MARKUP)
     page = visit(serve(data))
-    assert page.locator("#lengths .bar title").all_text_contents() == [
-        "5 frames: 9 videos",
-        "6 frames: 9 videos",
-        "7 frames: 8 videos",
-    ]
+    assert bars(page, "lengths") == ["5 9", "6 9", "7 8"]
     assert (page.locator("#videos figure").count(), page.locator("#empty").count()) == (24, 0)
     page.get_by_role("link", name="Next").click()
     page.wait_for_url("**/*videos=24*")
     assert page.locator("#videos .caption").all_text_contents() == [MARKUP] * 2
-    wait_for(lambda: page.locator("#videos img").evaluate_all("all => all.map(i => i.naturalWidth)") == [64, 64])
+    assert preview_widths(page) == [64, 64]
+    follow(page, page.locator("#lengths .bar").last)
+    assert names(page) == [f"{number:02}.{'mkv' if number % 2 else 'mp4'}" for number in range(2, 26, 3)]

@@ -1,5 +1,6 @@
 """Routes for bucket policies."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Request, Response
@@ -10,13 +11,13 @@ from dsindex.model import MAX_SIDE
 from dsindex.queries import batches, buckets, images
 from dsindex.queries.answers import example
 
-from .common import MAX_ITEMS, Core, DirQuery, JsonLines, PolicyQuery, answer, lines_of, new_router, while_wanted
+from .common import MAX_ITEMS, Core, FilteredQuery, JsonLines, PolicyQuery, answer, lines_of, new_router, while_wanted
 
 Side = Annotated[int, Field(ge=0, le=MAX_SIDE)]
 router = new_router("buckets")
 
 
-class AssignmentsQuery(DirQuery, PolicyQuery):
+class AssignmentsQuery(FilteredQuery, PolicyQuery):
     pass
 
 
@@ -38,8 +39,8 @@ class AssignRequest(BaseModel):
 async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> Response:
     """How many images each bucket gets, and how much of them is cropped."""
     core, params = Core.of(request), query.resolved()
-    scope = await core.scope(query, for_sizes(params.turn, query.shards))
-    return answer(await while_wanted(request, buckets.summary(core.db, scope, params, query.batch_size, query.shards)))
+    selection = await core.selection(query, for_sizes(params.turn, query.shards), turn=params.turn)
+    return answer(await while_wanted(request, buckets.summary(selection, params, query.batch_size, query.shards)))
 
 
 @router.get(
@@ -53,9 +54,9 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
 async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query()]) -> Response:
     """As /v1/images, with each image's bucket, resized size and crop."""
     core, params = Core.of(request), query.resolved()
-    scope = await core.scope(query, for_sizes(params.turn))
-    bucketing = await while_wanted(request, buckets.bucketing_for(core.db, scope, params))
-    return JsonLines(images.stream(core.db, scope, params.turn, bucketing))
+    selection = await core.selection(query, for_sizes(params.turn), turn=params.turn)
+    bucketing = await while_wanted(request, buckets.bucketing_for(replace(selection), params))
+    return JsonLines(images.stream(selection, bucketing))
 
 
 @router.post("/v1/assign", response_model=buckets.Assignments)
@@ -74,5 +75,5 @@ async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQ
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    scope = await core.scope(query, HEADERS)
-    return JsonLines(await while_wanted(request, batches.prepare(core.db, scope, params, query)))
+    selection = await core.selection(query, HEADERS, turn=params.turn)
+    return JsonLines(await while_wanted(request, batches.prepare(selection, params, query)))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -12,12 +12,15 @@ from pydantic import BaseModel, Field
 from dsindex import trainers
 from dsindex.buckets import Params
 from dsindex.check.problem_counts import ProblemCounts
+from dsindex.filters import Filters
 from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
 from dsindex.indexer.served import ServedRoots
-from dsindex.model import Exif, Scope, Sync, Unavailable
+from dsindex.model import Exif, Kind, Scope, Sync, Unavailable
 from dsindex.queries.answers import dumps, example
+from dsindex.queries.selection import Selection
+from dsindex.store.changes import Feed
 from dsindex.store.database import Database
 
 from .route import Route
@@ -34,6 +37,7 @@ class Core:
     indexer: Indexer
     counts: ProblemCounts
     roots: ServedRoots
+    feed: Feed
 
     @staticmethod
     def of(request: Request) -> "Core":
@@ -45,6 +49,11 @@ class Core:
         """`recursive` overrules the query."""
         want = Want(query.dir, need, query.recursive if recursive is None else recursive)
         return (await self.indexer.scopes([want], query.patience))[0]
+
+    async def selection(self, query: "FilteredQuery", need: Goal, *, turn: bool = False) -> Selection:
+        if query.needs_captions:
+            need = replace(need, kinds=need.kinds | {Kind.CAPTION})
+        return Selection(self.db, await self.scope(query, need), query, turn)
 
 
 class ErrorDetail(BaseModel):
@@ -71,6 +80,10 @@ class SyncQuery(BaseModel):
 class DirQuery(SyncQuery):
     dir: str = Field(description="An absolute path, as the daemon sees it.", examples=["/data/portraits"])
     recursive: bool = True
+
+
+class FilteredQuery(DirQuery, Filters):
+    pass
 
 
 class ExifQuery(BaseModel):

@@ -57,9 +57,9 @@ class Guards:
             offered = _offered_token(headers.get("authorization", ""))
             if not hmac.compare_digest(offered, self._token):
                 # A browser can't send a bearer token, but it asks for a password and sends that with every request.
-                scheme = (
-                    "Bearer" if scope["path"].startswith("/v1/") else 'Basic realm="dsindex: the token is the password"'
-                )
+                # The page's script is not to make it ask again and again.
+                is_a_program = scope["path"].startswith("/v1/") or "x-requested-with" in headers
+                scheme = "Bearer" if is_a_program else 'Basic realm="dsindex: the token is the password"'
                 message = "The token is missing or wrong. Set DSINDEX_TOKEN to the daemon's."
                 return error_response(401, "unauthorized", message, {"WWW-Authenticate": scheme})
         return None

@@ -10,7 +10,18 @@ from dsindex.model import Unavailable
 from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 
-from .common import MAX_ITEMS, Core, DirQuery, ExifQuery, JsonLines, SyncQuery, answer, lines_of, new_router
+from .common import (
+    MAX_ITEMS,
+    Core,
+    DirQuery,
+    ExifQuery,
+    FilteredQuery,
+    JsonLines,
+    SyncQuery,
+    answer,
+    lines_of,
+    new_router,
+)
 
 router = new_router("images")
 
@@ -23,7 +34,7 @@ class ImageQuery(SizesQuery):
     path: str = Field(examples=["/data/portraits/a.jpg"])
 
 
-class ImagesQuery(DirQuery, ExifQuery):
+class ImagesQuery(FilteredQuery, ExifQuery):
     pass
 
 
@@ -69,8 +80,7 @@ async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Resp
 )
 async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -> Response:
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
-    core = Core.of(request)
-    return JsonLines(images.stream(core.db, await core.scope(query, for_sizes(query.turn)), query.turn))
+    return JsonLines(images.stream(await Core.of(request).selection(query, for_sizes(query.turn), turn=query.turn)))
 
 
 @router.get(
@@ -80,10 +90,9 @@ async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -
         '{"end":true,"videos":1,"skipped_videos":0,"offline":false,"unreadable_folders":0,"changed":false}\n'
     ),
 )
-async def all_videos(request: Request, query: Annotated[DirQuery, Query()]) -> Response:
+async def all_videos(request: Request, query: Annotated[FilteredQuery, Query()]) -> Response:
     """Every readable video, as JSON lines that each hold a page of one folder in columns."""
-    core = Core.of(request)
-    return JsonLines(videos.stream(core.db, await core.scope(query, VIDEOS)))
+    return JsonLines(videos.stream(await Core.of(request).selection(query, VIDEOS)))
 
 
 @router.get(

@@ -1,33 +1,47 @@
 """How a query string becomes a route's parameters."""
 
-from collections.abc import Callable, Coroutine
+import difflib
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Any, get_type_hints
 from urllib.parse import parse_qsl
 
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from starlette.datastructures import QueryParams
+
+from dsindex.filters import REPEATABLE, Filters
+from dsindex.model import Invalid
+
+# The parameters of all routes. A route passes over those of the others, which clients have always been free to send.
+_KNOWN: set[str] = set()
 
 
 def _pairs(request: Request) -> list[tuple[str, str]]:
     """Starlette would replace bytes that aren't UTF-8, but in a file name they matter."""
-    return parse_qsl(request.scope["query_string"].decode("utf-8", "surrogateescape"), errors="surrogateescape")
+    text = request.scope["query_string"].decode("utf-8", "surrogateescape")
+    return parse_qsl(text, keep_blank_values=True, errors="surrogateescape")
 
 
 class Route(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, hints = super().get_route_handler(), get_type_hints(self.endpoint)
+        model: type[BaseModel] | None = hints.get("query")
+        self._own = set(model.model_fields) if model else hints.keys() - {"request", "body", "return"}
+        self._takes_filters, self._is_strict = bool(model and issubclass(model, Filters)), self.path.startswith("/v1/")
+        if self._is_strict:
+            _KNOWN.update(self._own)
 
         async def through_fastapi(request: Request) -> Response:
-            request._query_params = QueryParams(_pairs(request))
+            pairs = _pairs(request)
+            request._query_params = QueryParams(self._checked(pairs) if self._is_strict else pairs)
             return await handle(request)
 
         async def directly(request: Request) -> Response:
             """FastAPI inspects each field's type anew for each request, which costs a quarter of the lookup rate."""
             try:
-                query = hints["query"].model_validate(dict(_pairs(request)))
+                query = hints["query"].model_validate(self._checked(_pairs(request)))
             except ValidationError as error:
                 problems = [each | {"loc": ("query", *each["loc"])} for each in error.errors()]
                 raise RequestValidationError(problems) from None
@@ -36,3 +50,24 @@ class Route(APIRoute):
 
         is_plain = list(hints) == ["request", "query", "return"] and hints["return"] is Response
         return directly if is_plain else through_fastapi
+
+    def _checked(self, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+        """A filter that went unnoticed would silently give everything. Any other parameter may be left blank."""
+        values: dict[str, Any] = {}
+        for key, value in pairs:
+            is_filter = key in Filters.model_fields
+            if key not in self._own and (is_filter or key not in _KNOWN):
+                alike = difflib.get_close_matches(key.replace("-", "_").lower(), self._own, n=1)
+                hint = (
+                    f"Did you mean `{alike[0]}`?"
+                    if alike and not is_filter
+                    else "/openapi.json lists those that it has."
+                )
+                raise Invalid(f"{key}: {self.path} has no such parameter. {hint}")
+            if not (is_filter and self._takes_filters):
+                values |= {key: value} if value else {}
+            elif key in REPEATABLE:
+                values.setdefault(key, []).append(value)
+            elif values.setdefault(key, value) != value:
+                raise Invalid(f"{key}: it was given twice, and takes one value.")
+        return values

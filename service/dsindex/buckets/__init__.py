@@ -36,7 +36,9 @@ class Params(BaseModel):
     resolution: str = Field("1024", max_length=32, description="1024 (the default) or 1024x768.")
     step: int | None = Field(None, ge=1, le=1024, description="Sides are multiples of this.")
     architecture: str | None = Field(None, max_length=32, description="The model's short name, such as qi.")
-    min_side: int | None = Field(None, ge=0, le=MAX_BUCKET_SIDE, description="The shortest side of a bucket.")
+    min_side: int | None = Field(
+        None, ge=0, le=MAX_BUCKET_SIDE, title="Shortest side", description="The shortest side of a bucket."
+    )
     max_side: int | None = Field(
         None, ge=1, le=MAX_BUCKET_SIDE, title="Longest side", description="The longest side of a bucket."
     )
@@ -73,6 +75,13 @@ class Histogram(NamedTuple):
         images = np.bincount(inverse, table[:, 2], len(keys)).astype(np.int64)
         keys = keys[images > 0]
         return cls(keys >> 32, keys & 0xFFFFFFFF, images[images > 0])
+
+    def only(self, kept: "NDArray[np.bool_] | Ints") -> "Histogram":
+        return Histogram(*(column[kept] for column in self))
+
+    @property
+    def sizes(self) -> list[Size]:
+        return list(map(Size, self.width.tolist(), self.height.tolist()))
 
 
 class Placement(NamedTuple):

@@ -48,7 +48,7 @@ def loss(bucket_ratio: Floats, ratio: Floats) -> Floats:
 
 
 def parse_ratios(text: str | None) -> list[float]:
-    return [_ratio(item) for item in _items(text)]
+    return [parse_ratio(item, "ratios") for item in _items(text)]
 
 
 def _items(text: str | None) -> list[str]:
@@ -59,14 +59,14 @@ def _items(text: str | None) -> list[str]:
     return items
 
 
-def _ratio(text: str) -> float:
-    match = re.fullmatch(rf"{_NUMBER}(?:[:/xX×]{_NUMBER})?", text)
+def parse_ratio(text: str, parameter: str) -> float:
+    match = re.fullmatch(rf"{_NUMBER}(?:\s*[:/xX×]\s*{_NUMBER})?", text)
     width, height = (float(match[1]), float(match[2] or 1)) if match else (0, 0)
     if text.isdigit() and width > 4:
         # More likely the tail of `1,33` than a strip that is 33 times as wide as it is high.
-        raise Invalid(f"ratios: write {text!r} as {text}:1 if that is meant. Decimals take a point: 1.33.")
+        raise Invalid(f"{parameter}: write {text!r} as {text}:1 if that is meant. Decimals take a point: 1.33.")
     if not (height and 1 / 64 <= width / height <= 64):
-        raise Invalid(f"ratios: {text!r} is not a ratio like 4:3, 4/3 or 1.33, between 1:64 and 64:1.")
+        raise Invalid(f"{parameter}: {text!r} is not a ratio like 4:3, 4/3 or 1.33, between 1:64 and 64:1.")
     return width / height
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from dsindex.formats.images import MAX_PIXELS
-from dsindex.model import Folder, Kind, Problem, Scope, State, Unavailable
+from dsindex.model import Folder, Kind, Problem, Scope, Unavailable
 from dsindex.sidecars import Located, StemGroup
 from dsindex.store import lookups, memos
 from dsindex.store.database import Database
@@ -97,10 +97,6 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
         yield Findings(page.stretch, problems, has_captions)
 
 
-def is_read(folder: Folder) -> bool:
-    return not any(state in (State.NAMED, State.UNREAD) for _, state, _ in folder.tally)
-
-
 class ProblemCounts:
     """One index's surveys."""
 
@@ -140,10 +136,10 @@ class ProblemCounts:
         """Called every few seconds: work ahead on folders that have settled, so that counts come at once."""
         waiting = [folder for folder in everything.folders if not self.has_default(folder)]
         before, self._versions_seen = self._versions_seen, {folder.id: folder.version for folder in waiting}
-        is_indexing = not all(map(is_read, waiting))
+        is_indexing = not all(folder.is_read for folder in waiting)
         deadline = time.monotonic() + _WARM_SLICE_S
         for folder in waiting:
-            if before.get(folder.id) == folder.version and is_read(folder):
+            if before.get(folder.id) == folder.version and folder.is_read:
                 await self.get(Subject(folder))
             if time.monotonic() > deadline:
                 if is_indexing:

@@ -17,17 +17,18 @@ from dsindex.buckets import Bucketing, Params
 from dsindex.model import Folder, Invalid, Kind, Problem, Scope, Severity
 from dsindex.queries.answers import Answer
 from dsindex.queries.buckets import bucketing_for
+from dsindex.queries.selection import Selection
 from dsindex.sidecars import caption_endings
 
 from . import rule, stem_groups
-from .problem_counts import ProblemCounts, Subject, examine, is_read
+from .problem_counts import ProblemCounts, Subject, examine
 from .rule import Counts, FolderCase, Options, Part, Place, Run, ScopeCase, Section
 from .rules import classes
 
 # Where problems lie far apart, a page ends early so that it still comes soon.
 _ROWS_PER_PROBLEM, _LEAST_ROWS = 20, 20_000
 # For a digest, a folder that has not been surveyed yet is done only so far as it is quick.
-_QUICK_S, _QUICK_FILES, _EXAMPLES = 0.4, 20_000, 5
+_QUICK_S, _QUICK_FILES = 0.4, 20_000
 _OF_CACHES_ONLY = {each.kind for each in rule.ON_CACHES} - {each.kind for each in rule.ON_IMAGES}
 _OF_TRAITS = ("deep_grey", "transparency", "hidden_name", "not_checked")
 
@@ -74,7 +75,6 @@ class KindOfProblem(NamedTuple):
     kind: str
     severity: Severity
     total: int
-    examples: list[Problem]
 
 
 class Digest(NamedTuple):
@@ -82,6 +82,7 @@ class Digest(NamedTuple):
 
     kinds: list[KindOfProblem]
     unchecked: int
+    report: "Report"
 
 
 async def problems(
@@ -89,7 +90,7 @@ async def problems(
 ) -> Problems:
     """`caches` is the folder of the scope's caches, where they don't lie beside the images."""
     params, model = question.checked(), question.model or question.architecture
-    bucketing = await bucketing_for(counts.db, scope, params)
+    bucketing = await bucketing_for(Selection(counts.db, scope, turn=trainers.build(params).params.turn), params)
     owner = trainers.owner_of(model) if model else None
     layout, trainer = owner.caches if owner else None, trainers.TRAINERS.get(params.policy or "", owner)
     run = Run(model, repr((bucketing.params, bucketing.buckets)), layout, bucketing) if model and layout else None
@@ -97,7 +98,9 @@ async def problems(
     report = Report(counts, trainer.tolerates if trainer else ())
     await report.add_folders(scope.folders, Options(ending, run), caches.folders[0] if caches else None)
     is_a_run, full_batch = bool(has_resolution or question.policy), question.batch_size if question.drop_last else None
-    await report.add_scope(ScopeCase(counts.db, scope, bucketing, trainer, is_a_run, full_batch))
+    await report.add_scope(
+        ScopeCase(counts.db, scope, bucketing, trainer, is_a_run, full_batch), may_be_classes=not trainer
+    )
     await counts.save()
     page = await report.page(question.limit, question.cursor, question.kind) if question.limit else Page([])
     by_kind, by_severity = report.totals()
@@ -108,23 +111,23 @@ async def problems(
 
 
 async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing) -> Digest:
-    """For the dashboard, which never waits."""
-    report, unchecked, deadline = Report(counts), 0, time.monotonic() + _QUICK_S
+    """For the dashboard, which never waits. It always has a policy, so the default one says nothing of the data."""
+    trainer = trainers.TRAINERS.get(bucketing.params.policy or "")
+    report, unchecked, deadline = Report(counts, trainer.tolerates if trainer else ()), 0, time.monotonic() + _QUICK_S
     for folder in scope.folders:
-        is_quick = time.monotonic() < deadline and is_read(folder) and sum(folder.tally.values()) <= _QUICK_FILES
+        is_quick = time.monotonic() < deadline and folder.is_read and sum(folder.tally.values()) <= _QUICK_FILES
         if is_quick or counts.has_default(folder):
             await report.add_folders([folder], Options())
         else:
             unchecked += 1
-    await report.add_scope(ScopeCase(counts.db, scope, bucketing))
+    case = ScopeCase(counts.db, scope, bucketing, trainer, knows_resolution=True)
+    await report.add_scope(case, may_be_classes=trainer in (None, trainers.DEFAULT))
     errors = {kind for part in report.parts for kind, severity in part.counts if severity == "error"}
     kinds = [
-        KindOfProblem(
-            kind, "error" if kind in errors else "warning", n, (await report.page(_EXAMPLES, kind=kind)).problems
-        )
-        for kind, n in report.totals()[0].items()
+        KindOfProblem(kind, "error" if kind in errors and kind not in report.tolerated else "warning", total)
+        for kind, total in report.totals()[0].items()
     ]
-    return Digest(sorted(kinds, key=lambda each: (each.severity != "error", -each.total)), unchecked)
+    return Digest(sorted(kinds, key=lambda each: (each.severity != "error", -each.total)), unchecked, report)
 
 
 @dataclass
@@ -151,9 +154,9 @@ class Report:
             if has_captions:
                 self.captioned.add(folder)
 
-    async def add_scope(self, case: ScopeCase) -> None:
+    async def add_scope(self, case: ScopeCase, *, may_be_classes: bool) -> None:
         """Call it last. It takes out what doesn't apply to the trainer, or to class folders."""
-        roots = [] if case.trainer else classes.class_roots(case.scope, self.captioned)
+        roots = classes.class_roots(case.scope, self.captioned) if may_be_classes else []
         in_classes = {folder.path for root in roots for folder in (root.folder, *root.below)}
         others = [each for each in trainers.TRAINERS.values() if case.trainer not in (None, each)]
         moot = (classes.skipped.kind, *(kind for other in others for kind in other.alone_minds))
@@ -200,6 +203,20 @@ class Report:
                 by_kind[kind] += n
                 by_severity["warning" if kind in self.tolerated else severity] += n
         return dict(sorted(by_kind.items())), by_severity
+
+    async def some(self, kind: str, start: int, limit: int) -> list[Problem]:
+        """By their number among those of one kind."""
+        cursor, listed = None, list[Problem]()
+        for part in sorted(self.parts, key=lambda part: part.place):
+            here = sum(n for (each, _), n in part.counts.items() if each == kind)
+            if start < here:
+                cursor = _cursor(part.place, start)
+                break
+            start -= here
+        while cursor and len(listed) < limit:
+            more, cursor = await self.page(limit - len(listed), cursor, kind)
+            listed += more
+        return listed
 
     async def page(self, limit: int, cursor: str | None = None, kind: str | None = None) -> Page:
         start, skip = _parse_cursor(cursor)

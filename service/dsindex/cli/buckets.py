@@ -4,20 +4,18 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
-from rich import box
-from rich.table import Table
-from rich.text import Text
 
 from dsindex.jobs.plan import Plan, plan
 from dsindex.jobs.repeats import with_repeats
 from dsindex.jobs.video_summary import VideoSize, by_size
 from dsindex.model import counted
 from dsindex.trainers.datasets import VideoUse
-from dsindex_client import Policy, Sync
+from dsindex_client import Filters, Policy, Sync
 
 from . import common
 from .checking import DirArgument
-from .common import connect, out, print_json, say, warn_of_caveats
+from .common import bar, connect, new_table, out, print_json, say, warn_of_caveats
+from .filters import takes_filters
 from .policy import takes_policy
 from .progress import duration
 from .trainer import TrainerOptions, takes_trainer
@@ -26,9 +24,11 @@ _BAR_CELLS, _SHORT_VIDEOS_SHOWN = 24, 10
 
 
 @takes_policy()
+@takes_filters
 @takes_trainer
 def buckets(
     policy: Policy,
+    filters: Filters,
     trainer: TrainerOptions,
     dir: DirArgument = None,
     shards: Annotated[bool, typer.Option("--shards", help="Also count the samples in shards.")] = False,
@@ -40,8 +40,8 @@ def buckets(
 ) -> None:
     """Show which buckets the images land in, and how much is cropped; for videos, their sizes and lengths."""
     if description := trainer.description(dir, policy):
-        if shards:
-            raise typer.BadParameter("--shards goes with DIR.")
+        if shards or filters:
+            raise typer.BadParameter("--shards and the filters go with DIR. A trainer takes all that its file names.")
         with connect(url, maps, also=description.folders()) as client:
             (print_json if as_json else _print_plan)(plan(client, description, sync))
         return
@@ -49,12 +49,12 @@ def buckets(
     with connect(url, maps, folder) as client:
 
         def ask(level: Sync) -> dict[str, Any]:
-            scope: dict[str, Any] = {"recursive": recursive, "sync": level}
+            scope: dict[str, Any] = {"recursive": recursive, "sync": level, "filters": filters}
             summary = client.buckets(folder, policy, batch_size=trainer.batch_size, shards=shards, **scope)
             if summary.get("videos") and not summary["skipped_videos"]:
                 summary["video_sizes"] = by_size(client.videos(folder, **scope))
                 summary["videos"] = sum(size["videos"] for size in summary["video_sizes"])
-            if recursive and (repeated := with_repeats(client, folder, policy, summary)):
+            if recursive and not filters and (repeated := with_repeats(client, folder, policy, summary)):
                 summary["train_data_dir"] = repeated
             return summary
 
@@ -62,20 +62,8 @@ def buckets(
     (print_json if as_json else _print_summary)(summary)
 
 
-def _new_table(first: str, *others: str) -> Table:
-    """A column with no title is for bars."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for title in (first, *others):
-        table.add_column(title, justify="right" if title else "left", no_wrap=title != first)
-    return table
-
-
-def _bar(share: float, cells: int) -> Text:
-    return Text("█" * max(1, round(cells * share)), "cyan")
-
-
 def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str], nouns: str = "images") -> None:
-    table = _new_table("bucket", nouns, "", "mean crop", "worst", *counts)
+    table = new_table("bucket", nouns, "", "mean crop", "worst", *counts)
     most = max((bucket["images"] for bucket in used), default=1)
     has_groups = any(bucket.get("group") for bucket in used)  # Such as "25 frames", which the bars make room for.
     cells = _BAR_CELLS - 7 * (len(counts) - 1) - 6 * has_groups
@@ -83,7 +71,7 @@ def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str], nouns: st
         table.add_row(
             common.printable(f"{bucket['width']}x{bucket['height']} {bucket.get('group') or ''}".strip()),
             f"{bucket['images']:,}",
-            _bar(bucket["images"] / most, cells),
+            bar(bucket["images"] / most, cells),
             f"{bucket['mean_crop']:.1%}",
             f"{bucket['worst_crop']:.1%}",
             *(f"{bucket[key]:,}" for key in counts),
@@ -131,13 +119,13 @@ def _print_summary(summary: dict[str, Any]) -> None:
         _print_images(summary)
     if sizes := summary.get("video_sizes"):
         _print_videos(sizes)
-    elif summary.get("video_sizes") == []:
+    elif summary.get("video_sizes") == [] and not summary.get("filters"):
         say("No video can be read. `dsindex check` says why.", "yellow")
     warn_of_caveats(summary)
 
 
 def _print_videos(sizes: list[VideoSize]) -> None:
-    table = _new_table("size", "videos", "", "shortest", "median", "longest", "fps")
+    table = new_table("size", "videos", "", "shortest", "median", "longest", "fps")
     most = max(size["videos"] for size in sizes)
     for size in sizes:
         rates = dict.fromkeys(f"{fps:.4g}" for fps in (*size["fps"][:1], *size["fps"][-1:]))
@@ -145,7 +133,7 @@ def _print_videos(sizes: list[VideoSize]) -> None:
         table.add_row(
             f"{size['width']}x{size['height']}",
             f"{size['videos']:,}",
-            _bar(size["videos"] / most, _BAR_CELLS - 7),
+            bar(size["videos"] / most, _BAR_CELLS - 7),
             *(f"{frames:,}" for frames in lengths),
             " to ".join(rates),
         )

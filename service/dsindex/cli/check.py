@@ -39,10 +39,7 @@ def check(
     ] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: Annotated[
-        Sync | None,
-        typer.Option(help="How much to check against the drive first. By default, exact.", rich_help_panel="Daemon"),
-    ] = None,
+    sync: common.ExactSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:

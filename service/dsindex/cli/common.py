@@ -4,18 +4,21 @@ import json
 import math
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 import typer
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from dsindex.formats.video import NO_READER
 from dsindex.model import Status, counted
 from dsindex.own import choice
-from dsindex_client import Client, Offline, Sync, own
+from dsindex_client import Client, Filters, Offline, Sync, own
 from dsindex_client.client import StrPath
 from dsindex_client.paths import parse_map
 
@@ -44,7 +47,12 @@ ReportSyncOption = Annotated[
     Sync | None,
     _daemon("--sync", help="How much to check against the drive first. By default folders, or none while it is away."),
 ]
+ExactSyncOption = Annotated[
+    Sync | None,
+    _daemon("--sync", help="How much to check against the drive first. By default exact, or none while it is away."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+ExifOption = Annotated[str, typer.Option(help="apply swaps the sides of rotated images.")]
 RecursiveOption = Annotated[bool, typer.Option("--recursive/--no-recursive", help="Include sub-folders.")]
 
 
@@ -62,9 +70,12 @@ def connect(
         choice.start(lambda line: say(line, "dim", err))
         choice.take_on(dirs, must_exist=True)
         choice.take_on(also, must_exist=False)
-    with IndexingBar(err) as bar:
+    with IndexingBar(err) as progress:
         client = Client(
-            url, path_map=path_map, wait=math.inf, on_wait=lambda: bar.show(Status.of(client.status()), briefly=True)
+            url,
+            path_map=path_map,
+            wait=math.inf,
+            on_wait=lambda: progress.show(Status.of(client.status()), briefly=True),
         )
         yield client
 
@@ -89,8 +100,34 @@ def say(text: str, style: str = "", console: Console = out) -> None:
     console.print(Text(printable(text), style), soft_wrap=True)
 
 
+def print_paths(paths: Iterable[str], end: str = "\n") -> None:
+    """For a pipe, as the bytes that name the files. A terminal gets them as `printable` makes them."""
+    if sys.stdout.isatty():
+        sys.stdout.writelines(printable(path) + end for path in paths)
+    else:
+        sys.stdout.buffer.writelines(os.fsencode(path + end) for path in paths)
+    sys.stdout.flush()
+
+
+def bar(share: float, cells: int) -> Text:
+    return Text("█" * max(1, round(cells * share)), "cyan")
+
+
+def new_table(first: str, *others: str) -> Table:
+    """A column with no title is for bars."""
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for title in (first, *others):
+        table.add_column(title, justify="right" if title else "left", no_wrap=title != first)
+    return table
+
+
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
+
+
+def warn_of_unread_captions(client: Client, dir: StrPath, filters: Filters) -> None:
+    if filters:
+        warn_of_caveats({"unread_captions": client.buckets(dir, filters=filters)["unread_captions"]})
 
 
 def warn_of_caveats(answer: Mapping[str, Any]) -> None:
@@ -104,6 +141,9 @@ def warn_of_caveats(answer: Mapping[str, Any]) -> None:
         )
     if count := answer.get("skipped_videos"):
         say(f"{counted(count, 'video is', 'videos are')} left out. {NO_READER}", "yellow", err)
+    if count := answer.get("unread_captions"):
+        captions = counted(count, "caption can't be read, or lies", "captions can't be read, or lie")
+        say(f"{captions} outside the roots. Their images pass no filter of tags or text.", "yellow", err)
     if count := answer.get("unverified"):
         say(
             f"{counted(count, 'size comes', 'sizes come')} from cache names. --sync exact reads their headers first.",

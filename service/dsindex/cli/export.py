@@ -9,16 +9,19 @@ import typer
 from dsindex.jobs import exports
 from dsindex.jobs.atomic import STDOUT
 from dsindex.jobs.exports.request import Request
-from dsindex_client import Policy
+from dsindex_client import Filters, Policy
 
 from . import common
 from .common import connect, say
+from .filters import takes_filters
 from .policy import takes_policy
 
 
 @takes_policy(without=["min_side", "max_side", "no_upscale", "enable_bucket", "min_ar", "max_ar", "exif"])
+@takes_filters
 def export(
     policy: Policy,
+    filters: Filters,
     format: Annotated[Literal[tuple(exports.FORMATS)], typer.Argument(help="What to write.")],  # type: ignore[valid-type]
     dir: Annotated[Path, typer.Argument(readable=False, help="A dataset folder.")],
     out: Annotated[
@@ -41,6 +44,7 @@ def export(
     warn = partial(say, style="yellow", console=common.err)
     with connect(url, maps, dir) as client:
         summary = exports.export(
-            format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn, videos)
+            format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn, videos, filters)
         )
+        common.warn_of_unread_captions(client, dir, filters)
     say(summary, console=common.err if out == STDOUT else common.out)

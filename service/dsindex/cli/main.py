@@ -16,8 +16,8 @@ from .common import err, say
 
 # Each is a file here, with a function or a group of the same name.
 COMMANDS = (
-    "run", "check", "clean", "buckets", "sizes", "classes", "shards", "export", "pack",
-    "status", "dashboard", "roots", "forget", "stop", "serve",
+    "run", "check", "clean", "buckets", "find", "tags", "duplicates", "changes", "sizes", "classes", "shards",
+    "export", "pack", "status", "dashboard", "roots", "forget", "stop", "serve",
 )  # fmt: skip
 
 

@@ -12,16 +12,19 @@ from dsindex.jobs import pack as job
 from dsindex.jobs.atomic import refuse_stdout
 from dsindex.jobs.pack.plan import parse_bytes
 from dsindex.model import counted
-from dsindex_client import Policy
+from dsindex_client import Filters, Policy
 
 from . import common
 from .common import connect, err, say
+from .filters import takes_filters
 from .policy import takes_policy
 
 
 @takes_policy(without=["exif"])
+@takes_filters
 def pack(
     policy: Policy,
+    filters: Filters,
     format: Annotated[Literal[tuple(FORMATS)], typer.Argument(help="The shards' format.")],  # type: ignore[valid-type]
     dir: Annotated[Path, typer.Argument(help="A folder of images.")],
     out: Annotated[Path, typer.Option(help="An empty folder, or that of an interrupted run.")],
@@ -38,7 +41,7 @@ def pack(
         raise JobError("Give --shard-size or --shard-samples, not both.")
     refuse_stdout(out, "Shards")
     shard_bytes = parse_bytes("64MB" if shard_size is None else shard_size)
-    options = job.Options(format, policy, shard_samples, shard_bytes, by_bucket, writers)
+    options = job.Options(format, policy, shard_samples, shard_bytes, by_bucket, writers, filters)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     bar = Progress(*columns, console=err, transient=True, disable=not err.is_terminal)
     task = bar.add_task("Packing")
@@ -50,7 +53,8 @@ def pack(
     try:
         with connect(url, maps, dir) as client:
             summary = job.pack(client, dir, out, options, sync=sync, progress=show)
-            if videos := client.buckets(dir).get("videos"):
+            common.warn_of_unread_captions(client, dir, filters)
+            if videos := client.buckets(dir, filters=filters).get("videos"):
                 summary += f" {counted(videos, 'video is', 'videos are')} left out: only images are packed."
     finally:
         if bar.live.is_started:

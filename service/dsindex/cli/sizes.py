@@ -10,7 +10,7 @@ from .common import connect, err, print_json, printable, say, warn_of_caveats
 
 def sizes(
     paths: Annotated[list[str], typer.Argument(help="Images or videos.", metavar="PATH...")],
-    exif: Annotated[str, typer.Option(help="apply swaps the sides of rotated images.")] = "ignore",
+    exif: common.ExifOption = "ignore",
     as_json: common.JsonOption = False,
     sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,

@@ -35,6 +35,7 @@ class FolderTree:
         self._by_inode: dict[Identity, int] = {}
         self._gone: list[_Gone] = []
         self.turn = asyncio.Lock()
+        self.written_at = clock.now()
 
     async def load(self) -> None:
         self._plant(await folders.load(self.db))
@@ -159,6 +160,7 @@ class FolderTree:
 
     async def _commit(self, node: Node, change: folders.Change) -> None:
         counted = await folders.commit(self.db, node.id, change)
+        self.written_at = self._now()
         node.root.totals.subtract(node.totals())
         node.tally, node.digest, node.version = counted.tally, counted.digest, node.version + 1
         if (listed := change.listed) and listed.stamp:

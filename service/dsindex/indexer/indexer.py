@@ -11,8 +11,10 @@ from operator import attrgetter
 from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
+from async_lru import alru_cache
+
 from dsindex.formats import video
-from dsindex.model import Folder, Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown, counted
+from dsindex.model import Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown, counted
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
@@ -30,6 +32,7 @@ from .tasks import Tasks, ordered
 
 log = logging.getLogger(__name__)
 VERSION = version("dsindex")
+_PREVIEWS_KEPT = 1500  # of about 15 kB each
 _Key = TypeVar("_Key")
 
 
@@ -52,7 +55,8 @@ class Indexer:
         self._steady = asyncio.Event()  # clear while one root takes the place of others
         self._steady.set()
         self._is_inside = partial(locate.is_inside, self._roots)
-        self._previews = asyncio.Semaphore(2)  # decoding takes memory
+        self._decoding = asyncio.Semaphore(2)  # It takes memory.
+        self.preview = alru_cache(_PREVIEWS_KEPT)(self._preview)
         self._warnings = []
         if not (mount := host.mounts.of(os.path.realpath(db.path))).file_system.is_local:
             self._warnings.append(
@@ -179,20 +183,33 @@ class Indexer:
         """All served folders as they are now, finished or not."""
         return self._scope([node for root in self._roots for node in root.top.subtree()], tuple(Kind), lambda: False)
 
-    async def thumbnail(self, folder: Folder, name: str, *, turn: bool) -> bytes:
-        node = self._tree.nodes.get(folder.path)
+    def is_at_rest(self, path: str) -> bool:
+        """Whether its root has nothing to wait for and nothing to warn of. That takes no walk over the folders."""
+        root, _ = locate.split(self._roots, path)
+        is_behind = any(root.totals[key] for key in ("pending", "unlisted", "put_off", "incomplete"))
+        return not (is_behind or root.outages or root.stranded or root.mesh.warning)
+
+    @property
+    def revision(self) -> float:
+        """Another one after each write to any folder."""
+        return self._tree.written_at
+
+    async def _preview(self, path: str, stamp: str, turn: bool) -> bytes | str:
+        """As `thumbnails.render`. `stamp` tells the cache one content of the file from another."""
+        node = self._tree.nodes.get(os.path.dirname(path))
         if node is None or not node.served:
-            raise Unknown(f"{folder.path} has just been moved or removed.")
+            raise Unknown(f"{path} has just been moved or removed.")
         if cause := node.why_offline:
             raise Unavailable("offline", cause)
-        render = partial(thumbnails.render, self._host.disk, os.path.join(node.path, name), turn, self._is_inside)
         try:
-            async with self._previews:
-                preview = await node.on_drive("open", render)
-            node.drive.handles.note_closed()
-            return preview
+            async with self._decoding:
+                preview = await node.on_drive(
+                    "open", partial(thumbnails.render, self._host.disk, path, turn, self._is_inside)
+                )
         except OSError as error:
-            raise Unavailable("offline", f"{node.path} is not answering.") from error
+            raise Unavailable("offline", f"{path} can't be read: {error.strerror}.") from error
+        node.drive.handles.note_closed()
+        return preview
 
     async def forget(self, path: str) -> int:
         """Drop what is offline at or below `path`, or no longer served. Returns how many images that was."""

@@ -188,6 +188,7 @@ class Node(Folder):
     def totals(self) -> Counter[str]:
         """This folder's share of its root's counts."""
         totals = Counter({"folders": 1, "unlisted": not (self.is_listed or self.error), "unreadable": bool(self.error)})
+        totals["incomplete"] = bool(self.error) or any(key.state == State.FAILED for key in self.tally)
         for (kind, state, _), count in self.tally.items():
             if state in (State.NAMED, State.UNREAD):
                 totals["pending"] += count

@@ -18,13 +18,13 @@ import orjson
 from pydantic import BaseModel, Field
 
 from dsindex.buckets import Bucketing, Histogram, Ints, Params
-from dsindex.model import Conflict, Invalid, Scope
+from dsindex.model import Conflict, Invalid
 from dsindex.store import files
-from dsindex.store.database import Database
 
 from .answers import line
-from .buckets import fitted, histogram
+from .buckets import fitted
 from .heavy import PLACING
+from .selection import Selection
 
 BLOCK_IMAGES, WINDOW_BLOCKS = 128, 512
 _Batch = tuple[int, list[str]]  # the bucket, as width << 32 | height, and the paths
@@ -45,19 +45,21 @@ class Plan(BaseModel):
             raise Invalid(f"rank {self.rank} is not below world_size {self.world_size}. Ranks count from 0.")
 
 
-def fingerprint(scope: Scope) -> str:
-    """Of the images' names and sizes alone, so that it holds across restarts, daemons and mount points."""
-    top = len(scope.folders[0].path)
-    described = [(folder.path[top:], folder.images, folder.digest) for folder in scope.folders if folder.images]
-    return hashlib.blake2b(ascii(described).encode(), digest_size=12).hexdigest()
+async def fingerprint(selection: Selection) -> str:
+    """Of the images' names and sizes, and of which pass. So it holds across restarts, daemons and mount points."""
+    folders = selection.scope.folders
+    top = len(folders[0].path)
+    described = ascii([(folder.path[top:], folder.images, folder.digest) for folder in folders if folder.images])
+    passing = "" if selection.is_everything else await selection.digest()
+    return hashlib.blake2b((described + passing).encode(), digest_size=12).hexdigest()
 
 
-async def prepare(db: Database, scope: Scope, params: Params, plan: Plan) -> AsyncIterator[bytes]:
+async def prepare(selection: Selection, params: Params, plan: Plan) -> AsyncIterator[bytes]:
     """Raise Conflict now, or return the lines."""
-    taken = fingerprint(scope)
+    scope, taken = selection.scope, await fingerprint(selection)
     if plan.fingerprint and plan.fingerprint != taken:
         raise Conflict("The images have changed since that fingerprint was taken. Make a new plan on every rank.")
-    found = await histogram(db, scope, params.turn)
+    found = await selection.histogram()
     bucketing = await fitted(params, found)
     counts = await PLACING.run(partial(_images_by_bucket, bucketing, found))
     total = int((counts // plan.batch_size if plan.drop_last else -(-counts // plan.batch_size)).sum())
@@ -69,14 +71,15 @@ async def prepare(db: Database, scope: Scope, params: Params, plan: Plan) -> Asy
         "unassigned": int(found.images.sum() - counts.sum()),
         "dropped": int(counts.sum()) - each * plan.world_size * plan.batch_size if plan.drop_last else 0,
         "repeated": max(0, each * plan.world_size - total),
+        **selection.remarks,
     }
 
     async def lines() -> AsyncIterator[bytes]:
         wanted = each if plan.limit is None else min(each, plan.limit)
-        async with aclosing(_for_rank(_windows(db, scope, bucketing, plan), plan, total, wanted)) as windows:
+        async with aclosing(_for_rank(_windows(selection, bucketing, plan), plan, total, wanted)) as windows:
             async for batches in windows:
                 yield b"".join(line({"bucket": divmod(key, 1 << 32), "paths": paths}) for key, paths in batches)
-        changed = scope.has_changed() or fingerprint(scope) != taken
+        changed = scope.has_changed() or await fingerprint(selection) != taken
         yield line({"end": True, **figures, **scope.caveats, "changed": changed, **bucketing.params.model_dump()})
 
     return lines()
@@ -107,10 +110,11 @@ async def _for_rank(
     yield spare
 
 
-async def _windows(db: Database, scope: Scope, bucketing: Bucketing, plan: Plan) -> AsyncIterator[list[_Batch]]:
+async def _windows(selection: Selection, bucketing: Bucketing, plan: Plan) -> AsyncIterator[list[_Batch]]:
     # RandomState, unlike numpy's newer generators, gives the same numbers in every version.
     random = np.random.RandomState([*divmod(plan.seed, 1 << 32), plan.epoch])
-    blocks = [(folder, number) for folder in scope.folders for number in range(-(-folder.images // BLOCK_IMAGES))]
+    folders = selection.scope.folders
+    blocks = [(folder, number) for folder in folders for number in range(-(-folder.images // BLOCK_IMAGES))]
     order = random.permutation(len(blocks)).tolist()
     block_starts: dict[int, list[str]] = {}
     waiting: dict[int, list[str]] = {}
@@ -134,10 +138,10 @@ async def _windows(db: Database, scope: Scope, bucketing: Bucketing, plan: Plan)
         widths, heights = [], []
         for folder, number in (blocks[index] for index in sorted(order[first : first + WINDOW_BLOCKS])):
             if number and folder.id not in block_starts:
-                block_starts[folder.id] = await files.every_nth_image(db, folder.id, BLOCK_IMAGES)
+                block_starts[folder.id] = await files.every_nth_image(selection.db, folder.id, BLOCK_IMAGES)
             # The slice is empty if the folder has shrunk meanwhile, which the last line then reports.
             for after in block_starts[folder.id][number - 1 : number] if number else [""]:
-                page = await files.image_columns(db, folder.id, after, BLOCK_IMAGES, turn=bucketing.params.turn)
+                page = await selection.columns(folder, after, BLOCK_IMAGES)
                 paths += map(os.path.join(folder.path, "").__add__, json.loads(page.name))
                 widths += orjson.loads(page.width)
                 heights += orjson.loads(page.height)

@@ -9,13 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dsindex import trainers
 from dsindex.buckets import Bucketing, Floats, Histogram, Ints, Params
-from dsindex.model import Caveats, Invalid, Scope
-from dsindex.store import sizes
-from dsindex.store.database import Database
+from dsindex.model import Caveats, Invalid
 
 from . import shards
 from .answers import Answer, example
 from .heavy import FITTING, PLACING
+from .selection import Selection
 
 
 class Bucket(BaseModel):
@@ -58,24 +57,10 @@ class Assignments(BaseModel):
     assignments: list[Annotated[list[int], Field(min_length=4, max_length=4)] | None]
 
 
-async def histogram(db: Database, scope: Scope, turn: bool) -> Histogram:
-    total = Histogram.of([])
-
-    def add(rows: Ints) -> None:
-        nonlocal total
-        if turn:
-            rows[:, :2] = np.where(rows[:, 2:3], rows[:, 1::-1], rows[:, :2])
-        total = Histogram.of(np.concatenate([np.column_stack(total), rows[:, [0, 1, 3]]]))
-
-    await sizes.count(db, scope.folders, add)
-    return total
-
-
-async def bucketing_for(db: Database, scope: Scope, params: Params) -> Bucketing:
-    bucketing = trainers.build(params)
+async def bucketing_for(selection: Selection, params: Params) -> Bucketing:
     if not trainers.policy_of(params).fits_sizes:
-        return bucketing
-    return await fitted(params, await histogram(db, scope, bucketing.params.turn))
+        return trainers.build(params)
+    return await fitted(params, await selection.histogram())
 
 
 async def fitted(params: Params, found: Histogram) -> Bucketing:
@@ -85,13 +70,15 @@ async def fitted(params: Params, found: Histogram) -> Bucketing:
     return await FITTING.run(partial(trainers.build, params, found), (params.but().model_dump_json(), digest))
 
 
-async def summary(db: Database, scope: Scope, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
-    caveats, found = scope.caveats, await histogram(db, scope, params.turn)
+async def summary(selection: Selection, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
+    if with_shards and selection.filters.needs:
+        raise Invalid("The samples in shards can be filtered by size and ratio only.")
+    caveats, found = selection.scope.caveats, await selection.histogram()
     if with_shards:
-        found = Histogram.of(np.hstack([found, await shards.histogram(db, scope)]).T)
+        samples = selection.of_sizes(await shards.histogram(selection.db, selection.scope))
+        found = Histogram.of(np.hstack([found, samples]).T)
     result = await PLACING.run(partial(summarise, await fitted(params, found), found, caveats, batch_size))
-    result.videos = sum(folder.videos for folder in scope.folders)
-    return result
+    return result.model_copy(update={"videos": await selection.count_videos(), **selection.remarks})
 
 
 def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_size: int | None = None) -> Summary:

@@ -15,7 +15,7 @@ from dsindex.store import classes, files
 from dsindex.store.database import Database
 
 from .answers import Answer, last_line, line
-from .images import image_pages
+from .selection import Selection
 
 EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 _TRAIN = "train"
@@ -79,7 +79,7 @@ async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:
     images, caveats = 0, scope.caveats
     for index, folders in enumerate(_classes(scope).values()):
         for folder in folders:
-            async for page in image_pages(db, folder, turn=False):
+            async for page in Selection(db, scope).pages_of(folder):
                 columns = {key: json.loads(getattr(page, key)) for key in ("name", "width", "height")}
                 kept = [name.lower().endswith(EXTENSIONS) for name in columns["name"]]
                 if count := sum(kept):

@@ -12,13 +12,13 @@ from dsindex import sidecars
 from dsindex.buckets import Bucketing
 from dsindex.formats import video
 from dsindex.formats.caches.names import stem_of
-from dsindex.model import File, Folder, Holders, Kind, Scope, Size, State, Unknown
+from dsindex.model import File, Holders, Kind, Size, State, Unknown
 from dsindex.store import files
 from dsindex.store.database import Database
 
 from .answers import Answer, dumps, example, last_line
+from .selection import Selection
 
-_IMAGES_PER_LINE = 4000
 _SKIPPED = "a video, which the daemon can't read without its `video` extra"
 _LINE = b'{"dir":%b,"name":%b,"width":%b,"height":%b,"orientation":%b%b}\n'
 _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized_height", "crop_left", "crop_top")
@@ -109,25 +109,17 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
     )
 
 
-async def image_pages(db: Database, folder: Folder, turn: bool) -> AsyncIterator[files.ImageColumns]:
-    after, more = "", folder.images > 0
-    while more:
-        page = await files.image_columns(db, folder.id, after, _IMAGES_PER_LINE, turn=turn)
-        if page.images:
-            yield page
-        after, more = page.last, page.images == _IMAGES_PER_LINE
-
-
-async def stream(db: Database, scope: Scope, turn: bool, bucketing: Bucketing | None = None) -> AsyncIterator[bytes]:
-    """JSON lines, with each image's bucket if there is a policy. SQLite builds the columns, not Python."""
-    images, caveats = 0, scope.caveats
+async def stream(selection: Selection, bucketing: Bucketing | None = None) -> AsyncIterator[bytes]:
+    """JSON lines, with each image's bucket if there is a policy."""
+    scope, images, caveats = selection.scope, 0, selection.scope.caveats
     for folder in scope.folders:
-        async for page in image_pages(db, folder, turn):
+        async for page in selection.pages_of(folder):
             images += page.images
             columns = page.name, page.width, page.height, page.orientation
             more = _placement_columns(bucketing, page) if bucketing else b""
             yield _LINE % (dumps(folder.path), *columns, more)
-    yield last_line(scope, caveats, images=images, **(bucketing.params.model_dump() if bucketing else {}))
+    params = bucketing.params.model_dump() if bucketing else {}
+    yield last_line(scope, caveats, images=images, **params, **selection.remarks)
 
 
 def _placement_columns(bucketing: Bucketing, page: files.ImageColumns) -> bytes:

@@ -22,10 +22,10 @@ _CHANGED_NS = "(SELECT changed_ns FROM histories h WHERE h.folder_id = f.folder_
 
 
 class ImageColumns(NamedTuple):
-    """A page of images as JSON arrays, built by SQLite. `last` is where the next page starts after."""
+    """A page of images as JSON arrays, built by SQLite. `last` is where the next starts after, if there may be one."""
 
     images: int
-    last: str
+    last: str | None
     name: bytes
     width: bytes
     height: bytes
@@ -142,7 +142,7 @@ async def image_columns(db: Database, folder_id: int, after: str, limit: int, *,
         f"WHERE folder_id = ? AND name > ? AND kind = {Kind.IMAGE} AND state <= {State.NAMED} ORDER BY name LIMIT ?)",
         (folder_id, encode(after), limit),
     )
-    return ImageColumns(count, decode(last or b""), as_json(names), *numbers)
+    return ImageColumns(count, decode(last) if count == limit else None, as_json(names), *numbers)
 
 
 async def every_nth_image(db: Database, folder_id: int, n: int) -> list[str]:

@@ -12,6 +12,7 @@ import aiosqlite
 
 from dsindex.model import File, Folder, Kind, Stamp, State, TallyKey
 
+from .changes import note_gone_folders
 from .database import Database, Rows, fetch
 from .names import composed, decode, encode
 
@@ -74,6 +75,7 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
         if change.put:
             await _put(connection, folder_id, change.put)
         if change.gone_folders:
+            await note_gone_folders(connection, change.gone_folders)
             ids = json.dumps(change.gone_folders)
             await fetch(
                 connection, "UPDATE folders SET path = NULL WHERE id IN (SELECT value FROM json_each(?))", (ids,)

@@ -7,8 +7,8 @@ from functools import partial
 
 from dsindex.buckets import faults
 from dsindex.model import Folder, Problem, Size
-from dsindex.queries.buckets import histogram
 from dsindex.queries.heavy import PLACING
+from dsindex.queries.selection import Selection
 from dsindex.store import files, lookups
 
 from ..rule import ON_SCOPES, Part, Place, ScopeCase, Section
@@ -25,7 +25,7 @@ async def badly_placed(case: ScopeCase) -> list[Part]:
         sought.append((Section.UNBATCHED, faults.never_batched(case.full_batch)))
     if not sought:
         return []
-    found = await histogram(case.db, case.scope, params.turn)
+    found = await Selection(case.db, case.scope, turn=params.turn).histogram()
     placed = await PLACING.run(lambda: case.bucketing.place(found.width, found.height))
     parts = []
     for section, fault in sought:

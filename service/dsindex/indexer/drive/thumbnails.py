@@ -4,6 +4,8 @@ import io
 from collections.abc import Callable
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from dsindex.formats import video
 from dsindex.formats.images import pillow
 from dsindex.model import Unknown
@@ -12,29 +14,50 @@ from .disk import Disk
 
 SIDE = 320
 MAX_PIXELS = 40_000_000
+_SQUARE = 10  # of the chequerboard behind what is transparent
 
 
-def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes:
-    """A JPEG of an image or a first frame as stored, or with `turn` as it is meant to show. Runs on a drive thread."""
+def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes | str:
+    """A JPEG of an image or a first frame, or else why there is none. With `turn`, it is as it is meant to show.
+
+    Runs on a drive thread, and raises the drive's OSError.
+    """
     from PIL import ImageOps
 
-    try:
-        real = disk.realpath(path)
-        if not is_inside(real):
-            raise Unknown(f"{path} resolves outside every root, so its content is not served.")
-        with open(disk.open(real, follow=False), "rb") as file:
+    real = disk.realpath(path)
+    if not is_inside(real):
+        raise Unknown(f"{path} resolves outside every root, so its content is not served.")
+    with open(disk.open(real, follow=False), "rb") as file:
+        try:
             image = _first_frame(file, turn) if video.is_video(path) else pillow().open(file)
             image.draft("RGB", (SIDE, SIDE))
             if image.width * image.height > MAX_PIXELS:
-                raise Unknown(f"{path} is too large for a preview.")
+                return "Too large for a preview"
+            image = _in_eight_bits(image)
             image.thumbnail((SIDE, SIDE))
             preview = io.BytesIO()
-            (ImageOps.exif_transpose(image) if turn else image).convert("RGB").save(preview, "JPEG", quality=80)
-    except Unknown:
-        raise
-    except Exception as error:
-        raise Unknown(f"{path} can't be decoded for a preview. Run `dsindex check --deep` on its folder.") from error
+            _opaque(ImageOps.exif_transpose(image) if turn else image).save(preview, "JPEG", quality=80)
+        except Exception as error:  # Decoders raise all sorts.
+            if isinstance(error, OSError) and error.errno and not video.is_video(path):
+                raise
+            return "Cut short or damaged"
     return preview.getvalue()
+
+
+def _in_eight_bits(image: Any) -> Any:
+    """Pillow's own conversion clips."""
+    if not image.mode.startswith(("I", "F")):
+        return image
+    white = max(image.getextrema()[1], 1) if image.mode == "F" else 65535
+    return image.convert("F").point(lambda value: value * (255 / white)).convert("L")
+
+
+def _opaque(image: Any) -> Any:
+    if not image.has_transparency_data:
+        return image.convert("RGB")
+    is_dark = (np.indices((image.height, image.width)) // _SQUARE).sum(axis=0) % 2
+    board = pillow().fromarray((255 - 50 * is_dark).astype(np.uint8)).convert("RGBA")
+    return pillow().alpha_composite(board, image.convert("RGBA")).convert("RGB")
 
 
 def _first_frame(file: BinaryIO, turn: bool) -> Any:

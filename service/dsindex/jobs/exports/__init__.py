@@ -17,6 +17,7 @@ class Export(NamedTuple):
     run: Callable[[Request], str]  # says what it wrote
     takes: tuple[str, ...] = ("caption_extension",)  # of the request's optional fields
     is_list: bool = True  # one file, which doesn't depend on where it lies
+    is_of_images: bool = True
 
 
 FORMATS = {
@@ -26,14 +27,14 @@ FORMATS = {
     "jsonl": Export(partial(write_list, tables.write_jsonl), ("caption_extension", "videos")),
     "parquet": Export(partial(write_list, tables.write_parquet)),
     "dinov2": Export(dinov2.export, ("link_tree",), is_list=False),
-    "tfrecord-index": Export(tfrecord_index.export, (), is_list=False),
-    "wids": Export(wids.export, (), is_list=False),
+    "tfrecord-index": Export(tfrecord_index.export, (), is_list=False, is_of_images=False),
+    "wids": Export(wids.export, (), is_list=False, is_of_images=False),
 }
 
 
 def export(format: str, request: Request) -> str:
     """An option that would do nothing is an error, so that nobody believes it took effect."""
-    run, takes, is_list = FORMATS[format]
+    run, takes, is_list, is_of_images = FORMATS[format]
     if request.policy or not is_list:
         refuse_stdout(request.out, "This export")
     if request.policy and not ("policy" in takes and request.policy.get("policy") in POLICIES.keys() - TRAINERS):
@@ -42,6 +43,8 @@ def export(format: str, request: Request) -> str:
         raise JobError("--link-tree is for `export dinov2`.")
     if request.caption_extension and "caption_extension" not in takes:
         raise JobError(f"`export {format}` writes no captions. Leave out --caption-extension.")
+    if request.filters and not is_of_images:
+        raise JobError(f"`export {format}` describes whole shards, and takes no filters. `dsindex pack` does.")
     takes_videos = "videos" in takes and not request.policy
     if request.videos and not takes_videos:
         raise JobError("--videos is for `export csv`, `jsonl` and `musubi`, with no bucket options.")

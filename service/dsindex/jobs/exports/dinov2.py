@@ -40,6 +40,7 @@ class _Split:
     numbers: "array[int]" = field(default_factory=lambda: array("I"))
     class_indices: "array[int]" = field(default_factory=lambda: array("I"))
     unreadable: int = 0
+    passing: set[str] | None = None  # under filters
     warnings: list[str] = field(default_factory=list)
 
     def relative_path(self, class_index: int, number: int) -> str:
@@ -64,6 +65,8 @@ def export(request: Request) -> str:
     if not splits and not link_tree:
         raise JobError(f"{root} has no train, val or test folder. To train on its class folders, {_LINK_TREE}.")
     splits = splits or [_Split("train", root)]
+    for split in splits if request.filters else ():
+        split.passing = {image.path for image in client.images(split.folder, sync=sync, filters=request.filters)}
     for name in chain.from_iterable(split.files for split in splits):
         refuse_to_overwrite(out / name, force=force)
     if link_tree:
@@ -112,7 +115,8 @@ def _samples(client: Client, split: _Split, sync: Sync, *, strict: bool) -> Iter
     for path, index in samples:
         if index != _NO_CLASS and not path.startswith(tuple(prefixes[index : index + 1])):
             raise DataChanged(f"The classes in {split.folder} changed meanwhile. Export again.")
-        yield path, index
+        if split.passing is None or path in split.passing:
+            yield path, index
     if not split.numbers:
         where = "" if split.name == "test" else " in class folders"
         raise JobError(f"{split.folder} has no images{where}, so nothing was written. Fill or move the folder.")

@@ -6,12 +6,12 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 from dsindex.formats.caches.names import Latent, as_latent, stem_of
 from dsindex.model import Size, counted
 from dsindex.sidecars import caption_endings
-from dsindex_client import Assignment, Client, DataChanged, Entry, Image, NotFound, Policy, Sync, Video
+from dsindex_client import Assignment, Client, DataChanged, Entry, Filters, Image, NotFound, Policy, Sync, Video
 from dsindex_client.paths import absolute
 
 from .. import JobError
@@ -32,6 +32,7 @@ class Request(NamedTuple):
     link_tree: Path | None = None
     warn: Callable[[str], None] = print
     videos: bool = False  # instead of images
+    filters: Filters | None = None
 
 
 class Row(NamedTuple):
@@ -82,14 +83,17 @@ class Rows:
         return f"{images} ({self._uncaptioned:,} with no {' or '.join(self._endings)} caption)"
 
     def __iter__(self) -> Iterator[Row]:
-        client, policy, sync = self._request.client, self._request.policy, self._request.sync
+        client, policy, filters = self._request.client, self._request.policy, self._request.filters
+        which: dict[str, Any] = {"sync": self._request.sync, "filters": filters}
         images: Iterator[_Source]
         if self._request.videos:
-            images = client.videos(self._dir, sync=sync)
+            images = client.videos(self._dir, **which)
         else:
-            images = client.assignments(self._dir, policy, sync=sync) if policy else client.images(self._dir, sync=sync)
+            images = client.assignments(self._dir, policy, **which) if policy else client.images(self._dir, **which)
         for folder, group in itertools.groupby(images, _folder_of):
             yield from self._in_folder(Path(folder), group)
+        if not self._images and filters:
+            raise JobError(f"No {self._noun} in {self._dir} passes the filters, so nothing was written.")
         if not self._images:
             raise JobError(f"There are no {self._noun}s in {self._dir}, so nothing was written. Check the path.")
 

@@ -21,7 +21,7 @@ from dsindex.formats.images.embedded import size_of_bytes
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import Packed, ShardFormat, Written
 from dsindex.model import NO_SIZE, TooLarge, counted
-from dsindex_client import Client, Policy, Sync
+from dsindex_client import Client, Filters, Policy, Sync
 from dsindex_client.paths import absolute
 
 from .. import JobError, retry_on_change
@@ -47,13 +47,14 @@ class Options:
     shard_bytes: int
     by_bucket: bool
     writers: int
+    filters: Filters | None = None
 
 
 def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, progress: Progress) -> str:
     dir, target = Path(absolute(dir)), FORMATS[options.format]
     if out.resolve().is_relative_to(dir.resolve()):
         raise JobError(f"{out} is inside {dir}, where it would count as a class. Choose a folder outside it.")
-    sources = retry_on_change(lambda: gather(client, dir, target, options.policy, sync))
+    sources = retry_on_change(lambda: gather(client, dir, target, options.policy, sync, options.filters))
     shards = divide(
         sources, target, samples=options.shard_samples, size_bytes=options.shard_bytes, by_bucket=options.by_bucket
     )

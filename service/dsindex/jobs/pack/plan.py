@@ -17,7 +17,7 @@ from dsindex.formats.caches.names import stem_of
 from dsindex.formats.shards.base import ShardFormat
 from dsindex.model import NO_SIZE, Size
 from dsindex.sidecars import caption_endings
-from dsindex_client import Client, DataChanged, Policy, Sync
+from dsindex_client import Client, DataChanged, Filters, Policy, Sync
 
 from .. import JobError
 from ..captions import caption_for
@@ -57,26 +57,30 @@ def parse_bytes(text: str) -> int:
     raise JobError(f"--shard-size {text!r} is not a size. Write a number and a unit, like 64MB or 1.5GB.")
 
 
-def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync: Sync) -> list[Source]:
-    """Every readable image under `dir`: folders by path, then names by code point."""
+def gather(
+    client: Client, dir: Path, target: ShardFormat, policy: Policy, sync: Sync, filters: Filters | None
+) -> list[Source]:
+    """Every readable image under `dir` that passes: folders by path, then names by code point."""
     client.sync(dir, sync=sync)
     answer = client.classes(dir)
     if answer["unreadable_folders"]:
         raise JobError(f"Some folders in {dir} can't be read, so nothing was packed. `dsindex check` names them.")
     labels = {found["id"]: found["index"] for found in answer["classes"]}
-    folders = dict.fromkeys(os.path.dirname(image.path) for image in client.images(dir))
+    folders: dict[Path, set[str]] = {}
+    for dirname, group in groupby(client.images(dir, filters=filters), lambda image: os.path.dirname(image.path)):
+        folders[Path(dirname)] = {os.path.basename(image.path) for image in group}
     # The usual ones first, then any that the daemon has been told to take for captions.
     indexed = (each for root in client.status()["roots"] for each in root.get("extensions", {}).get("caption", ()))
     endings = tuple(dict.fromkeys([*caption_endings(None), *(f".{extension}" for extension in indexed)]))
     sources = []
     with ThreadPoolExecutor(_STAT_THREADS) as pool:
-        for folder in map(Path, folders):
+        for folder, names in folders.items():
             parts = folder.relative_to(dir).parts
             if parts and parts[0] not in labels:
                 raise DataChanged(f"{folder} appeared while the shards were being planned. Pack again.")
             listed = client.entries(folder, kinds=("image", "caption"))
             entries = {os.path.normcase(entry.name): entry for entry in listed}
-            images = [entry for entry in entries.values() if entry.size]
+            images = [entry for entry in entries.values() if entry.size and entry.name in names]
             stats = pool.map(_stat, [folder / image.name for image in images])
             for image, stat in zip(images, stats, strict=True):
                 if not image.size or not image.format:
@@ -86,7 +90,9 @@ def gather(client: Client, dir: Path, target: ShardFormat, policy: Policy, sync:
                 caption = caption_for(folder, stem_of(image.name), entries, endings, verb="packed") or ""
                 sources.append(Source(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
-        raise JobError(f"{dir} holds no readable images, so nothing was packed.")
+        raise JobError(
+            f"{dir} holds no readable images{' that pass the filters' if filters else ''}, so nothing was packed."
+        )
     placed = client.assign([source.pixel_size for source in sources], policy)
     buckets = (Size(*place[:2]) if place else NO_SIZE for place in placed)
     return [source._replace(bucket=bucket) for source, bucket in zip(sources, buckets, strict=True)]

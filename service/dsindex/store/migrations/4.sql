@@ -45,3 +45,47 @@ CREATE TRIGGER history_continued_by_change AFTER UPDATE ON files WHEN new.state 
         AND (size_bytes != new.size_bytes OR content != new.content OR (new.kind != 3 AND mtime_ns != new.mtime_ns));
 END;
 CREATE TRIGGER histories_purged AFTER DELETE ON folders BEGIN DELETE FROM histories WHERE folder_id = old.id; END;
+
+-- The sizes and tags of a page of a folder's images: see queries/sheets.py. Losing them costs time and nothing else.
+CREATE TABLE tag_sheets (
+    folder_id INTEGER, after BLOB, version INTEGER NOT NULL, last BLOB, images BLOB, numbers BLOB, words BLOB,
+    PRIMARY KEY (folder_id, after)
+);
+CREATE TRIGGER sheets_purged AFTER DELETE ON folders BEGIN DELETE FROM tag_sheets WHERE folder_id = old.id; END;
+
+-- The feed of changes: see changes.py. Nothing is noted until the first cursor has been given out.
+CREATE TABLE cursors (series TEXT PRIMARY KEY, oldest INTEGER NOT NULL, newest INTEGER NOT NULL);
+CREATE TABLE changes (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, dir BLOB NOT NULL, name BLOB NOT NULL, is_there INTEGER NOT NULL,
+    UNIQUE (dir, name)
+);
+-- Inserting into this view notes a change. A trigger can't use REPLACE, which the statement that fires it overrules.
+CREATE VIEW noted_changes AS SELECT 0 AS folder_id, name, is_there FROM changes;
+CREATE TRIGGER change_noted INSTEAD OF INSERT ON noted_changes BEGIN
+    DELETE FROM changes WHERE dir = (SELECT path FROM folders WHERE id = new.folder_id) AND name = new.name;
+    INSERT INTO changes (dir, name, is_there)
+        SELECT path, new.name, new.is_there FROM folders WHERE id = new.folder_id AND path IS NOT NULL;
+END;
+-- Kind 5 is a shard. States 1 and 2 are still to be read, and are noted when they have been.
+CREATE TRIGGER arrival_noted AFTER INSERT ON files
+WHEN new.state NOT IN (1, 2) AND new.kind IN (2, 3, 4, 5, 8) AND EXISTS (SELECT 1 FROM cursors) BEGIN
+    INSERT INTO noted_changes VALUES (new.folder_id, new.name, 1);
+END;
+CREATE TRIGGER removal_noted AFTER DELETE ON files
+WHEN old.kind IN (2, 3, 4, 5, 8) AND EXISTS (SELECT 1 FROM cursors) BEGIN
+    INSERT INTO noted_changes VALUES (old.folder_id, old.name, 0);
+END;
+-- A new ctime alone may be a write that was given the old mtime, unless a new mode, owner or link count explains it.
+CREATE TRIGGER update_noted AFTER UPDATE ON files WHEN EXISTS (SELECT 1 FROM cursors) AND iif(
+    new.kind IN (2, 3, 4, 5, 8),
+    new.state NOT IN (1, 2) AND (
+        old.state IN (1, 2) OR new.kind != old.kind OR new.size_bytes IS NOT old.size_bytes
+        OR new.mtime_ns IS NOT old.mtime_ns OR new.content != old.content AND old.traits IS new.traits
+        OR new.ctime_ns != old.ctime_ns AND new.kind != 3 AND (
+            new.inode != old.inode OR substr(new.access, 1, 16) IS substr(old.access, 1, 16)
+        )
+    ),
+    old.kind IN (2, 3, 4, 5, 8)
+) BEGIN
+    INSERT INTO noted_changes VALUES (new.folder_id, new.name, new.kind IN (2, 3, 4, 5, 8));
+END;

@@ -63,4 +63,4 @@ def buckets_by_size(bucketing: Bucketing, sizes: Iterable[Size]) -> dict[Size, S
     """0x0 for a size that gets none."""
     found, placed = place(bucketing, sizes)
     buckets = map(Size, placed.bucket_width.tolist(), placed.bucket_height.tolist())
-    return dict(zip(map(Size, found.width.tolist(), found.height.tolist()), buckets, strict=True))
+    return dict(zip(found.sizes, buckets, strict=True))

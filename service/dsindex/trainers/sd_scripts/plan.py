@@ -145,7 +145,7 @@ def _in_folder(subset: Subset, sources: Sources, model: str | None) -> dict[str,
 def _latents_by_prefix(paths: list[str], latents: list[str], sources: Sources) -> dict[str, str]:
     """The trainer walks both sorted lists and matches by prefix, so an image may get a neighbour's latent.
 
-    Of several with one stem, it takes whichever the drive lists first. This takes one with a wrong size, if there is one.
+    Of several with one stem, it takes whichever the drive lists first. This takes one with a wrong size, if any.
     """
     sizes = {os.path.splitext(path)[0]: entry.size for path in paths if (entry := sources.entry(path))}
 

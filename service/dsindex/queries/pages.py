@@ -1,0 +1,49 @@
+"""From a folder's rows to the pages that filters look at."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from dsindex.filters.page import Mask, Page
+from dsindex.filters.tags import folded
+from dsindex.formats.caches.names import stem_of
+from dsindex.formats.captions import as_read_whole
+from dsindex.model import Folder, Kind, Scope
+from dsindex.sidecars import captioned_stem
+from dsindex.store import selecting
+from dsindex.store.database import Database
+
+IMAGES = 2048
+_BETWEEN_CAPTIONS = ",\n,"  # of one image. No tag or phrase runs across it.
+
+
+def of_rows(rows: selecting.ImageRows, turn: bool) -> Page:
+    page = Page(np.array(rows.width, np.int64), np.array(rows.height, np.int64), rows.names)
+    return turned(page, is_on_its_side(rows.orientation)) if turn else page
+
+
+def is_on_its_side(orientations: Sequence[int | None]) -> Mask:
+    return np.array([(orientation or 1) > 4 for orientation in orientations], bool)
+
+
+def turned(page: Page, where: Mask) -> Page:
+    page.width, page.height = np.where(where, page.height, page.width), np.where(where, page.width, page.height)
+    return page
+
+
+async def add_captions(db: Database, scope: Scope, folder: Folder, page: Page) -> bool:
+    """Returns whether they are the same under any roots. One that lies outside the roots counts as unread."""
+    stems, is_inside, has_links = list(map(stem_of, page.names)), scope.is_inside(folder.real), False
+    texts: dict[str | None, list[str]] = defaultdict(list)
+    unread = set()
+    rows = await selecting.captions(db, folder.id, stems) if stems and folder.count((Kind.CAPTION,)) else []
+    for name, content, target in rows:
+        has_links |= target is not None
+        if content is not None and (scope.is_inside(target) if target else is_inside):
+            texts[captioned_stem(name)].append(as_read_whole(content).removeprefix("\ufeff"))
+        else:
+            unread.add(captioned_stem(name))
+    page.captions = [folded(_BETWEEN_CAPTIONS.join(texts.get(stem, ()))) for stem in stems]
+    page.unread = [place for place, stem in enumerate(stems) if stem in unread] if unread else []
+    return is_inside and not has_links

@@ -1,0 +1,168 @@
+"""The images and videos of a scope that pass some filters: the one way to count or list them."""
+
+import hashlib
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from dsindex.buckets import Histogram, Ints
+from dsindex.filters import Filters, Needs
+from dsindex.filters.page import Mask, Page
+from dsindex.model import File, Folder, Kind, Scope, Size, State
+from dsindex.store import files, lookups, selecting, sizes
+from dsindex.store.database import Database
+
+from . import pages, sheets
+from .answers import dumps
+
+_SIZES_HELD = 200_000
+
+
+@dataclass
+class Selection:
+    """With `turn`, sizes are as they show under their EXIF orientation. `sizes` is one more filter, if it is set.
+
+    `unread_captions` counts, as they are come upon, the files that a filter of captions could not judge.
+    """
+
+    db: Database
+    scope: Scope
+    filters: Filters = field(default_factory=Filters)
+    turn: bool = False
+    sizes: Sequence[Size] | None = None
+    unread_captions: int = field(default=0, init=False)
+
+    def __post_init__(self) -> None:
+        self.is_everything = not self.filters.given_filters and self.sizes is None
+        self._keys = np.array([width << 32 | height for width, height in self.sizes or ()], np.int64)
+
+    @property
+    def remarks(self) -> dict[str, Any]:
+        """For an answer. The filters are echoed, so that a client can tell a daemon that knows none."""
+        given = self.filters.given_filters
+        return {"filters": given, "unread_captions": self.unread_captions} if given else {}
+
+    async def histogram(self) -> Histogram:
+        if not self.filters.needs:
+            return self.of_sizes(await self._all_sizes())
+        total, held = Histogram.of([]), list[Ints]()
+        async for _, page, kept in self.judged():
+            held.append((page.width << 32 | page.height)[kept])
+            if len(held) * pages.IMAGES > _SIZES_HELD:
+                total, held = _with_keys(total, held), []
+        return _with_keys(total, held)
+
+    def of_sizes(self, found: Histogram) -> Histogram:
+        """What passes, if the filters need nothing but sizes."""
+        return found.only(self._keeps(Page(found.width, found.height)))
+
+    async def _all_sizes(self) -> Histogram:
+        total = Histogram.of([])
+
+        def add(rows: Ints) -> None:
+            nonlocal total
+            if self.turn:
+                rows[:, :2] = np.where(rows[:, 2:3], rows[:, 1::-1], rows[:, :2])
+            total = Histogram.of(np.concatenate([np.column_stack(total), rows[:, [0, 1, 3]]]))
+
+        await sizes.count(self.db, self.scope.folders, add)
+        return total
+
+    async def by_folder(self) -> dict[int, int]:
+        """How many images pass, by the folder's id."""
+        if self.is_everything:
+            return {folder.id: folder.images for folder in self.scope.folders}
+        if self.filters.needs:
+            counts: Counter[int] = Counter()
+            async for folder, _, kept in self.judged():
+                counts[folder.id] += int(kept.sum())
+            return counts
+        ids = [folder.id for folder in self.scope.folders]
+        wanted = (
+            self.sizes if self.sizes is not None and not self.filters.given_filters else (await self.histogram()).sizes
+        )
+        return await lookups.count_of_sizes(self.db, ids, wanted, turn=self.turn)
+
+    async def digest(self) -> str:
+        """Of which images pass, given their names and sizes."""
+        digest = hashlib.blake2b(ascii(self.filters.given_filters).encode())
+        if self.filters.needs_captions:
+            async for _, _, kept in replace(self).judged():
+                digest.update(kept.tobytes())
+        return digest.hexdigest()
+
+    async def judged(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, Page, Mask]]:
+        """Every page of images, with those that pass. It has only what the filters need."""
+        if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs):
+            async for folder, page in sheets.tagged_pages(self.db, self.scope, self.turn):
+                yield folder, page, self._keeps(page)
+            return
+        for folder in (folder for folder in self.scope.folders if folder.images):
+            after: str | None = ""
+            while after is not None:
+                rows = await selecting.images(self.db, folder.id, after, pages.IMAGES)
+                page, after = (
+                    pages.of_rows(rows, self.turn),
+                    rows.names[-1] if len(rows.names) == pages.IMAGES else None,
+                )
+                yield folder, page, await self._judge(folder, page, with_tags)
+
+    async def columns(self, folder: Folder, after: str, limit: int) -> files.ImageColumns:
+        """Those that pass, of the next `limit` images."""
+        if self.is_everything:
+            return await files.image_columns(self.db, folder.id, after, limit, turn=self.turn)
+        rows = await selecting.images(self.db, folder.id, after, limit)
+        kept = await self._judge(folder, page := pages.of_rows(rows, self.turn))
+        names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
+        last = rows.names[-1] if len(rows.names) == limit else None
+        return files.ImageColumns(
+            int(kept.sum()), last, names, dumps(page.width[kept]), dumps(page.height[kept]), orientation
+        )
+
+    async def pages_of(self, folder: Folder) -> AsyncIterator[files.ImageColumns]:
+        """None is empty."""
+        after = "" if folder.images else None
+        while after is not None:
+            page = await self.columns(folder, after, 4000 if self.is_everything else pages.IMAGES)
+            if page.images:
+                yield page
+            after = page.last
+
+    async def videos(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, list[File], Page, Mask]]:
+        """As `judged`, with the rows. A video's size is as it is stored."""
+        for folder in (folder for folder in self.scope.folders if folder.videos):
+            async for rows in files.pages(self.db, folder.id, kinds=(Kind.VIDEO,), states=(State.READ,), content=True):
+                width, height = np.array([file.pixel_size for file in rows], np.int64).T
+                page = Page(width, height, [file.name for file in rows])
+                yield folder, rows, page, await self._judge(folder, page, with_tags)
+
+    async def count_videos(self) -> int:
+        """Those that pass, or are still to be read."""
+        if self.is_everything:
+            return sum(folder.videos for folder in self.scope.folders)
+        unread = sum(folder.unread_videos for folder in self.scope.folders)
+        return unread + sum([int(kept.sum()) async for *_, kept in self.videos()])
+
+    async def _judge(self, folder: Folder, page: Page, with_tags: bool = False) -> Mask:
+        if with_tags or self.filters.needs_captions:
+            await pages.add_captions(self.db, self.scope, folder, page)
+        return self._keeps(page)
+
+    def _keeps(self, page: Page) -> Mask:
+        self.unread_captions += len(page.unread)
+        kept = self.filters.keeps(page)
+        return kept if self.sizes is None else kept & np.isin(page.width << 32 | page.height, self._keys)
+
+
+def _with_keys(total: Histogram, held: list[Ints]) -> Histogram:
+    """Each key is the width << 32 | height of one more image."""
+    if not held:
+        return total
+    keys, images = np.unique(np.concatenate(held), return_counts=True)
+    return Histogram.of(
+        np.concatenate([np.column_stack(total), np.column_stack([keys >> 32, keys & 0xFFFFFFFF, images])])
+    )

@@ -1,0 +1,1 @@
+from trainers.fixtures import dsindex, folder, polled, served  # noqa: F401
