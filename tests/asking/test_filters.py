@@ -151,7 +151,7 @@ def test_sheets_are_made_unasked_and_never_outlive_an_edit(serve, data):
 def test_all_captions_of_an_image_count_and_one_that_cannot_be_read_passes_no_filter(served, folder, tmp_path):
     for name in "both.png", "long.png", "outside.png", "bare.png", "cafe\u0301.png":
         write_image(folder / name, 8, 8)
-    for name, text in {"both.txt": "cat", "both.caption": "Cafe\u0301, cat", "README.txt": "cat"}.items():
+    for name, text in {"both.txt": "cat", "both.caption": "Cafe\u0301\xa0noir, cat", "README.txt": "cat"}.items():
         write(folder / name, text)
     write(folder / "long.txt", "cat, " * 20_000)
     (folder / "outside.txt").symlink_to(write(tmp_path / "private.txt", "cat, secret"))
@@ -159,11 +159,14 @@ def test_all_captions_of_an_image_count_and_one_that_cannot_be_read_passes_no_fi
     def found(**filters):
         return [os.path.basename(each.path) for each in served.client.images(folder, sync="exact", filters=filters)]
 
-    assert found(tag=["cat", "café"]) == ["both.png"]
+    assert found(tag=["cat", "café noir"]) == ["both.png"]
     assert found(without_tag="cat") == ["bare.png", "cafe\u0301.png"]
     assert found(name="café.*") == ["cafe\u0301.png"]
     answer = served.client.tags(folder)
-    assert (answer["tags"], answer["unread_captions"]) == ([{"tag": tag, "images": 1} for tag in ("café", "cat")], 2)
+    assert (answer["tags"], answer["unread_captions"]) == (
+        [{"tag": tag, "images": 1} for tag in ("café noir", "cat")],
+        2,
+    )
     assert "2 captions can't be read" in served.run("find", folder, "--without-tag=cat").stderr
 
 

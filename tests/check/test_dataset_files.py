@@ -216,3 +216,21 @@ def test_images_that_drop_last_never_trains_are_named(checked, folder):
         write_image(folder / f"{name}.png", *size)
         write(folder / f"{name}.txt", "a cat")
     only(checked(".", "--resolution=512", "--batch-size=2", "--drop-last"), "wide.png", "never_batched", WARNING)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[\n{"image_path": "cats/a.png"}\n]', "one JSON array"),
+        ('{"image_path": "cats/e\u0301.png", "caption": "a"}', "Unicode form"),
+    ],
+)
+def test_a_list_as_other_tools_save_it_gets_the_cause(check, folder, text, cause):
+    write_image(folder / "cats/\xe9.png", 512, 512)
+    write(folder / "list.jsonl", text)
+    assert cause in next(iter(check(LISTED).values()))
+
+
+def test_a_faulty_flag_in_a_config_file_is_named_as_it_was_typed(check):
+    problems = check('train_data_dir = "."\nresolution = "512"\ntrain_batch_size = "2"')
+    assert problems["data.toml", "bad_setting", ERROR].startswith('train_batch_size = "2"')

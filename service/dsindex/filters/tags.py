@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 
 def folded(text: str) -> str:
-    """One spelling for all letter cases and Unicode forms."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    """One spelling for all letter cases and Unicode forms, and for the no-break space of pasted text."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold()).replace("\xa0", " ")
 
 
 def tags_in(caption: str) -> set[str]:

@@ -21,6 +21,12 @@ def read_list(path: str, problems: list[Problem], *, by_line: bool) -> list[Reco
             try:
                 yield Record(f"Line {number}", None, json.loads(line))
             except (ValueError, RecursionError):
+                if number == 1 and line.startswith("["):
+                    stop(
+                        "It is one JSON array.",
+                        "Write each record on a line of its own, with no [ ] or commas between.",
+                    )
+                    return
                 stop(f"Line {number} is {'blank' if line.isspace() else 'not JSON'}.")
 
     try:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import BinaryIO, TypeVar, cast
+from unicodedata import normalize
 
 from dsindex.formats import caches
 from dsindex.formats.caches import npz
@@ -192,7 +193,7 @@ class IndexedSources:
             if self.offline:
                 return "the index has no good copy of what it says, and its drive is away"
             if not os.path.isfile(path):
-                return "it is no file, or a dead link" if os.path.lexists(path) else "there is no such file"
+                return "it is no file, or a dead link" if os.path.lexists(path) else self._why_absent(path)
             try:
                 with open(path, "rb") as file:
                     return read(file)
@@ -202,6 +203,12 @@ class IndexedSources:
         if (key := (path, read.__name__)) not in self._read:
             self._read[key] = attempt()
         return cast("_T | str", self._read[key])
+
+    def _why_absent(self, path: str) -> str:
+        dir, name = os.path.split(path)
+        if not name.isascii() and any(normalize(form, name) in self.folder(dir) for form in ("NFC", "NFD")):
+            return "the file's name is in another Unicode form, with its accents joined or apart"
+        return "there is no such file"
 
     def records(self, path: str, *, by_line: bool) -> list[Record]:
         if (path, by_line) not in self._lists:

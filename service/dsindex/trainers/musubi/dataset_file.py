@@ -48,7 +48,7 @@ def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> l
 
 def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Dataset:
     medium = "video" if "video_directory" in table or "video_jsonl_file" in table else "image"
-    values = {**general, **schema.sound(table, _BY_MEDIUM[medium], f"{where}, which is of {medium}s")}
+    values = {**general, **schema.sound(table, _BY_MEDIUM[medium], f"{medium} {where}")}
     for former in (key for key in _FORMER_NAMES if key in values):
         values.setdefault(_FORMER_NAMES[former], values[former])
     folder, list_file = values.get(f"{medium}_directory"), values.get(f"{medium}_jsonl_file")

@@ -57,17 +57,18 @@ _OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module", "m
 
 def from_flags(flags: Table, schema: Schema) -> Table:
     """The file is taken for the whole command line, so a cache that it doesn't ask for is off."""
-    given = {_RENAMED.get(key, key): value for key, value in flags.items() if key in _GENERAL or key in _RENAMED}
-    for flag, key in _WITH_DEFAULTS.items():
-        if key in flags and schema.sound({key: flags[key]}, _GENERAL, "the file") and flag not in flags:
-            schema.doubt(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
-            del given[key]
+    allowed = _GENERAL | {flag: _GENERAL[key] for flag, key in _RENAMED.items()}
+    given = {key: value for key, value in flags.items() if key in allowed}
     for key, number in {"resolution": int, SKIP: int, "face_crop_aug_range": float}.items():
         if key in given:
             with schema.refusing():
                 given[key] = _numbers(key, given.pop(key), number)
+    given = schema.sound(given, allowed, "the file")
+    for flag, key in _WITH_DEFAULTS.items():
+        if flag not in given and given.pop(key, None) is not None:
+            schema.doubt(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
     others = {key: flags[key] for key in _OTHER_FLAGS if key in flags}
-    return dict.fromkeys(CACHING, False) | others | schema.sound(given, _GENERAL, "the file")
+    return dict.fromkeys(CACHING, False) | others | {_RENAMED.get(key, key): value for key, value in given.items()}
 
 
 def _numbers(key: str, text: Any, number: type) -> Any:
