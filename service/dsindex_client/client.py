@@ -25,7 +25,7 @@ class Client:
 
     `url`, `token` and `path_map` (local prefix to the daemon's) default to DSINDEX_URL, DSINDEX_TOKEN
     and DSINDEX_MAP. `timeout` is the seconds of silence after which the daemon counts as hung. `wait` is
-    how long a live daemon may go on indexing or syncing; `on_wait` is called about once a second meanwhile.
+    how long a live daemon may go on indexing, syncing or filtering; `on_wait` is called about once a second meanwhile.
 
     With no `url`, it asks `dsindex serve` at the default port, or else your own daemon. It never starts one.
     Methods that return an iterator send their request when the first item is taken.
@@ -227,7 +227,7 @@ class Client:
         limit: int | None = None,
     ) -> Json:
         """How many images, or else `videos`, have each tag. `tags` has the commonest first."""
-        return self._about(dir, filters).call(
+        return self._about(dir, filters, is_slow=True).call(
             "/v1/tags", _scope(recursive, sync, exif=exif, videos=videos, limit=limit)
         )
 
@@ -243,7 +243,7 @@ class Client:
 
     def duplicate_candidates(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
         """`files` has the `path`, `bytes`, `size` and `checksum` of those whose length and size match another's."""
-        question, files = self._about(dir), []
+        question, files = self._about(dir, is_slow=True), []
         for line in question.lines("/v1/duplicate-candidates", _scope(recursive, sync)):
             if "files" in line:
                 prefix = join(question.to_local(line["dir"]))
@@ -286,9 +286,11 @@ class Client:
         query = _scope(False, sync, name=name, start=start, limit=limit)
         return self._about(dir).call("/v1/samples", query)
 
-    def _about(self, dir: StrPath, filters: Filters | None = None, cache_dir: StrPath | None = None) -> Question:
+    def _about(
+        self, dir: StrPath, filters: Filters | None = None, cache_dir: StrPath | None = None, is_slow: bool = False
+    ) -> Question:
         dirs = {"dir": dir} | ({} if cache_dir is None else {"cache_dir": cache_dir})
-        return Question(self._http, self._paths, dirs, filters)
+        return Question(self._http.patient() if filters or is_slow else self._http, self._paths, dirs, filters)
 
     def _resolve_outsiders(self, paths: list[str], sent: list[str], misses: Json) -> list[str]:
         """A link from outside may lead into a root."""

@@ -40,6 +40,12 @@ class Transport:
         self._token = token
         self._timeout_s, self._wait_s, self._on_wait = timeout_s, wait_s, on_wait
 
+    def patient(self) -> "Transport":
+        """For a question that may go through every row, and so keep the daemon silent for long."""
+        return Transport(
+            self.url, self._token, max(self._timeout_s, min(self._wait_s, 86400)), self._wait_s, self._on_wait
+        )
+
     def call(self, method: str, route: str, query: Mapping[str, object], body: Json | None = None) -> Json:
         with self._response(method, route, query, body) as response:
             answer: Json = json.loads(response.read())

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain, compress, count
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ class TagTable(NamedTuple):
             found[np.searchsorted(np.cumsum(self.lengths, dtype=np.int64), places, "right")] = True
         return found
 
-    def counts(self, kept: NDArray[np.bool_]) -> Iterator[tuple[str, int]]:
-        """How many of the `kept` files have each tag that any has."""
-        counts = np.bincount(self.numbers[np.repeat(kept, self.lengths)])
-        return zip(compress(self.words.split(",")[1:], counts.tolist()), counts[counts > 0].tolist(), strict=True)
+    def counts(self, kept: NDArray[np.bool_]) -> tuple[list[str], NDArray[np.intp]]:
+        """The tags that any of the `kept` files has, and how many have each."""
+        counts, words = np.bincount(self.numbers[np.repeat(kept, self.lengths)]), self.words.split(",")[1:-1]
+        return words if kept.all() else list(compress(words, counts.tolist())), counts[counts > 0]

@@ -3,6 +3,7 @@
 Splitting a million captions into tags takes many seconds. Counting from sheets is quicker than reading the rows.
 """
 
+import zlib
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -67,14 +68,16 @@ async def _from_rows(
 def _packed(rows: selecting.ImageRows, page: Page, last: str | None) -> Sheet:
     words, numbers, lengths = page.tags
     images = np.rec.fromarrays([rows.width, rows.height, lengths, pages.is_on_its_side(rows.orientation)], _IMAGE)
-    parts = images.tobytes(), numbers.astype(_NUMBER).tobytes(), words.encode()
+    parts = images.tobytes(), numbers.astype(_NUMBER).tobytes(), zlib.compress(words.encode(), 1)
     is_small = sum(map(len, parts)) <= _MOST_GROWTH * (_ROW_BYTES * len(images) + sum(map(len, page.captions)))
     return Sheet(last, *parts) if is_small and words.count(",") <= np.iinfo(_NUMBER).max else Sheet(last)
 
 
 def _unpacked(sheet: Sheet, turn: bool) -> Page:
     images = np.frombuffer(sheet.images or b"", _IMAGE)
-    table = TagTable((sheet.words or b"").decode(), np.frombuffer(sheet.numbers or b"", _NUMBER), images["tags"])
+    table = TagTable(
+        zlib.decompress(sheet.words or b"").decode(), np.frombuffer(sheet.numbers or b"", _NUMBER), images["tags"]
+    )
     page = Page(images["width"].astype(np.int64), images["height"].astype(np.int64), table=table)
     return pages.turned(page, images["is_on_its_side"]) if turn else page
 
