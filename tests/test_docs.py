@@ -1,5 +1,6 @@
 """The docs and deployment files keep in step with the product."""
 
+import inspect
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 import typer
 
+import dsindex_client
 from dsindex import settings
 from dsindex.api.app import create_app
 from dsindex.check import rule, rules
@@ -76,7 +78,7 @@ def test_documented_metrics_are_the_served_ones_and_the_client_example_runs(serv
     served = set(re.findall(r"# TYPE (dsindex_\w+)", daemon.get("/metrics").body.decode()))
     assert first_cells("docs/deploy.md", "Metrics") == served - {"dsindex_request_seconds_created"}
     assert set(re.findall(r"dsindex_\w+", text("deploy/alerts.yaml"))) <= served
-    example = re.search(r"```python\n(.*?)```", text("docs/reference.md"), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", text("docs/client.md"), re.DOTALL)[1]
     command = [sys.executable, "-c", example.replace("/data/portraits", str(data))]
     printed = subprocess.check_output(command, env=os.environ | {"DSINDEX_URL": daemon.url}, text=True)
     assert printed == f"{data}/a.png 768 768\n0.0\n"
@@ -86,3 +88,14 @@ def test_every_rule_for_files_is_in_the_table_of_kinds():
     registries = [value for value in vars(rule).values() if isinstance(value, rule.FileRules)]
     assert rules.captions.missing.kind in (kinds := {each.kind for registry in registries for each in registry})
     assert kinds <= first_cells("docs/check.md", "Kinds")
+
+
+def test_every_public_name_of_the_client_is_in_its_reference_with_its_arguments():
+    page = text("docs/client.md")
+    assert [name for name in dsindex_client.__all__ if not re.search(rf"`{name}[`(]", page)] == []
+    methods = {name: method for name, method in vars(dsindex_client.Client).items() if not name.startswith("_")}
+    documented = {
+        cell.partition("(")[0]: re.findall(r"\w+", cell)[1:] for cell in first_cells("docs/client.md", "Methods")
+    }
+    for name, method in methods.items():
+        assert documented[name] == list(inspect.signature(method).parameters)[1:]

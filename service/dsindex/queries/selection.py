@@ -115,8 +115,11 @@ class Selection:
         """Those that pass, of the next `limit` images."""
         if self.is_everything:
             return await files.image_columns(self.db, folder.id, after, limit, turn=self.turn)
-        rows = await selecting.images(self.db, folder.id, after, limit)
-        kept = await self._judge(folder, page := pages.of_rows(rows, self.turn))
+        version, rows = folder.version, await selecting.images(self.db, folder.id, after, limit)
+        page = pages.of_rows(rows, self.turn)
+        if limit == pages.IMAGES and self.filters.needs & ~Needs.NAMES == Needs.TAGS:
+            page.table = await sheets.stored_tags(self.db, self.scope, folder, after, version)
+        kept = self._keeps(page) if page.table else await self._judge(folder, page)
         names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
         last = rows.names[-1] if len(rows.names) == limit else None
         return files.ImageColumns(

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from dsindex.filters.page import Page
-from dsindex.filters.tags import TagTable
+from dsindex.filters.tags import KEY, TagTable
 from dsindex.model import Folder, Kind, Scope, Unavailable
 from dsindex.store import selecting
 from dsindex.store.database import Database
@@ -21,8 +21,8 @@ from . import pages
 
 _NUMBER = np.dtype("<u2")
 _IMAGE = np.dtype([("width", "<u4"), ("height", "<u4"), ("tags", _NUMBER), ("is_on_its_side", "?")])
-# A sheet may add a fifth to the size of its rows. That of captions in prose would repeat them, and is not kept.
-_MOST_GROWTH, _ROW_BYTES = 0.2, 250
+# A sheet may add a quarter to the size of its rows. That of captions in prose would repeat them, and is not kept.
+_MOST_GROWTH, _ROW_BYTES = 0.25, 280
 _IMAGES_PER_READ = 32_000
 
 
@@ -34,11 +34,18 @@ async def tagged_pages(db: Database, scope: Scope, turn: bool) -> AsyncIterator[
             after: str | None = ""
             while after is not None:
                 sheet = (await selecting.sheets(db, [folder], after) if after else firsts).get(folder.id)
-                if sheet and sheet.images is not None and scope.is_inside(folder.real):
+                if sheet and sheet.images and scope.is_inside(folder.real):
                     page, after = _unpacked(sheet, turn), sheet.last
                 else:
                     page, after = await _from_rows(db, scope, folder, after, turn, save=not sheet)
                 yield folder, page
+
+
+async def stored_tags(db: Database, scope: Scope, folder: Folder, after: str, version: int) -> TagTable | None:
+    """Of the page that has just been read, if the folder has had this `version` since before that."""
+    sheet = (await selecting.sheets(db, [folder], after)).get(folder.id)
+    is_good = sheet and sheet.images and folder.version == version and scope.is_inside(folder.real)
+    return _unpacked(sheet, turn=False).table if sheet and is_good else None
 
 
 def _in_groups(folders: Sequence[Folder]) -> Iterator[list[Folder]]:
@@ -66,18 +73,24 @@ async def _from_rows(
 
 
 def _packed(rows: selecting.ImageRows, page: Page, last: str | None) -> Sheet:
-    words, numbers, lengths = page.tags
+    keys, numbers, lengths, words = page.tags
     images = np.rec.fromarrays([rows.width, rows.height, lengths, pages.is_on_its_side(rows.orientation)], _IMAGE)
-    parts = images.tobytes(), numbers.astype(_NUMBER).tobytes(), zlib.compress(words.encode(), 1)
+    parts = (
+        images.tobytes(),
+        keys.tobytes(),
+        numbers.astype(_NUMBER).tobytes(),
+        zlib.compress(",".join(words()).encode()),
+    )
     is_small = sum(map(len, parts)) <= _MOST_GROWTH * (_ROW_BYTES * len(images) + sum(map(len, page.captions)))
-    return Sheet(last, *parts) if is_small and words.count(",") <= np.iinfo(_NUMBER).max else Sheet(last)
+    return Sheet(last, *parts) if is_small and len(keys) <= np.iinfo(_NUMBER).max else Sheet(last)
 
 
 def _unpacked(sheet: Sheet, turn: bool) -> Page:
-    images = np.frombuffer(sheet.images or b"", _IMAGE)
-    table = TagTable(
-        zlib.decompress(sheet.words or b"").decode(), np.frombuffer(sheet.numbers or b"", _NUMBER), images["tags"]
-    )
+    def words() -> list[str]:
+        return zlib.decompress(sheet.words).decode().split(",")
+
+    images = np.frombuffer(sheet.images, _IMAGE)
+    table = TagTable(np.frombuffer(sheet.keys, KEY), np.frombuffer(sheet.numbers, _NUMBER), images["tags"], words)
     page = Page(images["width"].astype(np.int64), images["height"].astype(np.int64), table=table)
     return pages.turned(page, images["is_on_its_side"]) if turn else page
 

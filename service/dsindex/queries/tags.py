@@ -38,7 +38,7 @@ async def count(selection: Selection, limit: int, *, videos: bool = False, patie
     async for *_, page, kept in (selection.videos if videos else selection.judged)(with_tags=True):
         files += int(kept.sum())
         captioned += int(np.count_nonzero(page.tags.lengths[kept]))
-        await counts.add(*page.tags.counts(kept))
+        await counts.add(page.tags.keys, page.tags.counts(kept), page.tags.words)
         if time.monotonic() > deadline:
             is_whole = False
             break

@@ -26,12 +26,13 @@ class CaptionRow(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """`last` is where the next starts after, if there is one. The rest is None for a page that is not worth keeping."""
+    """`last` is where the next starts after, if there is one. The rest is empty for a page not worth keeping."""
 
     last: str | None
-    images: bytes | None = None
-    numbers: bytes | None = None
-    words: bytes | None = None
+    images: bytes = b""
+    keys: bytes = b""
+    numbers: bytes = b""
+    words: bytes = b""
 
 
 async def images(db: Database, folder_id: int, after: str, limit: int) -> ImageRows:
@@ -58,13 +59,12 @@ async def captions(db: Database, folder_id: int, stems: Sequence[str]) -> list[C
 
 async def sheets(db: Database, folders: Sequence[Folder], after: str) -> dict[int, Sheet]:
     """By folder id, those that are up to date."""
-    versions = {folder.id: folder.version for folder in folders}
     rows = await db.read(
-        "SELECT folder_id, version, last, images, numbers, words FROM tag_sheets "
-        "WHERE folder_id IN (SELECT value FROM json_each(?)) AND after = ?",
-        (json.dumps(list(versions)), encode(after)),
+        "SELECT id, last, images, keys, numbers, words FROM tag_sheets s JOIN folders f ON id = folder_id "
+        "WHERE folder_id IN (SELECT value FROM json_each(?)) AND after = ? AND s.version = f.version",
+        (json.dumps([folder.id for folder in folders]), encode(after)),
     )
-    return {id: Sheet(last and decode(last), *rest) for id, version, last, *rest in rows if version == versions[id]}
+    return {id: Sheet(last and decode(last), *rest) for id, last, *rest in rows}
 
 
 async def versions_of_sheets(db: Database) -> dict[int, int]:
@@ -78,6 +78,6 @@ async def save_sheet(db: Database, folder_id: int, version: int, after: str, she
             await fetch(connection, "DELETE FROM tag_sheets WHERE folder_id = ? AND version < ?", (folder_id, version))
         await fetch(
             connection,
-            "INSERT OR REPLACE INTO tag_sheets SELECT id, ?, ?, ?, ?, ?, ? FROM folders WHERE id = ?",
+            "INSERT OR REPLACE INTO tag_sheets SELECT id, ?, ?, ?, ?, ?, ?, ? FROM folders WHERE id = ?",
             (encode(after), version, sheet.last and encode(sheet.last), *sheet[1:], folder_id),
         )

@@ -3,9 +3,7 @@
 import asyncio
 import heapq
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from itertools import count
+from collections.abc import Callable, Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,25 +17,32 @@ class WordCounts:
         self._start()
 
     def _start(self) -> None:
-        self._places, self._totals = defaultdict[str, int](count().__next__), np.zeros(0, np.int64)
+        self._keys, self._totals, self._words = np.zeros(0, np.uint64), np.zeros(0, np.int64), dict[int, str]()
 
     @property
     def _held(self) -> Iterable[tuple[str, int]]:
-        return zip(self._places, self._totals.tolist(), strict=True)
+        return zip(map(self._words.__getitem__, self._keys.tolist()), self._totals.tolist(), strict=True)
 
-    async def add(self, words: Sequence[str], counts: NDArray[np.intp]) -> None:
-        """No word comes twice in one call."""
-        places = np.fromiter(map(self._places.__getitem__, words), np.intp, len(words))
-        self._totals = np.pad(self._totals, (0, len(self._places) - len(self._totals)))
-        self._totals[places] += counts
-        if len(self._places) > MOST_IN_MEMORY:
+    async def add(self, keys: NDArray[np.uint64], counts: NDArray[np.intp], words: Callable[[], list[str]]) -> None:
+        """`keys` are the words' hashes, sorted. The words themselves are asked for only if one is new."""
+        numbers = np.flatnonzero(counts)
+        keys = keys[numbers].astype(np.uint64)
+        places = np.searchsorted(self._keys, keys)
+        is_new = places == np.searchsorted(self._keys, keys, "right")
+        if is_new.any():
+            self._words |= zip(keys[is_new].tolist(), map(words().__getitem__, numbers[is_new].tolist()), strict=True)
+            self._keys = np.insert(self._keys, places[is_new], keys[is_new])
+            self._totals = np.insert(self._totals, places[is_new], 0)
+            places = np.searchsorted(self._keys, keys)
+        self._totals[places] += counts[numbers]
+        if len(self._keys) > MOST_IN_MEMORY:
             await asyncio.to_thread(self._spill)
 
     async def commonest(self, limit: int) -> tuple[list[tuple[str, int]], int]:
         """With the number of distinct words. Ties go by code point."""
         if self._file:
             return await asyncio.to_thread(self._commonest_in_file, limit)
-        return heapq.nsmallest(limit, self._held, lambda item: (-item[1], item[0])), len(self._places)
+        return heapq.nsmallest(limit, self._held, lambda item: (-item[1], item[0])), len(self._keys)
 
     def _spill(self) -> sqlite3.Connection:
         if not self._file:

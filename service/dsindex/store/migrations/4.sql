@@ -48,7 +48,8 @@ CREATE TRIGGER histories_purged AFTER DELETE ON folders BEGIN DELETE FROM histor
 
 -- The sizes and tags of a page of a folder's images: see queries/sheets.py. Losing them costs time and nothing else.
 CREATE TABLE tag_sheets (
-    folder_id INTEGER, after BLOB, version INTEGER NOT NULL, last BLOB, images BLOB, numbers BLOB, words BLOB,
+    folder_id INTEGER, after BLOB, version INTEGER NOT NULL, last BLOB,
+    images BLOB, keys BLOB, numbers BLOB, words BLOB,
     PRIMARY KEY (folder_id, after)
 );
 CREATE TRIGGER sheets_purged AFTER DELETE ON folders BEGIN DELETE FROM tag_sheets WHERE folder_id = old.id; END;
