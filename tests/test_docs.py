@@ -12,7 +12,7 @@ import typer
 
 import dsindex_client
 from dsindex import settings
-from dsindex.api.app import create_app
+from dsindex.api.app import App
 from dsindex.check import rule, rules
 from dsindex.cli.main import build_app
 from support.files import write, write_image
@@ -49,7 +49,7 @@ def test_example_file_loads_with_every_line_switched_on(tmp_path):
 def test_every_command_and_route_is_in_the_reference():
     commands = {cell for cell in first_cells("docs/reference.md", "Commands") if cell.startswith("dsindex")}
     assert commands == {f"dsindex {name}" for name in COMMANDS}
-    paths = create_app("", True).openapi()["paths"]
+    paths = App("", True).openapi()["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
     assert first_cells("docs/reference.md", "Routes") == {
         route for route in routes if not re.search(r" /(dashboard|$)", route)

@@ -1,5 +1,6 @@
 """The entry point. It loads no more than it must, since `run` stands before every launch of a trainer."""
 
+import gc
 import io
 import sys
 
@@ -8,6 +9,7 @@ from dsindex_client import hooks
 
 def main() -> None:
     hooks.stand_down()
+    gc.set_threshold(100_000)  # Imports make many objects, and no garbage.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Into a file or a pipe, Windows would use its old code page.
             stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")

@@ -15,7 +15,7 @@ from typing import Any
 
 import uvicorn
 
-from .api.app import create_app
+from .api.app import App
 from .api.common import Core
 from .check.problem_counts import ProblemCounts
 from .indexer.drive import Host
@@ -33,7 +33,7 @@ from .store.changes import Feed
 from .store.database import Database
 
 log = logging.getLogger(__name__)
-_DRAIN_S = 2
+_DRAIN_S, _AFTER_FIRST_ANSWERS_S = 2, 5
 _M_MMAP_THRESHOLD = -3
 # Called with the daemon's URL and a function that gives its status; runs beside the daemon.
 Companion = Callable[[str, Callable[[], Status]], Any]
@@ -59,7 +59,7 @@ def run(settings: Settings, roots: Sequence[RootSettings], companion: Companion)
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Once it has freed one big array, glibc keeps the memory of later ones, for each thread. Tell it not to.
         mallopt(_M_MMAP_THRESHOLD, 1 << 20)
-    app = create_app(settings.secret, is_loopback(settings.host))
+    app = App(settings.secret, is_loopback(settings.host))
     config = uvicorn.Config(
         app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False,
         timeout_graceful_shutdown=_DRAIN_S,
@@ -71,7 +71,7 @@ def run(settings: Settings, roots: Sequence[RootSettings], companion: Companion)
         index_file.lock(Path(settings.db)),
         asyncio.Runner(loop_factory=_loop_factory(config)) as runner,
     ):
-        runner.run(_serve(settings, roots, server, app.state, listener, companion))
+        runner.run(_serve(settings, roots, server, app, listener, companion))
 
 
 def _loop_factory(config: uvicorn.Config) -> Callable[[], asyncio.AbstractEventLoop] | None:
@@ -83,17 +83,18 @@ async def _serve(
     settings: Settings,
     roots: Sequence[RootSettings],
     server: _Server,
-    state: Any,
+    app: App,
     listener: socket.socket,
     companion: Companion,
 ) -> None:
-    host, port = listener.getsockname()[:2]
+    state, (host, port) = app.state, listener.getsockname()[:2]
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     async with AsyncExitStack() as opened:
         state.core = await opened.enter_async_context(_open_core(settings, roots, check_roots=True))
         log.info("Serving %s at %s", ", ".join(state.core.indexer.real_paths) or "no root yet", url)
         serving = asyncio.create_task(server.serve([listener]))
         beside = asyncio.create_task(companion(url, lambda: state.core.indexer.status()))
+        asyncio.get_running_loop().call_later(_AFTER_FIRST_ANSWERS_S, app.add_all_routes)
         while True:
             damaged = asyncio.create_task(state.core.db.damaged.wait())
             await asyncio.wait([serving, damaged], return_when=asyncio.FIRST_COMPLETED)
@@ -116,7 +117,7 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
         served = ServedRoots(indexer, host, settings)
 
         async def verify() -> None:
-            await asyncio.sleep(5)  # after the first answers
+            await asyncio.sleep(_AFTER_FIRST_ANSWERS_S)
             async with indexer.tasks.surviving():
                 await db.verify()
 

@@ -3,13 +3,14 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Sequence
-from typing import BinaryIO, NamedTuple
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from .formats import caches, captions, images, shards, video
 from .model import Facts, Kind, StartupError
 from .store.names import composed
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 
 class FileKind(NamedTuple):
@@ -43,6 +44,15 @@ _IGNORED = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Inf
 _REVISION = 1
 
 
+def _compiled(patterns: Sequence[str]) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return GitIgnoreSpec.from_lines(map(composed, patterns))
+    except ValueError as error:
+        raise StartupError(f"{error}. Patterns for --ignore are written as in .gitignore.") from None
+
+
 class Classifier:
     """`digest` changes whenever a name might change kind."""
 
@@ -57,10 +67,7 @@ class Classifier:
         }
         self._matchers = [(number, kind.matches) for number, kind in KINDS.items() if kind.matches]
         self._prefix_length = len(os.path.join(root, ""))
-        try:
-            self._patterns = GitIgnoreSpec.from_lines(map(composed, ignore)) if ignore else None
-        except ValueError as error:
-            raise StartupError(f"{error}. Patterns for --ignore are written as in .gitignore.") from None
+        self._patterns = _compiled(ignore) if ignore else None
         described = _REVISION, sorted(self._by_extension.items()), [*shards.FORMATS], ignore and (root, list(ignore))
         self.digest = hashlib.blake2b(
             repr((*described, sorted(self._chosen)) if self._chosen else described).encode(), digest_size=6

@@ -4,7 +4,21 @@ import sys
 
 import psutil
 
-from . import asking, drives, first_run, layer, load, other_trainers, scale, shards, soak, trainers, videos
+from . import (
+    asking,
+    cluster,
+    drives,
+    first_run,
+    launch,
+    layer,
+    load,
+    other_trainers,
+    scale,
+    shards,
+    soak,
+    trainers,
+    videos,
+)
 from .common import Skipped
 
 ROWS = [
@@ -19,15 +33,20 @@ ROWS = [
     layer.layer_memory,
     shards.shards,
     drives.names,
+    drives.waiting,
+    drives.exact_operations,
     drives.hdd,
     drives.nas,
     drives.restart,
+    cluster.cluster,
+    launch.launch,
     load.visibility,
     load.lookups,
     load.crowd,
     load.heavy,
     scale.millions,
     scale.flat,
+    scale.empty_folders,
     asking.asking,
     asking.against_earlier,
 ]

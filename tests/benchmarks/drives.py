@@ -3,10 +3,13 @@
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from itertools import cycle, islice
+from functools import partial
+from itertools import chain, cycle, islice
+from statistics import median
 
 import imagesize
 
+from support.daemon import wait_for
 from support.files import write, write_npz
 
 from .common import (
@@ -22,6 +25,7 @@ from .common import (
     until_ready,
     watchman_crawl_s,
 )
+from .trainers import ATTRIBUTE_CACHE_S
 
 
 def serial_loop_s(folder, limit=None):
@@ -54,15 +58,51 @@ def names():
             write(folder / f"{n}.txt", "a caption")
             write_npz(folder / "{}_{:04}x{:04}_flux.npz".format(n, *imagesize.get(source)))
 
-    with mounted(kept("cached", make), "hdd") as drive:
-        loop_s = serial_loop_s(drive.path)
+    def from_launch_s(drive):
         forget_names(drive)
         started = time.perf_counter()
         with serving(drive.path) as daemon:
-            assert len(daemon.sizes(drive.path)) == 4000
-            ours_s = time.perf_counter() - started
-    figures = f"{ours_s:.2f} s from launch; headers {loop_s:.1f} s; {loop_s / ours_s:.0f} times"
-    report("all sizes of 4,000 cached images on hdd, empty index", figures, "20 times", loop_s / ours_s >= 20)
+            assert sum(1 for _ in daemon.client.images(drive.path)) == 4000
+            return time.perf_counter() - started
+
+    with mounted(kept("cached", make), "hdd") as drive:
+        loop_s = serial_loop_s(drive.path)
+        ours_s = median(from_launch_s(drive) for _ in range(5))
+    figures = f"{ours_s:.2f} s from launch; headers {loop_s:.1f} s; {loop_s / ours_s:.1f} times"
+    report("all sizes of 4,000 cached images on hdd, empty index", figures, "28 times", loop_s / ours_s >= 28)
+
+
+def waiting():
+    """While a first index goes on, ask for one unread image after another, in each of its folders."""
+    backing, waits_s = dataset("2k", photos, 2000, 4, copy=True), []
+    last_names = [sorted(folder.iterdir())[-5:] for folder in sorted(backing.iterdir())]
+    for _ in range(3):
+        with mounted(backing, "hdd") as drive, serving(drive.path) as daemon:
+            wait_for(lambda: daemon.root()["drive_operations"]["list"] >= 5 and daemon.root()["pending"] > 1500)
+            waits_s.append([])
+            for path in chain.from_iterable(zip(*last_names, strict=True)):
+                time.sleep(0.3)  # so that the background work is in full swing again
+                waits_s[-1].append(timed(partial(daemon.client.image, drive.path / path.relative_to(backing))))
+            assert daemon.root()["state"] == "indexing"
+    longest_s = median(map(max, waits_s))
+    figures = f"the longest of 20: {longest_s:.3f} s; the median {median(chain(*waits_s)):.3f} s"
+    report("a query's wait behind background work on hdd", figures, "0.15 s", longest_s <= 0.15)
+
+
+def exact_operations():
+    counts = {}
+    for images in 20, 200, 2000, 20_000:
+        with mounted(dataset(f"{images}-flat", tiny_images, images, 1), "nas") as drive, serving(drive.path) as daemon:
+            until_ready(daemon)
+            totals = []
+            for _ in range(3):
+                time.sleep(ATTRIBUTE_CACHE_S)
+                with drive.counting() as used:
+                    daemon.client.sync(drive.path / "00000")
+                totals.append(used["total"])
+        counts[images] = median(totals) / images
+    figures = "; ".join(f"{each:.2f} among {images:,}" for images, each in counts.items())
+    report("operations of sync=exact for each unchanged file, polled", figures, "1.1", max(counts.values()) <= 1.1)
 
 
 def hdd():

@@ -7,11 +7,12 @@ import sqlite3
 import time
 from collections import deque
 from contextlib import closing
+from statistics import median
 from urllib.parse import urlencode
 
 from support.files import write_image
 
-from .common import dataset, peak_mb, report, rss_mb, serving, timed, tiny_images, until_ready
+from .common import dataset, kept, peak_mb, report, rss_mb, serving, timed, tiny_images, until_ready
 
 MILLIONS = int(os.environ.get("BENCH_IMAGES", 5_000_000))
 
@@ -125,3 +126,17 @@ def flat():
     figures = f"{flat_s:.0f} s; in 1,000 folders {spread_s:.0f} s; {flat_s / spread_s:.2f} times; "
     figures += f"{relisted} listings for a new file; peak {peak:.0f} MB"
     report(f"one folder of {count:,}", figures, "1.5 times; 0", flat_s <= 1.5 * spread_s and not relisted)
+
+
+def empty_folders():
+    def make(top):
+        for number in range(50_000):
+            (top / f"{number // 250:03}/{number:05}").mkdir(parents=True)
+
+    peaks = []
+    for _ in range(3):
+        with serving(kept("empty-folders", make)) as daemon:
+            until_ready(daemon)
+            assert daemon.client.problems(daemon.root()["path"], limit=0)["errors"] == 0
+            peaks.append(peak_mb(daemon.process.pid))
+    report("50,000 empty folders, indexed and checked", f"peak {median(peaks):.0f} MB", "150 MB", median(peaks) <= 150)

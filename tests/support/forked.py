@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-_LOADED = ["dsindex.daemon", "typer._adapters", "typer", "rich.progress", "rich.table"]
+_LOADED = ["dsindex.daemon", "support.preload", "typer._adapters", "typer", "rich.progress", "rich.table"]
 
 
 def is_possible(env):

@@ -19,7 +19,7 @@ from .daemon import wait_for
 
 SOURCE = Path(__file__).with_suffix(".c")
 # (milliseconds of waiting, operations at once)
-PROFILES = {"nas": (2, 32), "hdd": (4, 1), "count": (0, 1)}
+PROFILES = {"nas": (2, 32), "narrow": (2, 8), "hdd": (4, 1), "count": (0, 1)}
 
 
 def why_unavailable():

@@ -1,19 +1,36 @@
 """Put the routes together."""
 
+from typing import Any
+
 from fastapi import FastAPI
+from starlette.types import Receive, Scope, Send
 
 from dsindex.indexer.indexer import VERSION
 
-from . import asking, buckets, classes, dashboard, errors, images, problems, roots, shards, status
+from . import errors, routers
 from .guards import Guards
 
 
-def create_app(token: str, loopback_only: bool) -> FastAPI:
-    """The caller sets `app.state.core` before the first request."""
-    # FastAPI's own docs pages load their scripts from a CDN, so only the OpenAPI document is served.
-    app = FastAPI(title="dsindex", version=VERSION, docs_url=None, redoc_url=None)
-    for module in (images, asking, status, roots, buckets, problems, classes, shards, dashboard):
-        app.router.routes += module.router.routes  # include_router would add a layer to match through
-    errors.install(app)
-    app.add_middleware(Guards, token=token, loopback_only=loopback_only)
-    return app
+class App(FastAPI):
+    """It takes on routes only until one matches, so that a first answer comes soon. Set `state.core` before that."""
+
+    def __init__(self, token: str, loopback_only: bool) -> None:
+        # FastAPI's own docs pages load their scripts from a CDN, so only the OpenAPI document is served.
+        super().__init__(title="dsindex", version=VERSION, docs_url=None, redoc_url=None)
+        self._routers_left = routers()
+        self.router.default = self._try_more_routes
+        errors.install(self)
+        self.add_middleware(Guards, token=token, loopback_only=loopback_only)
+
+    def add_all_routes(self) -> None:
+        for router in self._routers_left:
+            self.router.routes += router.routes  # include_router would add a layer to match through
+
+    def openapi(self) -> dict[str, Any]:
+        self.add_all_routes()
+        return super().openapi()
+
+    async def _try_more_routes(self, scope: Scope, receive: Receive, send: Send) -> None:
+        router = next(self._routers_left, None)
+        self.router.routes += router.routes if router else ()
+        await (self.router.app if router else self.router.not_found)(scope, receive, send)

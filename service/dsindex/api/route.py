@@ -14,8 +14,14 @@ from starlette.datastructures import QueryParams
 from dsindex.filters import REPEATABLE, Filters
 from dsindex.model import Invalid
 
-# The parameters of all routes. A route passes over those of the others, which clients have always been free to send.
+from . import routers
+
+# The parameters of the routes so far. A route passes over those of the others, as it always has.
 _KNOWN: set[str] = set()
+
+
+def _is_known(parameter: str) -> bool:
+    return parameter in _KNOWN or any(parameter in _KNOWN for _ in routers())
 
 
 def _pairs(request: Request) -> list[tuple[str, str]]:
@@ -56,7 +62,7 @@ class Route(APIRoute):
         values: dict[str, Any] = {}
         for key, value in pairs:
             is_filter = key in Filters.model_fields
-            if key not in self._own and (is_filter or key not in _KNOWN):
+            if key not in self._own and (is_filter or not _is_known(key)):
                 alike = difflib.get_close_matches(key.replace("-", "_").lower(), self._own, n=1)
                 hint = (
                     f"Did you mean `{alike[0]}`?"

@@ -17,6 +17,7 @@ from .checking import DirArgument
 from .common import bar, connect, new_table, out, print_json, say, warn_of_caveats
 from .filters import takes_filters
 from .policy import takes_policy
+from .printable import printable
 from .progress import duration
 from .trainer import TrainerOptions, takes_trainer
 
@@ -69,7 +70,7 @@ def _print_table(used: Sequence[Mapping[str, Any]], counts: list[str], nouns: st
     cells = _BAR_CELLS - 7 * (len(counts) - 1) - 6 * has_groups
     for bucket in used:
         table.add_row(
-            common.printable(f"{bucket['width']}x{bucket['height']} {bucket.get('group') or ''}".strip()),
+            printable(f"{bucket['width']}x{bucket['height']} {bucket.get('group') or ''}".strip()),
             f"{bucket['images']:,}",
             bar(bucket["images"] / most, cells),
             f"{bucket['mean_crop']:.1%}",

@@ -8,7 +8,8 @@ from rich.cells import cell_len, set_cell_size
 from dsindex.model import counted
 
 from . import common
-from .common import connect, err, print_json, printable, say, warn_of_caveats
+from .common import connect, err, print_json, say, warn_of_caveats
+from .printable import printable
 
 
 def classes(

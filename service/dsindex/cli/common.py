@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,12 +21,12 @@ from dsindex_client import Client, Filters, Offline, Sync, own
 from dsindex_client.client import StrPath
 from dsindex_client.paths import parse_map
 
+from .printable import printable
 from .progress import IndexingBar
 
 # File names and captions are printed as they are: never as markup, emoji codes or highlighted numbers.
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _T = TypeVar("_T")
 
 
@@ -88,11 +87,6 @@ def or_last_known(ask: Callable[[Sync], _T], sync: Sync | None, default: Sync = 
         if sync:
             raise
         return ask("none")
-
-
-def printable(text: object) -> str:
-    """Show control characters and non-UTF-8 bytes as escapes, so that a name can't drive the terminal."""
-    return _UNPRINTABLE.sub(lambda match: f"\\x{ord(match[0]) & 0xFF:02x}", str(text))
 
 
 def say(text: str, style: str = "", console: Console = out) -> None:

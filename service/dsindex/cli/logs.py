@@ -7,7 +7,7 @@ import sys
 from datetime import UTC, datetime
 from logging.handlers import RotatingFileHandler
 
-from .common import printable
+from .printable import printable
 
 MAX_FILE_BYTES = 1 << 20
 

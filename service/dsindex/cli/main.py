@@ -12,8 +12,6 @@ from typer.core import TyperCommand, TyperGroup
 from dsindex.model import StartupError
 from dsindex_client import DsindexError
 
-from .common import err, say
-
 # Each is a file here, with a function or a group of the same name.
 COMMANDS = (
     "run", "check", "clean", "buckets", "find", "tags", "duplicates", "changes", "sizes", "classes", "shards",
@@ -72,5 +70,7 @@ def main() -> None:
     try:
         app(prog_name="dsindex", windows_expand_args=False)
     except (DsindexError, StartupError) as error:
+        from .common import err, say  # `serve` does without rich
+
         say(f"dsindex: {error}", "red", err)
         sys.exit(1)

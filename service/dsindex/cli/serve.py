@@ -5,7 +5,9 @@ import gc
 import logging
 import os
 import shlex
+import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,12 +16,12 @@ import typer
 from dsindex.model import Status, counted
 
 from . import logs
-from .common import err
-from .progress import IndexingBar
 
 if TYPE_CHECKING:
     from dsindex.daemon import Companion
     from dsindex.settings import RootSettings, Settings
+
+    from .progress import IndexingBar
 
 log = logging.getLogger(__name__)
 
@@ -71,21 +73,31 @@ def serve(
 
 
 def run_daemon(settings: "Settings", roots: Sequence["RootSettings"], companion: "Companion") -> None:
-    gc.set_threshold(10_000)
     # numpy's BLAS would start a thread for each core of a training machine, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from dsindex import daemon
 
     # Indexing makes millions of short-lived tuples, and the collector would walk every module for them.
     gc.freeze()
+    gc.set_threshold(10_000)
     daemon.run(settings, roots, companion)
 
 
+def _bar() -> "AbstractContextManager[IndexingBar | None]":
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from .common import err
+    from .progress import IndexingBar
+
+    return IndexingBar(err)
+
+
 async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
-    with IndexingBar(err) as bar:
+    with _bar() as bar:
         report = status()
         while any(root.state == "indexing" for root in report.roots):
-            bar.show(report)
+            if bar:
+                bar.show(report)
             await asyncio.sleep(0.2)
             report = status()
     for root in report.roots:

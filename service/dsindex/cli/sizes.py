@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from . import common
-from .common import connect, err, print_json, printable, say, warn_of_caveats
+from .common import connect, err, print_json, say, warn_of_caveats
+from .printable import printable
 
 
 def sizes(

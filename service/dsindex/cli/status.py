@@ -16,7 +16,8 @@ from dsindex.own import choice, control
 from dsindex_client import Client, NotReady, Offline, Unreachable, own
 from dsindex_client.paths import parse_map
 
-from .common import JsonOption, MapOption, SyncOption, UrlOption, err, out, print_json, printable, say
+from .common import JsonOption, MapOption, SyncOption, UrlOption, err, out, print_json, say
+from .printable import printable
 from .progress import IndexingBar, duration, figures
 
 _COLOURS = {"ready": "green", "indexing": "yellow", "offline": "red", "degraded": "red"}

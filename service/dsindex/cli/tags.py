@@ -9,8 +9,9 @@ from dsindex_client import Filters, Sync
 from dsindex_client.records import Json
 
 from . import common
-from .common import bar, connect, new_table, out, print_json, printable, say, warn_of_caveats
+from .common import bar, connect, new_table, out, print_json, say, warn_of_caveats
 from .filters import takes_filters
+from .printable import printable
 
 _SHOWN, _BAR_CELLS = 50, 24
 

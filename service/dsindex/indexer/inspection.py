@@ -48,7 +48,9 @@ class Inspections:
         fresh: bool,
         read_whole: Mapping[str, Facts | Exception] | None = None,
         events_ns: Mapping[str, int] | None = None,
-    ) -> None:
+        yields: bool = False,
+    ) -> list[File]:
+        """If it `yields`, it stops when a query comes to wait for the folder, and returns the rows that are left."""
         root = node.root
         inspector = Inspector(
             root.host.disk, os.path.join(node.path, ""), node.real, root.classifier, root.host.mounts.table,
@@ -57,7 +59,8 @@ class Inspections:
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
         await node.drive.handles.outwait(row.inode for row in rows)
-        outcomes = await node.drive.inspect(inspector, rows, node.is_urgent, work)
+        outcomes = await node.drive.inspect(inspector, rows, node.is_urgent, work, yields=yields)
+        rows, left = rows[: len(outcomes)], rows[len(outcomes) :]
         root.operations["stat"] += len(rows)
         abroad: dict[Mount, list[File]] = defaultdict(list)
         for old, new in zip(rows, outcomes, strict=True):
@@ -67,6 +70,7 @@ class Inspections:
         for mount, links in abroad.items():
             follower = replace(inspector, abroad=mount, file_system=mount.file_system)
             await self._settle(node, mount, follower, await _look(node, mount, follower, links))
+        return left
 
     async def _settle(self, node: Node, mount: Mount, inspector: Inspector, seen: list[tuple[File, Outcome]]) -> None:
         for pause_s in _PAUSES_S:

@@ -5,6 +5,7 @@ the folder with other times than the stored ones. Times are only ever a reason t
 listing only where the goal and the file system both allow it.
 """
 
+import os
 from functools import partial
 
 from dsindex.kinds import KINDS
@@ -16,6 +17,7 @@ from . import health, lookalikes
 from .drive.disk import Listing, Signature
 from .drive.file_systems import Fresh, Inodes
 from .drive.inspector import SETTLED
+from .drive.name_cache import must_force
 from .folder_tree import FolderTree
 from .goal import GROUPS, INSPECTED, Goal
 from .node import Node
@@ -37,7 +39,8 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
 
     def look() -> tuple[bool, Stamp]:
         watched = root.watch.add(node) if renew else was_watched and wants_events
-        return watched, root.host.disk.stamp(node.path, fresh=fresh, settle=node.file_system)
+        force = fresh and (node.is_anchor or must_force(node.file_system, *os.path.split(node.path)))
+        return watched, root.host.disk.stamp(node.path, fresh=force, settle=node.file_system)
 
     freshness.watched, seen = await node.on_drive("stat", look)
     if freshness.watched and not was_watched:

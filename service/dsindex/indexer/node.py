@@ -40,7 +40,8 @@ class Sweep:
     groups: list[Group]
     as_of: float
     background: bool
-    after: str = ""
+    after: str | None = ""  # None once its last page has been begun
+    left: list[str] = field(default_factory=list)  # of a page that a query cut short
 
 
 @dataclass(slots=True)

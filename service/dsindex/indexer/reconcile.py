@@ -130,13 +130,18 @@ class Reconciler:
         if sweep is None or (sweep.background and not goal.background):
             need = max(goal.file_need(node, group.is_linked) for group in groups)
             sweep = freshness.sweep = Sweep(groups, now if cached_since < need else cached_since, goal.background)
-        rows, limit = [], node.drive.page_size(Work.KNOWN_FILES)
-        if any(key.state in INSPECTED and Group(key.kind, key.is_linked) in sweep.groups for key in node.tally):
-            rows = await files.page(self._db, node.id, sweep.after, limit, states=INSPECTED, groups=sweep.groups)
-            await self._inspect(node, goal, rows, Work.KNOWN_FILES, fresh=cached_since < sweep.as_of)
-        if len(rows) == limit:
-            sweep.after = rows[-1].name
-        else:
+        rows, limit = list[File](), node.drive.page_size(Work.KNOWN_FILES)
+        if sweep.left:
+            rows = list((await files.named(self._db, node.id, sweep.left)).values())
+        elif any(key.state in INSPECTED and Group(key.kind, key.is_linked) in sweep.groups for key in node.tally):
+            rows = await files.page(self._db, node.id, sweep.after or "", limit, states=INSPECTED, groups=sweep.groups)
+        is_fresh, left = cached_since < sweep.as_of, []
+        if rows:
+            left = await self._inspect(node, goal, rows, Work.KNOWN_FILES, fresh=is_fresh, yields=goal.background)
+        if not sweep.left:
+            sweep.after = rows[-1].name if len(rows) == limit else None
+        sweep.left = [file.name for file in left]
+        if sweep.after is None and not sweep.left:
             freshness.sweep = None
             for group in sweep.groups:
                 freshness.swept_at[group] = max(freshness.swept_at.get(group, NEVER), sweep.as_of)
@@ -147,8 +152,10 @@ class Reconciler:
         rows = await files.page(self._db, node.id, after, limit, kinds=kinds, states=goal.unread_states, content=True)
         # These files were passed over by the sweeps, on the promise that they would be looked at afterwards.
         promised = max(freshness.swept_at.values(), default=NEVER)
-        await self._inspect(node, goal, rows, Work.NEW_FILES, fresh=node.root.now() - node.attribute_cache_s < promised)
-        if len(rows) == limit:
+        is_fresh = node.root.now() - node.attribute_cache_s < promised
+        if await self._inspect(node, goal, rows, Work.NEW_FILES, fresh=is_fresh, yields=goal.background):
+            freshness.read_after[key] = after
+        elif len(rows) == limit:
             freshness.read_after[key] = rows[-1].name
 
     async def _named(self, node: Node, goal: Goal, names: Sequence[str]) -> None:

@@ -57,11 +57,12 @@ class Drive:
         return self.threads.page_size(work)
 
     async def inspect(
-        self, inspector: Inspector, rows: list[File], is_urgent: Callable[[], bool], work: Work
+        self, inspector: Inspector, rows: list[File], is_urgent: Callable[[], bool], work: Work, *, yields: bool = False
     ) -> list[Outcome]:
+        """See `Threads.map`."""
         if work is Work.NEW_FILES and self._cluster and (outcomes := await self._cluster.map(inspector, rows)):
             return outcomes
-        return await self.threads.map(inspector, rows, is_urgent, work)
+        return await self.threads.map(inspector, rows, is_urgent, work, yields=yields)
 
     def open_for_long(self, path: str) -> BinaryIO:
         """Call in the slow lane."""

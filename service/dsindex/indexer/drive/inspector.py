@@ -22,7 +22,7 @@ from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
 from .known_file import open_known
 from .mounts import Mount, MountTable
-from .name_cache import needs_lookup
+from .name_cache import must_force
 from .threads import note_progress
 
 # Plain ints, which are quicker than enum members.
@@ -79,7 +79,9 @@ class Inspector:
         name, kind = old.name, old.kind
         path = self.prefix + name
         try:
-            info = self.disk.stat(path, follow=False, fresh=self._must_force(name))
+            info = self.disk.stat(
+                path, follow=False, fresh=self.fresh and must_force(self.file_system, self.prefix, name)
+            )
         except (FileNotFoundError, NotADirectoryError):
             return Verdict.GONE
         except OSError as error:
@@ -114,9 +116,6 @@ class Inspector:
             target = self.disk.realpath(path) if link and kind == _FOLDER else None
             return File(name, kind, _READ, link, traits=traits, target=target)
         return self._compare(old, path, kind, link or (_HARD if info.st_nlink > 1 else _PLAIN), info)
-
-    def _must_force(self, name: str) -> bool:
-        return self.fresh and not (self.file_system.lookups_are_fresh and needs_lookup(self.prefix, name))
 
     def _why_away(self, old: File, destination: str, error: OSError) -> str | None:
         """A missing target was deleted only if its drive is still there."""

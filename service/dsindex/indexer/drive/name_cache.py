@@ -9,9 +9,16 @@ import os
 import struct
 import sys
 
+from .file_systems import FileSystem
+
 _OPENAT2, _RESOLVE_CACHED = 437, 0x20  # Linux 5.12
 # These calls never wait, so they keep the interpreter lock.
 _libc = ctypes.PyDLL(None, use_errno=True) if sys.platform == "linux" else None
+
+
+def must_force(file_system: FileSystem, folder_path: str, name: str) -> bool:
+    """Whether it takes a forced stat to get fresh attributes."""
+    return not (file_system.lookups_are_fresh and needs_lookup(folder_path, name))
 
 
 def needs_lookup(folder_path: str, name: str) -> bool:

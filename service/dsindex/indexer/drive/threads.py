@@ -12,13 +12,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..tasks import Clock
+from .pace import Pace
 
 HUNG_AFTER_S = 10.0
 # Some drives say nothing until they have the whole of a listing.
 _LISTING_HUNG_AFTER_S = 60.0
 # A drive that was given up on, and then did answer, gets twice the time. It keeps that while it needs it.
 _MAX_PATIENCE, _PATIENCE_KEPT_S = 64, 3600.0
-# A page of work should take about this long, since a query for its folder waits until it is done.
+# A page of work should take about this long, since one query waits for another's page in its folder.
 _PAGE_S = 0.25
 _MIN_PAGE, _MAX_PAGE = 32, 1000
 # While a query waits, background work gets one operation this often, so that it still ends some day.
@@ -38,8 +39,14 @@ def note_progress() -> None:
 
 class _Job:
     def __init__(
-        self, function: Callable[[Any], Any], items: Sequence[Any], is_urgent: Callable[[], bool], purpose: object
+        self,
+        function: Callable[[Any], Any],
+        items: Sequence[Any],
+        is_urgent: Callable[[], bool],
+        purpose: object,
+        yields: bool,
     ) -> None:
+        self.yields = yields
         self.function, self.items, self.is_urgent, self.purpose = function, items, is_urgent, purpose
         self.results: list[Any] = [None] * len(items)
         self.taken = self.finished = 0
@@ -66,7 +73,7 @@ class Threads:
         self._patience, self._slow_at, self._has_given_up = 1, 0.0, False
         self._progress_at = self._trickled_at = 0.0
         self._page_sizes: dict[object, int] = {}
-        self._closed = False
+        self._pace, self._closed = Pace(count), False
 
     @property
     def is_hung(self) -> bool:
@@ -99,14 +106,24 @@ class Threads:
         return (await self.map(lambda _: function(), [None], is_urgent, operation))[0]
 
     async def map(
-        self, function: Callable[[_T], _R], items: Sequence[_T], is_urgent: Callable[[], bool], purpose: object = None
+        self,
+        function: Callable[[_T], _R],
+        items: Sequence[_T],
+        is_urgent: Callable[[], bool],
+        purpose: object = None,
+        *,
+        yields: bool = False,
     ) -> list[_R]:
-        """Begin the items in order, on all threads. Raises TimeoutError if the drive hangs."""
+        """Begin the items in order, on all threads. Raises TimeoutError if the drive hangs.
+
+        A job that `yields` is background work, and keeps to the pace. It only stands in the way of whoever makes it
+        urgent, and so it then ends early, with fewer results.
+        """
         if self.is_hung or self._closed:
             raise self._hung()
         if not items:
             return []
-        job = _Job(function, items, is_urgent, purpose)
+        job = _Job(function, items, is_urgent, purpose, yields)
         self._waited_for.add(job)
         with self._work:
             self._queue.append(job)
@@ -125,16 +142,18 @@ class Threads:
             self._waited_for.discard(job)
         if job.error:
             raise job.error
-        if len(items) >= _MIN_PAGE:
-            fitting = int(len(items) * _PAGE_S / max(self._now() - job.started_at, 1e-6))
+        if len(job.items) >= _MIN_PAGE:
+            fitting = int(len(job.items) * _PAGE_S / max(self._now() - job.started_at, 1e-6))
             self._page_sizes[purpose] = max(_MIN_PAGE, min(fitting, _MAX_PAGE))
-        return job.results
+        return job.results[: len(job.items)]
 
     def reorder(self, wake: int = 512) -> None:
         """Put what a query waits for first, and short jobs before long ones."""
         with self._work:
             for job in self._queue:
                 job.urgent = job.is_urgent()
+                if job.urgent and job.yields:
+                    job.items = job.items[: job.taken + 1]
             self._queue.sort(key=lambda job: (not job.urgent, len(job.items) - job.taken))
             if self._queue:
                 self._work.notify(wake)
@@ -153,19 +172,20 @@ class Threads:
         self.release_waiters()
 
     def _serve(self) -> None:
-        job, _here.threads = None, self
+        job, began_at, _here.threads = None, 0.0, self
         while True:
             with self._work:
                 if job:
-                    self._finish_one(job)
+                    self._finish_one(job, began_at)
                 if not (job := self._next_job()):
                     return
                 index = job.taken
                 job.taken += 1
                 if job.taken == len(job.items):
                     del self._queue[0]
+                began_at = self._now()
                 if not index:
-                    job.started_at = self._now()
+                    job.started_at = began_at
                 if not self._busy:
                     self.beat(may_be_slow=False)
                 self._busy += 1
@@ -175,7 +195,10 @@ class Threads:
             except Exception as error:
                 job.error = error
 
-    def _finish_one(self, job: _Job) -> None:
+    def _finish_one(self, job: _Job, began_at: float) -> None:
+        if job.yields and self._busy == min(limit := self._pace.limit, self.count):
+            self._pace.note(self._now() - began_at)
+            self._work.notify(max(0, self._pace.limit - limit))
         self._busy -= 1
         self._listings -= job.purpose == "list"
         self.beat(may_be_slow=job.purpose != "stat")
@@ -189,11 +212,12 @@ class Threads:
 
     def _next_job(self) -> _Job | None:
         while not self._closed:
-            if self._queue:
-                if self._queue[0].urgent or not self._is_pressed():
-                    return self._queue[0]
+            job = self._queue[0] if self._queue else None
+            if job and (job.urgent or not job.yields or self._busy < self._pace.limit):
+                if job.urgent or not self._is_pressed():
+                    return job
                 if self._now() - self._trickled_at > _TRICKLE_S:
                     self._trickled_at = self._now()
-                    return self._queue[0]
+                    return job
             self._work.wait(_TRICKLE_S if self._queue else None)
         return None
