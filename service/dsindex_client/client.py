@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from . import own
-from .errors import NotFound
+from .errors import DataChanged, NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
 from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Json, Policy, Sync, Video
@@ -235,11 +235,13 @@ class Client:
         self, dir: StrPath, since: str | None = None, *, recursive: bool = True, sync: Sync = "none"
     ) -> Changes:
         """The images, videos, captions, caches and shards that were added, changed or removed since a cursor."""
-        question, files = self._about(dir), []
-        for line in question.lines("/v1/changes", _scope(recursive, sync, since=since)):
-            if "path" in line:
-                files.append(Change(question.to_local(line["path"]), line["exists"]))
-        return Changes(files, line["cursor"], line["fresh"], line["offline"], line["unreadable_folders"])
+        question, query = self._about(dir), _scope(recursive, sync, since=since)
+        try:
+            *lines, last = question.lines("/v1/changes", query)
+        except DataChanged:  # The cursor has expired meanwhile, so the next answer is a fresh one.
+            *lines, last = question.lines("/v1/changes", query)
+        files = [Change(question.to_local(line["path"]), line["exists"]) for line in lines]
+        return Changes(files, last["cursor"], last["fresh"], last["offline"], last["unreadable_folders"])
 
     def duplicate_candidates(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
         """`files` has the `path`, `bytes`, `size` and `checksum` of those whose length and size match another's."""

@@ -1,1 +1,1 @@
-from trainers.fixtures import folder, polled, served  # noqa: F401
+from trainers.fixtures import polled  # noqa: F401

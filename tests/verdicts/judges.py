@@ -80,9 +80,9 @@ def _run(*arguments):
 
 
 def own_verdict(case, folder, url, options):
-    """The plan's steps if `check` exits 0, and else its first error."""
+    """The plan's steps if `check` exits 0, and else its first error. The folder must have been indexed."""
     with chdir(folder):
-        options = [*case.options, *options, "--url", url]
+        options = [*case.options, *options, "--url", url, "--sync=none"]
         status, report = _run("check", *options, *["--deep"] * case.is_deep)
         if status:
             return next(

@@ -1,56 +1,59 @@
 """`check` exits 1 where the real trainer stops, and else the plan has its steps. `judges.py` records what they do."""
 
+import tempfile
+from pathlib import Path
+
 import pytest
 
 from trainers import real
 
 from .judges import CASES, JUDGES, STOPS, as_recorded, own_verdict, real_verdicts, recorded
 
-PARTS = 12
-in_parts = pytest.mark.parametrize("seeds", [range(part, CASES, PARTS) for part in range(PARTS)], ids=str)
+PARTS = 6
 
 
 @pytest.fixture
-def disagreements(served, folder):
-    """disagreements(trainer, seed, expected, options) gives a list with one sentence, or an empty one."""
+def written(polled):
+    """written(trainer, seeds) gives {seed: (case, folder)}, all indexed."""
 
-    def compare(trainer, seed, expected, options):
-        case = JUDGES[trainer].generate(seed)
-        if not (place := folder / str(seed)).exists():
-            case.write(place)
-        own = own_verdict(case, place, served.url, options)
-        is_same = as_recorded(case, own) == expected
-        return [] if is_same else [f"{trainer} {seed} {case.twists}: {expected}, but {case.digest}:{own}"]
+    def write(trainer, seeds):
+        top = Path(tempfile.mkdtemp(dir=polled.dir))
+        cases = {seed: (JUDGES[trainer].generate(seed), top / str(seed)) for seed in seeds}
+        for case, folder in cases.values():
+            case.write(folder)
+        polled.client.sync(top)
+        return cases
 
-    return compare
-
-
-@in_parts
-def test_the_verdict_and_the_steps_are_musubis(disagreements, seeds):
-    verdicts = recorded("musubi")
-    assert [line for seed in seeds for line in disagreements("musubi", seed, verdicts[seed], ())] == []
+    return write
 
 
-@in_parts
-def test_the_verdict_and_the_steps_are_those_of_each_version_of_sd_scripts(disagreements, seeds):
-    found = []
-    for trainer in "sd_scripts", "sd_scripts_0_11":
-        verdicts = recorded(trainer)
-        found += [
-            line for seed in seeds for line in disagreements(trainer, seed, verdicts[seed], JUDGES[trainer].options)
-        ]
-    assert found == []
+def disagreements(daemon, cases, expected, options):
+    """`expected` is by seed."""
+    own = {seed: own_verdict(case, folder, daemon.url, options) for seed, (case, folder) in cases.items()}
+    return [
+        f"{seed} {case.twists} {options}: {expected[seed]}, but {case.digest}:{own[seed]}"
+        for seed, (case, _) in cases.items()
+        if as_recorded(case, own[seed]) != expected[seed]
+    ]
 
 
-def test_with_no_version_given_what_stops_either_is_an_error(disagreements):
-    old, new, found = recorded("sd_scripts"), recorded("sd_scripts_0_11"), []
-    differing = [seed for seed in range(CASES) if old[seed] != new[seed]]
-    for seed in differing:
-        shows_its_version = "skip_image_resolution" in repr(JUDGES["sd_scripts"].generate(seed).files)
-        expected = old[seed] if old[seed].endswith(STOPS) and not shows_its_version else new[seed]
-        found += disagreements("sd_scripts", seed, expected, ())
-    assert differing
-    assert found == []
+@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize("trainers", [["musubi"], ["sd_scripts", "sd_scripts_0_11"]], ids=["musubi", "sd_scripts"])
+def test_the_verdict_and_the_steps_are_the_trainers(polled, written, trainers, part):
+    cases = written(trainers[0], range(part, CASES, PARTS))
+    for trainer in trainers:
+        assert disagreements(polled, cases, recorded(trainer), JUDGES[trainer].options) == []
+
+
+def test_with_no_version_of_sd_scripts_given_what_stops_either_is_an_error(polled, written):
+    old, new = recorded("sd_scripts"), recorded("sd_scripts_0_11")
+    cases = written("sd_scripts", [seed for seed in range(CASES) if old[seed] != new[seed]])
+    expected = {}
+    for seed, (case, _) in cases.items():
+        shows_its_version = "skip_image_resolution" in repr(case.files)
+        expected[seed] = old[seed] if old[seed].endswith(STOPS) and not shows_its_version else new[seed]
+    assert len(cases) > 10
+    assert disagreements(polled, cases, expected, ()) == []
 
 
 @pytest.mark.parametrize("trainer", JUDGES)

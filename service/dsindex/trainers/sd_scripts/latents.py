@@ -38,7 +38,7 @@ class Caches:
                 path = self._latent_path(picture)
                 found = self._shape_used(picture, path, cells)
                 shapes[path] = found or cells
-                if found:
+                if found and not self._may_be_made_again(picture, path, cells):
                     spared.add(picture.path)
                 self._check_the_rest(picture, has_latent=bool(found))
             self.verdict.problems += checks.unfit(shapes, cells, stride, batch_size > 1)
@@ -64,7 +64,7 @@ class Caches:
         if path in self.made:
             return self.made[path]
         contents = checks.open_cache(path, self.sources, self.verdict) if self.sources.entry(path) else None
-        shape = contents and self._shape_in(contents, picture, cells)
+        shape = contents and self._shape_in(contents, picture, cells, is_old=self.run.is_old)
         if picture.latent and contents and not shape:
             message = "The trainer takes it for its image, but it lacks this bucket's latent, or its flipped one."
             self.verdict.fail(path, checks.UNFIT, message, checks.CACHE_AGAIN)
@@ -72,10 +72,15 @@ class Caches:
             self.made[path] = cells
         return shape or None
 
-    def _shape_in(self, contents: Contents, picture: Picture, cells: Size) -> Size | None:
+    def _may_be_made_again(self, picture: Picture, path: str, cells: Size) -> bool:
+        """By a version before 0.11, where the version is not known."""
+        contents = self.sources.cache(path) if self.run.may_be_old and not picture.latent else None
+        return isinstance(contents, Contents) and not self._shape_in(contents, picture, cells, is_old=True)
+
+    def _shape_in(self, contents: Contents, picture: Picture, cells: Size, *, is_old: bool) -> Size | None:
         """Before 0.11 the keys of SD and SDXL have no size, and the others must. Since then either will do."""
         is_legacy, sized = self.run.model in CACHES.legacy_models, f"_{cells.height}x{cells.width}"
-        endings = [sized, ""] if not self.run.is_old else [""] if is_legacy else [sized]
+        endings = [sized, ""] if not is_old else [""] if is_legacy else [sized]
         needs = [npz.PLAIN_LATENT, *["latents_flipped"] * bool(picture.subset.settings.get("flip_aug"))]
         needs += ["alpha_mask"] * bool(picture.subset.settings.get("alpha_mask") and not picture.latent)
         if not all(any(key + ending in contents.keys for ending in endings) for key in needs):
