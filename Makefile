@@ -15,8 +15,7 @@ run: $(VENV)/.run
 
 # The tests start hundreds of processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
 test: $(VENV)/.dev
-	@$(BIN)/python -m compileall -q service
-	$(BIN)/pytest -n 4 $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -94,8 +94,7 @@ def test_every_public_name_of_the_client_is_in_its_reference_with_its_arguments(
     page = text("docs/client.md")
     assert [name for name in dsindex_client.__all__ if not re.search(rf"`{name}[`(]", page)] == []
     methods = {name: method for name, method in vars(dsindex_client.Client).items() if not name.startswith("_")}
-    documented = {
-        cell.partition("(")[0]: re.findall(r"\w+", cell)[1:] for cell in first_cells("docs/client.md", "Methods")
-    }
+    calls = (re.findall(r"\w+", cell) for cell in first_cells("docs/client.md", "Methods") if "(" in cell)
+    documented = {name: arguments for name, *arguments in calls}
     for name, method in methods.items():
         assert documented[name] == list(inspect.signature(method).parameters)[1:]

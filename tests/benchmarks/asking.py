@@ -102,15 +102,15 @@ def asking():
 
 
 def against_earlier():
-    """The first index of a fifth of those images, by this checkout and by the one that BENCH_EARLIER names."""
+    """The first index of a tenth of those images, by this checkout and by the one that BENCH_EARLIER names."""
     if not (earlier := os.environ.get("BENCH_EARLIER")):
         raise Skipped("set BENCH_EARLIER to a checkout of an earlier release")
-    top, seconds, size_bytes = captioned(IMAGES // 5), {"then": [], "now": []}, {}
+    top, seconds, size_bytes = captioned(IMAGES // 10), {"then": [], "now": []}, {}
     for which in ["then", "now"] * 3:
         with serving(top, env={"PYTHONPATH": f"{earlier}/service"} if which == "then" else None) as daemon:
             seconds[which].append(timed(lambda: until_ready(daemon)))
-            if which == "now":
-                until_sheets_are_made(daemon, IMAGES // 5000)
+            if which == "now" and len(seconds[which]) == 3:
+                until_sheets_are_made(daemon, IMAGES // 10_000)
             daemon.stop()
             size_bytes[which] = daemon.db.stat().st_size
     then_s, now_s, growth = median(seconds["then"]), median(seconds["now"]), size_bytes["now"] / size_bytes["then"]

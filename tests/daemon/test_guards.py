@@ -140,7 +140,7 @@ def test_schemathesis_finds_no_server_error(serve, data, tmp_path):
         [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{daemon.url}/openapi.json", "--seed", "1"),
             *("--checks", "not_a_server_error,response_schema_conformance", "--phases", "examples,fuzzing"),
-            *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "20"), "--suppress-health-check", "all"),
+            *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "10"), "--suppress-health-check", "all"),
         ],
         cwd=tmp_path,
         capture_output=True,

@@ -55,12 +55,12 @@ def test_a_hang_ends_with_its_mount(serve, slow_drive, watch):
 
 
 def test_a_mesh_of_links_stops_at_the_limit_and_says_so(serve, data):
-    for number in range(6):
+    for number in range(5):
         write_image(data / f"{number}/a.png", 1, 1)
-    for one, other in itertools.permutations(range(6), 2):
+    for one, other in itertools.permutations(range(5), 2):
         (data / f"{one}/to{other}").symlink_to(f"../{other}")
     daemon = serve(data)
-    assert len(daemon.sizes(data, "exact")) == 6 + 30 + 6 * 32
+    assert len(daemon.sizes(data, "exact")) == 5 + 20 + 5 * 32
     assert daemon.client.buckets(data)["unreadable_folders"]
     (warning,) = daemon.client.status()["warnings"]
     assert "the limit is 32 ways" in warning

@@ -112,10 +112,13 @@ class ProblemCounts:
         self._default = {memo.folder_id: _parsed(memo) for memo in await memos.load(self.db, TOPIC)}
 
     def has_default(self, folder: Folder) -> bool:
-        return (survey := self._default.get(folder.id)) is not None and survey.version == folder.version
+        survey = self._default.get(folder.id)
+        return not folder.tally or (survey is not None and survey.version == folder.version)
 
     async def get(self, subject: Subject) -> Survey:
         """Those who ask for the same survey at once share the work."""
+        if not (subject.folder.tally or subject.sources):
+            return Survey(subject.folder.version, False, {})
         shelf, id = self._shelf(subject), subject.folder.id
         async with self._turns.setdefault(subject, asyncio.Lock()):
             # Versions only rise, so their sum changes when any of them does.

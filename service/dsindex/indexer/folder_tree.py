@@ -155,7 +155,7 @@ class FolderTree:
         child = self.nodes.get(path)  # it may have been served as a root of its own before
         if child is None or child in dropped:
             child = Node(0, path, real)
-        child.real, child.is_link = real, file.link == Link.SYMBOLIC
+        child.real, child.is_link = child.path if real == child.path else real, file.link == Link.SYMBOLIC
         return child
 
     async def _commit(self, node: Node, change: folders.Change) -> None:

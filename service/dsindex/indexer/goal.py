@@ -12,9 +12,8 @@ from dsindex.formats import video
 from dsindex.kinds import KINDS
 from dsindex.model import Kind, State
 
-from .node import NEVER, Group, Node
+from .node import GROUPS, NEVER, Group, Node
 
-GROUPS = [Group(int(kind), is_linked) for kind in (*KINDS, Kind.LINK) for is_linked in (False, True)]
 INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED, State.FAILED, State.PUT_OFF)
 _LINK, _NAMED, _UNREAD = int(Kind.LINK), int(State.NAMED), int(State.UNREAD)
 
@@ -136,7 +135,7 @@ class Goal:
             return []
         needs = {is_linked: self.file_need(node, is_linked) for is_linked in (False, True)}
         wanted = (group for group in GROUPS if group.kind in self.kinds or group.kind == _LINK)
-        return [group for group in wanted if node.freshness.swept_at.get(group, NEVER) < needs[group.is_linked]]
+        return [group for group in wanted if node.freshness.swept_at(group) < needs[group.is_linked]]
 
     def _slack(self, node: Node) -> float:
         return node.attribute_cache_s if self.background else 0.0

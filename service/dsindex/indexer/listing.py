@@ -19,8 +19,8 @@ from .drive.file_systems import Fresh, Inodes
 from .drive.inspector import SETTLED
 from .drive.name_cache import must_force
 from .folder_tree import FolderTree
-from .goal import GROUPS, INSPECTED, Goal
-from .node import Node
+from .goal import INSPECTED, Goal
+from .node import GROUPS, Node
 
 _ROWS_PER_WRITE = 4096
 
@@ -56,12 +56,11 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
         has_changed |= await _merge(tree, node, listing, seen)
         freshness.listed_at = as_of
         if not node.count([group.kind for group in GROUPS], INSPECTED):
-            freshness.swept_at = dict.fromkeys(GROUPS, as_of)  # every file has yet to be read
+            freshness.note_swept(GROUPS, as_of)  # every file has yet to be read
         elif has_changed:
             freshness.changed_at = as_of
         if listing.signatures is not None:
-            for group in (group for group in GROUPS if not group.is_linked):
-                freshness.swept_at[group] = max(freshness.swept_at.get(group, as_of), as_of)
+            freshness.note_swept([group for group in GROUPS if not group.is_linked], as_of)
         if was_watched and known and seen.inode != known.inode:
             for child in node.children.values():
                 child.doubt()  # their watches are on the folders that used to be here
@@ -120,7 +119,7 @@ async def _merge(tree: FolderTree, node: Node, listing: Listing, seen: Stamp) ->
             rows = [listing.row(name) for name in new_names[start : start + _ROWS_PER_WRITE]]
             await tree.write(node, rows, listed=seen if is_last else None)
     is_plain = listing.signatures is None or not node.count(KINDS, (State.DENIED, State.FAILED))
-    node.freshness.merged = (listing.digest, node.version) if is_plain else None
+    node.freshness.merged = (listing.digest, node.version) if is_plain and node.tally else None
     return has_lost_names or bool(new_names)
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
 from dsindex.kinds import KINDS
 from dsindex.model import Folder, Identity, Kind, State
@@ -24,6 +25,7 @@ NEVER = -math.inf
 # Past this many dirty names in one folder, listing it is cheaper than remembering them.
 _MAX_DIRTY_NAMES = 100_000
 _R = TypeVar("_R")
+_LOCKS: "WeakValueDictionary[Node, asyncio.Lock]" = WeakValueDictionary()
 
 
 class Group(NamedTuple):
@@ -31,6 +33,9 @@ class Group(NamedTuple):
 
     kind: int
     is_linked: bool
+
+
+GROUPS = [Group(int(kind), is_linked) for kind in (*KINDS, Kind.LINK) for is_linked in (False, True)]
 
 
 @dataclass
@@ -61,12 +66,21 @@ class Freshness:
     retried_at: float = NEVER
     merged: tuple[int, int] | None = None  # the digest of a listing, and the folder's version when it matched that
     changed_at: float = NEVER
-    swept_at: dict[Group, float] = field(default_factory=dict)
+    all_swept_at: float = NEVER
+    _swept_later: dict[Group, float] | None = None  # A dataset may have 100,000 folders, and most need none.
     sweep: Sweep | None = None
     read_after: dict[object, str] = field(default_factory=dict)
     # Names that events pointed at, oldest first; and the oldest of those being looked at right now.
     dirty: dict[str, float] = field(default_factory=dict)
     cleaning_since: float = math.inf
+
+    def swept_at(self, group: Group) -> float:
+        return self._swept_later.get(group, self.all_swept_at) if self._swept_later else self.all_swept_at
+
+    def note_swept(self, groups: Collection[Group], as_of: float) -> None:
+        times = {group: max(self.swept_at(group), as_of if group in groups else NEVER) for group in GROUPS}
+        self.all_swept_at = min(times.values())
+        self._swept_later = {group: at for group, at in times.items() if at > self.all_swept_at} or None
 
 
 @dataclass(slots=True)
@@ -98,7 +112,6 @@ class Node(Folder):
     root: "Root" = field(init=False)
     mounted_on: Mount = field(init=False)
     served: bool = False
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     waiters: int = 0
     freshness: Freshness = field(default_factory=Freshness)
     health: Health = field(default_factory=Health)
@@ -106,6 +119,11 @@ class Node(Folder):
     detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
     has_tried_traits: bool = False  # What is still lacking then is tried again at the next start.
     stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
+
+    @property
+    def lock(self) -> asyncio.Lock:
+        """It exists only while it is held or waited for."""
+        return _LOCKS.get(self) or _LOCKS.setdefault(self, asyncio.Lock())
 
     @property
     def file_system(self) -> FileSystem:

@@ -25,7 +25,7 @@ from .drive.file_systems import Inodes
 from .folder_tree import FolderTree
 from .goal import INSPECTED, Goal, Step
 from .inspection import Inspections
-from .node import NEVER, Group, Node, Sweep
+from .node import GROUPS, NEVER, Group, Node, Sweep
 from .shards import ShardIndexer
 
 _NAMES_PER_STEP = 1000
@@ -88,7 +88,7 @@ class Reconciler:
         """The images and videos among `names` that fall short of the goal."""
 
         def falls_short(file: File) -> bool:
-            swept_at = node.freshness.swept_at.get(Group(file.kind, file.link > 0), NEVER)
+            swept_at = node.freshness.swept_at(Group(file.kind, file.link > 0))
             is_unread = file.state in goal.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
             return is_unread or swept_at < goal.file_need(node, file.link > 0)
 
@@ -143,15 +143,14 @@ class Reconciler:
         sweep.left = [file.name for file in left]
         if sweep.after is None and not sweep.left:
             freshness.sweep = None
-            for group in sweep.groups:
-                freshness.swept_at[group] = max(freshness.swept_at.get(group, NEVER), sweep.as_of)
+            freshness.note_swept(sweep.groups, sweep.as_of)
 
     async def _read(self, node: Node, goal: Goal) -> None:
         freshness, key, limit = node.freshness, (goal.kinds, goal.headers), node.drive.page_size(Work.NEW_FILES)
         after, kinds = freshness.read_after.pop(key, ""), {*goal.kinds, Kind.LINK}
         rows = await files.page(self._db, node.id, after, limit, kinds=kinds, states=goal.unread_states, content=True)
         # These files were passed over by the sweeps, on the promise that they would be looked at afterwards.
-        promised = max(freshness.swept_at.values(), default=NEVER)
+        promised = max(map(freshness.swept_at, GROUPS))
         is_fresh = node.root.now() - node.attribute_cache_s < promised
         if await self._inspect(node, goal, rows, Work.NEW_FILES, fresh=is_fresh, yields=goal.background):
             freshness.read_after[key] = after

@@ -94,4 +94,4 @@ class Root:
             node.mounted_on = self.host.mounts.of(node.real)
             for name, child in node.children.items():
                 if not child.is_link:
-                    child.real = os.path.join(node.real, name)
+                    child.real = child.path if node.real == node.path else os.path.join(node.real, name)

@@ -186,8 +186,8 @@ class RootRunner:
                 if step is Step.SWEEP or worked_s > _LEAST_WORK_S:
                     await self._sleep(min(_REST_PER_WORK * worked_s, 10))
                     worked_s = 0.0
-            if not node.freshness.watched and node.freshness.swept_at:
-                oldest = min(oldest, *node.freshness.swept_at.values())
+            if not node.freshness.watched and node.freshness.all_swept_at > NEVER:
+                oldest = min(oldest, node.freshness.all_swept_at)
             if count % 500 == 499:
                 await self._sleep(0.01)
         self._swept_at = max(oldest, self._started_at)

@@ -1,8 +1,9 @@
 """Sizes and records of single images, and all of a scope's images as pages of columns."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import orjson
@@ -19,6 +20,7 @@ from dsindex.store.database import Database
 from .answers import Answer, dumps, example, last_line
 from .selection import Selection
 
+_T = TypeVar("_T")
 _SKIPPED = "a video, which the daemon can't read without its `video` extra"
 _LINE = b'{"dir":%b,"name":%b,"width":%b,"height":%b,"orientation":%b%b}\n'
 _PLACEMENT_COLUMNS = ("bucket_width", "bucket_height", "resized_width", "resized_height", "crop_left", "crop_top")
@@ -112,14 +114,27 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
 async def stream(selection: Selection, bucketing: Bucketing | None = None) -> AsyncIterator[bytes]:
     """JSON lines, with each image's bucket if there is a policy."""
     scope, images, caveats = selection.scope, 0, selection.scope.caveats
-    for folder in scope.folders:
-        async for page in selection.pages_of(folder):
-            images += page.images
-            columns = page.name, page.width, page.height, page.orientation
-            more = _placement_columns(bucketing, page) if bucketing else b""
-            yield _LINE % (dumps(folder.path), *columns, more)
+    pages = ((folder, page) for folder in scope.folders async for page in selection.pages_of(folder))
+    async for folder, page in _one_ahead(pages):
+        images += page.images
+        columns = page.name, page.width, page.height, page.orientation
+        more = _placement_columns(bucketing, page) if bucketing else b""
+        yield _LINE % (dumps(folder.path), *columns, more)
     params = bucketing.params.model_dump() if bucketing else {}
     yield last_line(scope, caveats, images=images, **params, **selection.remarks)
+
+
+async def _one_ahead(items: AsyncIterator[_T]) -> AsyncIterator[_T]:
+    """SQLite builds the next page, on its own thread, while this one is placed and sent."""
+    following = asyncio.ensure_future(anext(items, None))
+    try:
+        while (item := await following) is not None:
+            following = asyncio.ensure_future(anext(items, None))
+            await asyncio.sleep(0)  # so that it starts
+            yield item
+    finally:
+        if not following.cancel() and not following.cancelled():
+            following.exception()  # Nobody is left to hear of it.
 
 
 def _placement_columns(bucketing: Bucketing, page: files.ImageColumns) -> bytes:

@@ -16,9 +16,9 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
 from watchdog.observers.inotify_c import InotifyConstants as In
@@ -34,28 +34,28 @@ _MASK = Mask(_NAME_CHANGED | In.IN_MODIFY | In.IN_CLOSE_WRITE | In.IN_ATTRIB | I
 _STILL_OPEN = In.IN_CREATE | In.IN_MODIFY
 _BARRIER_S = 30.0
 _EVENTS_PER_TURN = 2000
+_NO_DESCRIPTOR = WatchDescriptor(-1)
 _ids = itertools.count()
 
 
-class _Watched(NamedTuple):
-    descriptor: WatchDescriptor
-    callback_id: CallbackId
-
-
+@dataclass(slots=True, eq=False)
 class _Listener:
-    """Runs on watchdog's thread, and only passes events on."""
+    """For one folder, or with no `node` for the cookies of one `reader`. It only passes events on to the event loop."""
 
-    def __init__(self, post: Callable[[Callable[[], None]], None], handle: Callable[[int, str], None]) -> None:
-        self._post, self._handle = post, handle
+    watch: "InotifyWatch"
+    reader: InotifyFD
+    node: Node | None
+    id: CallbackId = field(default_factory=lambda: CallbackId(next(_ids)))
+    descriptor: WatchDescriptor = _NO_DESCRIPTOR
 
     def on_event(self, event: InotifyEvent) -> None:
-        self._post(partial(self._handle, event.mask, os.fsdecode(event.name)))
+        self.watch.hear(self, event.mask, os.fsdecode(event.name))
 
     def on_watch_deleted(self, wd: WatchDescriptor) -> None:
-        self._post(partial(self._handle, In.IN_IGNORED, ""))
+        self.watch.hear(self, In.IN_IGNORED, "")
 
     def on_events_lost(self) -> None:
-        self._post(partial(self._handle, In.IN_Q_OVERFLOW, ""))
+        self.watch.hear(self, In.IN_Q_OVERFLOW, "")
 
     def on_queue_overflow(self) -> None:
         """The watches themselves survive an overflow."""
@@ -70,25 +70,23 @@ class InotifyWatch:
         self._loop = asyncio.get_running_loop()
         self._reader: InotifyFD | None = None
         self._starting = threading.Lock()
-        self._watches: dict[Node, _Watched] = {}
-        self._adding: set[CallbackId] = set()
+        self._watches: dict[Node, _Listener] = {}
+        self._adding: set[_Listener] = set()
         self._unwatched: set[Node] = set()
-        self._dropped: list[_Watched] = []
+        self._dropped: list[_Listener] = []
         self._barriers: dict[str, asyncio.Event] = {}
         self._inbox: deque[Callable[[], None]] = deque()
         self._drain_is_due = self._closed = False
 
     def add(self, node: Node) -> bool:
         try:
-            reader, callback_id = self._start(), CallbackId(next(_ids))
-            listener = _Listener(self._post, partial(self._on_event, node, callback_id))
-            old = self._watches.get(node)
-            self._watches[node] = _Watched(WatchDescriptor(-1), callback_id)
-            self._adding.add(callback_id)
+            reader, old = self._start(), self._watches.get(node)
+            listener = self._watches[node] = _Listener(self, reader, node)
+            self._adding.add(listener)
             try:
-                wd = reader.add_callback(os.fsencode(node.path), _MASK, listener, callback_id)
+                listener.descriptor = reader.add_callback(os.fsencode(node.path), _MASK, listener, listener.id)
             finally:
-                self._adding.discard(callback_id)
+                self._adding.discard(listener)
                 self._dropped += [old] if old else []
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EMFILE, errno.ENOMEM):
@@ -96,9 +94,9 @@ class InotifyWatch:
             return False
         if reader is not self._reader:
             return False
-        self._watches[node] = _Watched(wd, callback_id)
+        self._watches[node] = listener
         self._unwatched.discard(node)
-        return wd >= 0  # watchdog lets a refusal pass as -1
+        return listener.descriptor >= 0  # watchdog lets a refusal pass as -1
 
     def drop(self, node: Node) -> None:
         self._unwatched.discard(node)
@@ -135,7 +133,8 @@ class InotifyWatch:
         if self._reader and self._dropped:
             # On a thread, since the reader's lock is held for as long as a hung drive holds up an add.
             dropped, self._dropped = self._dropped, []
-            threading.Thread(target=self._reader.remove_callbacks, args=[dropped], daemon=True).start()
+            callbacks = [(listener.descriptor, listener.id) for listener in dropped]
+            threading.Thread(target=self._reader.remove_callbacks, args=[callbacks], daemon=True).start()
         if not self._unwatched:
             self.problem = None
 
@@ -152,8 +151,8 @@ class InotifyWatch:
                 reader = InotifyFD()
                 reader.start()
                 try:
-                    listener = _Listener(self._post, partial(self._on_cookie, reader))
-                    reader.add_callback(os.fsencode(self._cookies), _MASK, listener, CallbackId(next(_ids)))
+                    listener = _Listener(self, reader, None)
+                    reader.add_callback(os.fsencode(self._cookies), _MASK, listener, listener.id)
                 except OSError:
                     reader.stop()
                     raise
@@ -178,6 +177,13 @@ class InotifyWatch:
         root.top.doubt()
         for barrier in self._barriers.values():
             barrier.set()
+
+    def hear(self, listener: _Listener, mask: int, name: str) -> None:
+        """Runs on watchdog's thread."""
+        if listener.node:
+            self._post(partial(self._on_event, listener.node, listener, mask, name))
+        else:
+            self._post(partial(self._on_cookie, listener.reader, mask, name))
 
     def _post(self, action: Callable[[], None]) -> None:
         self._inbox.append(action)
@@ -210,13 +216,13 @@ class InotifyWatch:
             )
             log.warning(self.problem)
 
-    def _on_event(self, node: Node, callback_id: CallbackId, mask: int, name: str) -> None:
+    def _on_event(self, node: Node, listener: _Listener, mask: int, name: str) -> None:
         if not node.served or mask & In.IN_Q_OVERFLOW:
             return
         if not name:
             if mask & In.IN_ATTRIB:
                 node.doubt(below=False)  # its permissions may have changed
-            elif node.is_anchor and node in self._watches and self._watches[node].callback_id == callback_id:
+            elif node.is_anchor and self._watches.get(node) is listener:
                 # Moved, deleted or unmounted. Any other folder's fate comes as an event in its parent.
                 node.health.identity = None
                 node.doubt()
