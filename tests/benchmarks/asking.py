@@ -102,20 +102,21 @@ def asking():
 
 
 def against_earlier():
-    """The first index of a tenth of those images, by this checkout and by the one that BENCH_EARLIER names."""
+    """The first index of some of those images, by this checkout and by the one that BENCH_EARLIER names.
+
+    A machine's speed drifts by more than the difference, so there are many short runs, taking turns to go first.
+    """
     if not (earlier := os.environ.get("BENCH_EARLIER")):
         raise Skipped("set BENCH_EARLIER to a checkout of an earlier release")
-    top, seconds, size_bytes = captioned(IMAGES // 10), {"then": [], "now": []}, {}
-    for which in ["then", "now"] * 3:
+    top, seconds, size_bytes = captioned(IMAGES // 40), {"then": [], "now": []}, {}
+    for which in ["then", "now", "now", "then"] * 6:
         with serving(top, env={"PYTHONPATH": f"{earlier}/service"} if which == "then" else None) as daemon:
             seconds[which].append(timed(lambda: until_ready(daemon)))
-            if which == "now" and len(seconds[which]) == 3:
-                until_sheets_are_made(daemon, IMAGES // 10_000)
-            daemon.stop()
-            size_bytes[which] = daemon.db.stat().st_size
+            if which not in size_bytes:
+                if which == "now":
+                    until_sheets_are_made(daemon, IMAGES // 40_000)
+                daemon.stop()
+                size_bytes[which] = daemon.db.stat().st_size
     then_s, now_s, growth = median(seconds["then"]), median(seconds["now"]), size_bytes["now"] / size_bytes["then"]
-    figures = f"{now_s:.1f} s; earlier {then_s:.1f} s; {now_s / then_s:.2f} times; "
-    figures += f"{size_bytes['now'] / 1e6:.0f} MB; {growth:.2f} times"
-    report(
-        "first index against the earlier one", figures, "1.1 and 1.25 times", now_s <= 1.1 * then_s and growth <= 1.25
-    )
+    figures = f"{now_s:.1f} s; earlier {then_s:.1f} s; {now_s / then_s:.2f} times; {growth:.2f} times as large"
+    report("first index against the earlier one", figures, "1.1; 1.25", now_s <= 1.1 * then_s and growth <= 1.25)

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from dsindex.indexer.goal import NAMES, SHARDS
+from dsindex.indexer.goal import HEADERS, NAMES, SHARDS
 from dsindex.indexer.indexer import Want
 from dsindex.indexer.passes import Patience
 from dsindex.model import Unavailable
@@ -87,3 +87,28 @@ async def test_one_sync_id_serves_several_scopes_and_a_retry_syncs_none_again(tm
         scopes = await rig.indexer.scopes(wants, Patience("exact", 60, first.value.sync_id), extras)
         assert [scope.folders[0].path for scope in scopes] == [want.path for want in wants]
         assert [rig.disk.names("stat").count(name) for name in ("one", "two")] == [1, 1]
+
+
+@pytest.mark.parametrize("work", ["a first index", "the sweep after a restart"])
+@in_loop
+async def test_background_work_stops_for_a_query_in_its_folder_and_later_does_the_rest(tmp_path, data, work):
+    names = [f"{number:02}.png" for number in range(60)]
+    for name in names:
+        write_image(data / name, 1, 1)
+    if work != "a first index":
+        async with rigged(tmp_path) as rig:
+            await rig.serve(data, watch="poll")
+    for name in names:
+        write_image(data / name, 2, 2)
+    async with rigged(tmp_path) as rig:
+        for name in names:
+            rig.disk.hold("open", name)
+        await rig.serve(data, ready=False, io_threads=1, watch="poll")
+        await until(lambda: rig.disk.names("open"))
+        wanted, sync = {str(data): names[-1:]}, "none" if work == "a first index" else "exact"
+        with pytest.raises(Unavailable):
+            await rig.indexer.holders(wanted, HEADERS, Patience(sync, 0.05))
+        rig.disk.release()
+        await until(lambda: rig.root().state == "ready")
+        assert rig.disk.names("open").index(names[-1]) < 10
+        assert await rig.sizes(data) == dict.fromkeys(names, (2, 2))

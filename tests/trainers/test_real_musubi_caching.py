@@ -144,7 +144,7 @@ def test_an_altered_dataset_is_cached_as_in_a_stock_run(shared, stock, hooked, p
     expected, all_read = dataset.cache(stock, tmp_path / "copy", *flags)
     outcome, read = dataset.cache(hooked, dataset.top, *flags)
     assert outcome == expected
-    assert set(read) <= set(all_read)
+    assert "error" in expected or set(read) <= set(all_read)  # How far the workers get before an error is a race.
 
 
 @pytest.mark.parametrize("seed", range(9))

@@ -196,7 +196,7 @@ class Threads:
                 job.error = error
 
     def _finish_one(self, job: _Job, began_at: float) -> None:
-        if job.yields and self._busy == min(limit := self._pace.limit, self.count):
+        if job.yields and self.count > 2 and self._busy == min(limit := self._pace.limit, self.count):
             self._pace.note(self._now() - began_at)
             self._work.notify(max(0, self._pace.limit - limit))
         self._busy -= 1
