@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections import deque
 from contextlib import closing
 from statistics import median
@@ -110,8 +111,10 @@ def against_earlier():
         raise Skipped("set BENCH_EARLIER to a checkout of an earlier release")
     top, seconds, size_bytes = captioned(IMAGES // 40), {"then": [], "now": []}, {}
     for which in ["then", "now", "now", "then"] * 6:
+        started = time.perf_counter()  # From the launch, since releases differ in what they load before they answer.
         with serving(top, env={"PYTHONPATH": f"{earlier}/service"} if which == "then" else None) as daemon:
-            seconds[which].append(timed(lambda: until_ready(daemon)))
+            until_ready(daemon)
+            seconds[which].append(time.perf_counter() - started)
             if which not in size_bytes:
                 if which == "now":
                     until_sheets_are_made(daemon, IMAGES // 40_000)
