@@ -1,23 +1,25 @@
 """When events fail, or there is no inotify."""
 
 import errno
+import os
+from pathlib import Path
 
 import pytest
-from watchdog.observers.inotify_c import InotifyFD
 
 from dsindex.indexer import watch
+from dsindex.indexer.watch.inotify_reader import Reader
 from support.files import write_image
 from support.stepping import in_loop, rigged, until
 
 
 @in_loop
 async def test_folders_past_the_watch_limit_are_polled_until_it_is_raised(tmp_path, data, monkeypatch):
-    def limited(reader, path, *rest, add=InotifyFD.add_callback):
-        if path.endswith(b"unwatched"):
-            raise OSError(errno.ENOSPC, "inotify watch limit reached")
-        return add(reader, path, *rest)
+    def limited(reader, key, path, add=Reader.watch):
+        if path.endswith("unwatched"):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return add(reader, key, path)
 
-    monkeypatch.setattr(InotifyFD, "add_callback", limited)
+    monkeypatch.setattr(Reader, "watch", limited)
     (data / "unwatched").mkdir()
     async with rigged(tmp_path) as rig:
         await rig.serve(data)
@@ -33,13 +35,40 @@ async def test_folders_past_the_watch_limit_are_polled_until_it_is_raised(tmp_pa
         assert rig.root().watch == "events"
 
 
+def kernel_watches():
+    infos = (Path("/proc/self/fdinfo", fd) for fd in os.listdir("/proc/self/fd"))
+    return sum(info.read_text().count("inotify wd:") for info in infos if info.exists())
+
+
+@in_loop
+async def test_a_watch_lasts_while_some_path_leads_to_its_folder(tmp_path, data):
+    write_image(data / "a/1.png", 1, 1)
+    (data / "link").symlink_to("a")
+    async with rigged(tmp_path) as rig:
+        await rig.serve(data, poll_interval=1e9)
+        watches = kernel_watches()
+        (data / "link").unlink()
+        (data / "a").rename(data / "moved")
+        await rig.sizes(data, "exact")
+        await rig.clock.advance(2)
+        write_image(data / "moved/1.png", 2, 2)
+        assert (await rig.sizes(data, "exact"), kernel_watches()) == ({"moved/1.png": (2, 2)}, watches)
+        (data / "moved").rename(tmp_path / "outside")
+        assert await rig.sizes(data, "exact") == {}
+        await rig.clock.advance(2)
+        assert kernel_watches() == watches - 1
+
+
 @pytest.mark.parametrize("sync", ["none", "exact"])
 @in_loop
 async def test_dead_observer_is_replaced_and_what_it_missed_is_found(tmp_path, data, monkeypatch, sync):
-    def fragile(reader, event, handle=InotifyFD.handle_event):
-        return reader.stop() if event.name == b"poison" else handle(reader, event)
+    def fragile(reader, event, handle=Reader.handle_event):
+        if event.name == b"poison":
+            reader.stop()
+        if reader.should_keep_running():
+            handle(reader, event)
 
-    monkeypatch.setattr(InotifyFD, "handle_event", fragile)
+    monkeypatch.setattr(Reader, "handle_event", fragile)
     async with rigged(tmp_path) as rig:
         await rig.serve(data, poll_interval=1e9)
         (data / "poison").touch()

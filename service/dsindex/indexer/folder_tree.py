@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -12,7 +12,6 @@ from dsindex.store.database import Database
 
 from .node import Node
 from .root import Root
-from .tasks import Clock
 
 # A folder that vanishes has often just moved. Its rows stay this long, to spare reopening its files.
 _GRACE_S = 60.0
@@ -29,13 +28,13 @@ class _Gone(NamedTuple):
 class FolderTree:
     """Whoever holds `turn` is the only one to change it."""
 
-    def __init__(self, db: Database, clock: Clock) -> None:
-        self.db, self._now = db, clock.now
+    def __init__(self, db: Database, now: Callable[[], float]) -> None:
+        self.db, self._now = db, now
         self.nodes: dict[str, Node] = {}
         self._by_inode: dict[Identity, int] = {}
         self._gone: list[_Gone] = []
         self.turn = asyncio.Lock()
-        self.written_at = clock.now()
+        self.written_at = now()
 
     async def load(self) -> None:
         self._plant(await folders.load(self.db))

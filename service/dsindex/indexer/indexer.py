@@ -46,9 +46,9 @@ class Want(NamedTuple):
 
 class Indexer:
     def __init__(self, db: Database, host: Host) -> None:
-        host = host._replace(clock=ordered(host.clock))
+        self._ordered_now = ordered(host.clock)
         self._mount_changes = host.mounts.changes
-        self._db, self._host, self._tree, self.tasks = db, host, FolderTree(db, host.clock), Tasks(host.clock)
+        self._db, self._host, self._tree, self.tasks = db, host, FolderTree(db, self._ordered_now), Tasks(host.clock)
         self._reconciler = Reconciler(self._tree)
         self._passes = Passes(self._reconciler, self.tasks, self._notice_mounts)
         self._roots: dict[Root, RootRunner] = {}
@@ -83,7 +83,7 @@ class Indexer:
 
     async def start_root(self, settings: RootSettings, instead_of: Collection[str] = ()) -> None:
         """It must lie in no root that is served, and around none but those `instead_of`."""
-        runner = RootRunner(Root(settings, self._host), self._tree, self._reconciler)
+        runner = RootRunner(Root(settings, self._host, self._ordered_now), self._tree, self._reconciler)
         self._steady.clear()
         try:
             for path in instead_of:

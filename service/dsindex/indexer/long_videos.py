@@ -6,7 +6,7 @@ import time
 from dsindex.formats import video
 from dsindex.model import BadFile, Facts, File, Link
 
-from .drive.known_file import open_known
+from .drive.known_file import KnownFile
 from .node import Node
 
 _TURN_S, _MAX_REST_S = 0.05, 2.0
@@ -31,7 +31,7 @@ async def read(node: Node, file: File) -> Facts | Exception:
 
     def work() -> Facts:
         follow = file.link == Link.SYMBOLIC
-        with open_known(
+        with KnownFile(
             root.host.disk, path, size_bytes, mount.file_system, follow=follow, before_read=give_way
         ) as opened:
             return video.read_whole(opened, size_bytes)

@@ -147,13 +147,13 @@ class Passes:
 
     async def _outwait_failures(self, node: Node, need: Goal) -> None:
         """A complete answer is better than a flagged one, so an error that is new gets some time to pass."""
-        health, clock = node.health, node.root.host.clock
+        health, now = node.health, node.root.now
         while node.has_failed_files and node.served and not (node.why_offline or node.stranded):
-            health.failing_since = min(health.failing_since, clock.now())
-            if clock.now() > health.failing_since + FAILURE_PATIENCE_S:
+            health.failing_since = min(health.failing_since, now())
+            if now() > health.failing_since + FAILURE_PATIENCE_S:
                 return
-            await clock.sleep(_RETRY_S)
-            await self._reconciler.reach(node, replace(need, folders_since=clock.now()))
+            await node.root.host.clock.sleep(_RETRY_S)
+            await self._reconciler.reach(node, replace(need, folders_since=now()))
         health.failing_since = math.inf
 
     async def _walk(self, targets: Sequence[Target]) -> None:

@@ -37,8 +37,8 @@ class Root:
     watch: Watch
     fell_behind: Callable[[Node], None]
 
-    def __init__(self, settings: RootSettings, host: Host) -> None:
-        self.settings, self.path, self.host, self.now = settings, settings.path, host, host.clock.now
+    def __init__(self, settings: RootSettings, host: Host, now: Callable[[], float]) -> None:
+        self.settings, self.path, self.host, self.now = settings, settings.path, host, now
         self.classifier = Classifier(self.path, settings.ignore, settings.caption_extensions)
         self.drives: dict[Mount, Drive] = {}
         self.totals: Counter[str] = Counter()

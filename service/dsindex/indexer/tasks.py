@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import threading
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
@@ -22,20 +21,19 @@ class Clock(NamedTuple):
     sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
 
 
-def ordered(clock: Clock) -> Clock:
-    """A clock with a counter behind its last digit, so that no two readings are equal.
+def ordered(clock: Clock) -> Callable[[], float]:
+    """Readings with a counter behind their last digit, so that no two are equal. For the event loop alone.
 
     Freshness is decided by which of two readings came first, and on Windows the clock ticks only every 16 ms.
     """
-    latest, lock = -math.inf, threading.Lock()
+    latest = -math.inf
 
     def now() -> float:
         nonlocal latest
-        with lock:
-            latest = max(clock.now(), math.nextafter(latest, math.inf))
-            return latest
+        latest = max(clock.now(), math.nextafter(latest, math.inf))
+        return latest
 
-    return Clock(now, clock.sleep)
+    return now
 
 
 class Tasks:

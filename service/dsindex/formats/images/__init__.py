@@ -24,6 +24,8 @@ from .opening import pillow_surely_opens
 MAX_HEADER_BYTES = 64 << 20
 MAX_PIXELS = 2 * 89_478_485
 SCALE_DOWN = "Scale it down."
+# Over 5 KiB, zlib would let go of the interpreter lock, and winning it back costs more than the checksum.
+_CHECKED_BYTES = 4096
 _PLUGINS = {"pillow_jxl": {"jxl"}, "pillow_heif": {"heic", "heif"}}
 _INSTALLED = [plugin for plugin in _PLUGINS if importlib.util.find_spec(plugin)]
 EXTENSIONS = frozenset({"jpg", "jpeg", "mpo", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "ppm", "pgm"}).union(
@@ -54,7 +56,7 @@ def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
     quick = quick_header(read_at)
     opens = not quick or pillow_surely_opens(quick.format, read_at, size_bytes)
     width, height, orientation, format, extended, traits = _with_a_size(quick or _ask_pillow(file))
-    checksum = zlib.crc32(read_at(0, HEAD_BYTES)).to_bytes(4)
+    checksum = zlib.crc32(read_at(0, HEAD_BYTES)[-_CHECKED_BYTES:]).to_bytes(4)
     return Facts(width, height, orientation, format, extended, checksum, None, int(opens), traits)
 
 

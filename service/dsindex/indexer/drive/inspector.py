@@ -20,7 +20,7 @@ from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
 from .failures import is_shortage, is_verdict
 from .file_systems import FileSystem
-from .known_file import open_known
+from .known_file import KnownFile
 from .mounts import Mount, MountTable
 from .name_cache import must_force
 from .threads import note_progress
@@ -163,7 +163,7 @@ class Inspector:
             raise BadFile("it is not a regular file")
         if kind not in KINDS or not (read := KINDS[kind].read):
             return Facts()
-        with open_known(self.disk, self.prefix + name, info.st_size, self.file_system, follow=follow) as file:
+        with KnownFile(self.disk, self.prefix + name, info.st_size, self.file_system, follow=follow) as file:
             return read(name, file, info.st_size)
 
 
@@ -180,7 +180,8 @@ def _failed(old: File, row: File, what: str, error: OSError | MemoryError | Impo
 
 def _access(info: os.stat_result) -> bytes:
     """Empty where SQLite's integers can't hold the stat as it is."""
-    if not all(0 <= number <= INT64 for number in (info.st_ino, info.st_atime_ns, info.st_mtime_ns, info.st_ctime_ns)):
+    numbers = info.st_ino, info.st_atime_ns, info.st_mtime_ns, info.st_ctime_ns
+    if min(numbers) < 0 or max(numbers) > INT64:
         return b""
     blocks = getattr(info, "st_blocks", 0)  # Windows has none
     return ACCESS.pack(info.st_mode, info.st_nlink, info.st_uid, info.st_gid, blocks, info.st_atime_ns)

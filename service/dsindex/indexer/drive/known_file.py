@@ -2,8 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import BinaryIO, cast
 
 from .disk import Disk
@@ -11,30 +10,29 @@ from .file_systems import FileSystem
 from .threads import note_progress
 
 
-@contextmanager
-def open_known(
-    disk: Disk,
-    path: str,
-    size_bytes: int,
-    file_system: FileSystem,
-    *,
-    follow: bool,
-    before_read: Callable[[], None] = note_progress,
-) -> Iterator[BinaryIO]:
-    descriptor = disk.open(path, follow=follow)
-    try:
-        if sys.platform == "linux" and not file_system.is_local:
-            # The kernel may hold the content of an earlier file that had this inode number.
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-        yield cast(BinaryIO, _KnownFile(descriptor, size_bytes, before_read))
-    finally:
-        os.close(descriptor)
+class KnownFile:
+    """`with` gives a binary file, as far as the readers of formats need one."""
 
-
-class _KnownFile:
-    def __init__(self, descriptor: int, size_bytes: int, before_read: Callable[[], None]) -> None:
-        self._descriptor, self._size_bytes, self._before_read = descriptor, size_bytes, before_read
+    def __init__(
+        self,
+        disk: Disk,
+        path: str,
+        size_bytes: int,
+        file_system: FileSystem,
+        *,
+        follow: bool,
+        before_read: Callable[[], None] = note_progress,
+    ) -> None:
+        self._descriptor, self._size_bytes, self._before_read = disk.open(path, follow=follow), size_bytes, before_read
         self._position = self._kernel_position = 0
+        # The kernel may hold the content of an earlier file that had this inode number.
+        self._may_be_stale = not file_system.is_local
+
+    def __enter__(self) -> BinaryIO:
+        return cast(BinaryIO, self)
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         position = offset + (0, self._position, self._size_bytes)[whence]
@@ -50,6 +48,9 @@ class _KnownFile:
             return b""
         if self._position != self._kernel_position:
             os.lseek(self._descriptor, self._position, os.SEEK_SET)
+        if self._may_be_stale and sys.platform == "linux":
+            os.posix_fadvise(self._descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+            self._may_be_stale = False
         self._before_read()
         data = os.read(self._descriptor, wanted)
         while len(data) < wanted and (more := os.read(self._descriptor, wanted - len(data))):

@@ -1,7 +1,6 @@
-"""Events on Linux: watchdog's inotify reader, with one watch for each folder that we list.
+"""Events on Linux: one inotify watch for each folder that we list, and what its events mean.
 
-This is the only file that uses watchdog's private names, and the reason for the cap on its version.
-Its recursive observer can't back an exact answer: a folder made just before its parent is renamed is
+watchdog's recursive observer can't back an exact answer: a folder made just before its parent is renamed is
 never watched, and nothing says so. It also walks the tree serially at start, ignored folders and other
 drives included, and holds all events for half a second after a move out.
 """
@@ -16,49 +15,28 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from watchdog.observers.inotify_c import CallbackId, InotifyEvent, InotifyFD, Mask, WatchDescriptor
 from watchdog.observers.inotify_c import InotifyConstants as In
+from watchdog.observers.inotify_c import InotifyEvent
 
 from dsindex.model import Kind
 
 from ..node import Node
 from ..root import Root
+from .inotify_reader import Reader
 
 log = logging.getLogger(__name__)
 _NAME_CHANGED = In.IN_CREATE | In.IN_DELETE | In.IN_MOVED_FROM | In.IN_MOVED_TO
-_MASK = Mask(_NAME_CHANGED | In.IN_MODIFY | In.IN_CLOSE_WRITE | In.IN_ATTRIB | In.IN_MOVE_SELF | In.IN_ONLYDIR)
+_MASK = _NAME_CHANGED | In.IN_MODIFY | In.IN_CLOSE_WRITE | In.IN_ATTRIB | In.IN_MOVE_SELF | In.IN_ONLYDIR
 _STILL_OPEN = In.IN_CREATE | In.IN_MODIFY
 _BARRIER_S = 30.0
 _EVENTS_PER_TURN = 2000
-_NO_DESCRIPTOR = WatchDescriptor(-1)
+_LIMITS = {errno.ENOSPC: "inotify watch limit reached", errno.EMFILE: "inotify instance limit reached"}
 _ids = itertools.count()
-
-
-@dataclass(slots=True, eq=False)
-class _Listener:
-    """For one folder, or with no `node` for the cookies of one `reader`. It only passes events on to the event loop."""
-
-    watch: "InotifyWatch"
-    reader: InotifyFD
-    node: Node | None
-    id: CallbackId = field(default_factory=lambda: CallbackId(next(_ids)))
-    descriptor: WatchDescriptor = _NO_DESCRIPTOR
-
-    def on_event(self, event: InotifyEvent) -> None:
-        self.watch.hear(self, event.mask, os.fsdecode(event.name))
-
-    def on_watch_deleted(self, wd: WatchDescriptor) -> None:
-        self.watch.hear(self, In.IN_IGNORED, "")
-
-    def on_events_lost(self) -> None:
-        self.watch.hear(self, In.IN_Q_OVERFLOW, "")
-
-    def on_queue_overflow(self) -> None:
-        """The watches themselves survive an overflow."""
+# None stands for the folder of cookies.
+_Reader = Reader[Node | None]
 
 
 class InotifyWatch:
@@ -68,40 +46,28 @@ class InotifyWatch:
         self.problem: str | None = None
         self._root, self._cookies = root, cookies
         self._loop = asyncio.get_running_loop()
-        self._reader: InotifyFD | None = None
+        self._reader: _Reader | None = None
         self._starting = threading.Lock()
-        self._watches: dict[Node, _Listener] = {}
-        self._adding: set[_Listener] = set()
         self._unwatched: set[Node] = set()
-        self._dropped: list[_Listener] = []
         self._barriers: dict[str, asyncio.Event] = {}
         self._inbox: deque[Callable[[], None]] = deque()
         self._drain_is_due = self._closed = False
 
     def add(self, node: Node) -> bool:
         try:
-            reader, old = self._start(), self._watches.get(node)
-            listener = self._watches[node] = _Listener(self, reader, node)
-            self._adding.add(listener)
-            try:
-                listener.descriptor = reader.add_callback(os.fsencode(node.path), _MASK, listener, listener.id)
-            finally:
-                self._adding.discard(listener)
-                self._dropped += [old] if old else []
+            reader = self._start()
+            reader.watch(node, node.path)
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EMFILE, errno.ENOMEM):
-                self._post(partial(self._on_limit, node, error))
+            if error.errno in (*_LIMITS, errno.ENOMEM):
+                self._post(partial(self._on_limit, node, _LIMITS.get(error.errno, error.strerror)))
             return False
-        if reader is not self._reader:
-            return False
-        self._watches[node] = listener
         self._unwatched.discard(node)
-        return listener.descriptor >= 0  # watchdog lets a refusal pass as -1
+        return reader is self._reader
 
     def drop(self, node: Node) -> None:
         self._unwatched.discard(node)
-        if watch := self._watches.pop(node, None):
-            self._dropped.append(watch)
+        if self._reader:
+            self._reader.forget(node)
 
     async def barrier(self) -> None:
         """Return once every change finished before the call is marked dirty, or is in doubt."""
@@ -123,18 +89,15 @@ class InotifyWatch:
             del self._barriers[name]
 
     def start_afresh(self, cause: str) -> None:
-        """The reader's lock is held for as long as a hung drive holds up an add."""
-        if self._reader and self._adding:
+        """No watch is removed for as long as a hung drive holds up a new one."""
+        if self._reader and self._reader.adding:
             self._restart(self._reader, cause)
 
     def tend(self) -> None:
         if self._reader and not self._reader.is_alive():
             self._restart(self._reader, "the observer has stopped")
-        if self._reader and self._dropped:
-            # On a thread, since the reader's lock is held for as long as a hung drive holds up an add.
-            dropped, self._dropped = self._dropped, []
-            callbacks = [(listener.descriptor, listener.id) for listener in dropped]
-            threading.Thread(target=self._reader.remove_callbacks, args=[callbacks], daemon=True).start()
+        if self._reader:
+            self._reader.remove_unused()
         if not self._unwatched:
             self.problem = None
 
@@ -142,17 +105,16 @@ class InotifyWatch:
         self._closed = True
         self._stop()
 
-    def _start(self) -> InotifyFD:
+    def _start(self) -> _Reader:
         with self._starting:
             if self._closed:
                 raise OSError(errno.ECANCELED, "the root has stopped")
             if not self._reader:
                 self._cookies.mkdir(exist_ok=True)
-                reader = InotifyFD()
+                reader = _Reader(_MASK, self._hear)
                 reader.start()
                 try:
-                    listener = _Listener(self, reader, None)
-                    reader.add_callback(os.fsencode(self._cookies), _MASK, listener, listener.id)
+                    reader.watch(None, str(self._cookies))
                 except OSError:
                     reader.stop()
                     raise
@@ -160,11 +122,11 @@ class InotifyWatch:
             return self._reader
 
     def _stop(self) -> None:
-        reader, self._reader, self._watches, self._dropped = self._reader, None, {}, []
+        reader, self._reader = self._reader, None
         if reader:
-            threading.Thread(target=reader.stop, daemon=True).start()
+            reader.stop()
 
-    def _restart(self, reader: InotifyFD, cause: str) -> None:
+    def _restart(self, reader: _Reader, cause: str) -> None:
         if reader is self._reader:
             self._stop()
             self._lose_events(cause)
@@ -178,12 +140,9 @@ class InotifyWatch:
         for barrier in self._barriers.values():
             barrier.set()
 
-    def hear(self, listener: _Listener, mask: int, name: str) -> None:
+    def _hear(self, reader: _Reader, event: InotifyEvent) -> None:
         """Runs on watchdog's thread."""
-        if listener.node:
-            self._post(partial(self._on_event, listener.node, listener, mask, name))
-        else:
-            self._post(partial(self._on_cookie, listener.reader, mask, name))
+        self._post(partial(self._hand_out, reader, event))
 
     def _post(self, action: Callable[[], None]) -> None:
         self._inbox.append(action)
@@ -199,30 +158,36 @@ class InotifyWatch:
         if self._inbox and not self._closed:
             self._loop.call_soon(self._drain)
 
-    def _on_cookie(self, reader: InotifyFD, mask: int, name: str) -> None:
-        if mask & In.IN_IGNORED:
-            self._restart(reader, "the observer has stopped")
-        elif mask & In.IN_Q_OVERFLOW:
+    def _hand_out(self, reader: _Reader, event: InotifyEvent) -> None:
+        if reader is not self._reader:
+            return  # All was put in doubt when that one stopped.
+        if event.mask & In.IN_Q_OVERFLOW:
             self._lose_events("the kernel's queue overflowed")
-        elif name in self._barriers:
-            self._barriers[name].set()
+        name = os.fsdecode(event.name)
+        for node in reader.keys_of(event):
+            if node:
+                self._on_event(node, event.mask, name)
+            elif event.mask & In.IN_IGNORED:
+                self._restart(reader, "the observer has stopped")
+            elif name in self._barriers:
+                self._barriers[name].set()
 
-    def _on_limit(self, node: Node, error: OSError) -> None:
+    def _on_limit(self, node: Node, cause: str | None) -> None:
         self._unwatched.add(node)
         if not self.problem:
             self.problem = self._root.last_error = (
-                f"Some folders of {self._root.path} are polled, not watched: {error.strerror}. "
+                f"Some folders of {self._root.path} are polled, not watched: {cause}. "
                 "Raise fs.inotify.max_user_watches or max_user_instances; they are watched again at the next poll."
             )
             log.warning(self.problem)
 
-    def _on_event(self, node: Node, listener: _Listener, mask: int, name: str) -> None:
-        if not node.served or mask & In.IN_Q_OVERFLOW:
+    def _on_event(self, node: Node, mask: int, name: str) -> None:
+        if not node.served:
             return
         if not name:
             if mask & In.IN_ATTRIB:
                 node.doubt(below=False)  # its permissions may have changed
-            elif node.is_anchor and self._watches.get(node) is listener:
+            elif node.is_anchor:
                 # Moved, deleted or unmounted. Any other folder's fate comes as an event in its parent.
                 node.health.identity = None
                 node.doubt()
