@@ -4,12 +4,15 @@ import struct
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum, IntFlag
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
 
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
 Severity = Literal["error", "warning"]
 ShardState = Literal["ok", "empty", "truncated", "corrupt", "trailing_data", "duplicate", "missing", "unreadable"]
+# Shared by all that would each hold an empty dict.
+NOTHING: Mapping[Any, Any] = MappingProxyType({})
 MAX_SIDE = 2**31 - 1
 # The rest of a stat, in one column: mode, link count, owner, group, blocks, and the time of access in nanoseconds.
 ACCESS = struct.Struct("<IIIIQq")
@@ -269,7 +272,7 @@ class Folder:
     rules: str | None = None
     version: int = 0
     digest: int = 0
-    tally: dict[TallyKey, int] = field(default_factory=dict)
+    tally: Mapping[TallyKey, int] = field(default_factory=lambda: NOTHING)
     error: str | None = None
     volume: int | None = None  # of an anchor on a local disk; see Disk.volume
     is_loop: bool = False  # a link that is not entered, since it leads to a folder above itself or `is_cut`

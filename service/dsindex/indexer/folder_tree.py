@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
-from dsindex.model import File, Folder, Identity, Kind, Link, Stamp, State
+from dsindex.model import File, Folder, Kind, Link, Stamp, State
 from dsindex.store import folders
 from dsindex.store.database import Database
 
@@ -31,7 +32,7 @@ class FolderTree:
     def __init__(self, db: Database, now: Callable[[], float]) -> None:
         self.db, self._now = db, now
         self.nodes: dict[str, Node] = {}
-        self._by_inode: dict[Identity, int] = {}
+        self._by_inode: defaultdict[int, dict[int, int]] = defaultdict(dict)  # folder ids, for each device
         self._gone: list[_Gone] = []
         self.turn = asyncio.Lock()
         self.written_at = now()
@@ -46,9 +47,9 @@ class FolderTree:
             self.nodes[node.path] = node
             parent_path, name = os.path.split(node.path)
             if name and (parent := self.nodes.get(parent_path)):
-                node.parent, parent.children[name] = parent, node
+                parent.adopt(name, node)
             if node.stamp:
-                self._by_inode[node.stamp.identity] = node.id
+                self._by_inode[node.stamp.device][node.stamp.inode] = node.id
 
     async def open_root(self, root: Root) -> None:
         if root.path not in self.nodes:
@@ -57,7 +58,7 @@ class FolderTree:
                 await folders.commit(self.db, 0, folders.Change(new_folders=[node]))
             self.nodes[root.path] = node
         root.top = self.nodes[root.path]
-        self._detach(root.top)
+        root.top.leave_parent()
         root.serve(root.top)
         root.fell_behind(root.top)
 
@@ -70,7 +71,7 @@ class FolderTree:
 
     def twin(self, node: Node, stamp: Stamp) -> int | None:
         """The id of another folder with this inode: the same one before a move, or seen through a link."""
-        twin = self._by_inode.get(stamp.identity)
+        twin = self._by_inode[stamp.device].get(stamp.inode)
         return None if twin == node.id else twin
 
     async def seed(self, node: Node, twin: int) -> None:
@@ -110,20 +111,21 @@ class FolderTree:
             if listed:
                 rules, mount = node.root.classifier.digest, node.mounted_on.point
                 change.listed = Folder(node.id, node.path, node.real, node.is_link, mount, listed, rules)
-                change.listed.volume = node.health.volume
+                change.listed.volume = node.health.volume if node.is_anchor else None
             await self._commit(node, change)
             for name in change.delete if node.stranded else ():
                 node.strand(name, None)
             for child in dropped:
                 self._drop(child)
             for name, child in arriving.items():
-                child.parent, node.children[name], self.nodes[child.path] = node, child, child
+                node.adopt(name, child)
+                self.nodes[child.path] = child
                 node.root.serve(child)
                 node.root.fell_behind(child)
             has_shards = any(file.kind == _SHARD for file in put)
             if change.delete or has_shards:
-                node.shard_changes.seen += 1
-            may_have_lost_shards = change.delete and node.shard_changes.read is not None
+                node.shard_changes += 1
+            may_have_lost_shards = change.delete and node.shard_changes_read is not None
             if has_shards or may_have_lost_shards or any(file.state in _TO_BE_READ for file in put):
                 node.root.fell_behind(node)
 
@@ -143,8 +145,8 @@ class FolderTree:
         """Delete the rows of folders that have been gone for long enough."""
         if due := [gone for gone in self._gone if self._now() - gone.at > _GRACE_S]:
             for gone in due:
-                if gone.stamp and self._by_inode.get(gone.stamp.identity) == gone.id:
-                    del self._by_inode[gone.stamp.identity]
+                if gone.stamp and self._by_inode[gone.stamp.device].get(gone.stamp.inode) == gone.id:
+                    del self._by_inode[gone.stamp.device][gone.stamp.inode]
             await folders.purge(self.db, [gone.id for gone in due])
             del self._gone[: len(due)]
 
@@ -164,11 +166,11 @@ class FolderTree:
         node.tally, node.digest, node.version = counted.tally, counted.digest, node.version + 1
         if (listed := change.listed) and listed.stamp:
             node.stamp, node.rules, node.mount, node.volume = listed.stamp, listed.rules, listed.mount, listed.volume
-            self._by_inode[listed.stamp.identity] = node.id
+            self._by_inode[listed.stamp.device][listed.stamp.inode] = node.id
         node.root.totals.update(node.totals())
 
     def _drop(self, top: Node) -> None:
-        self._detach(top)
+        top.leave_parent()
         for node in top.subtree():
             if self.nodes.get(node.path) is node:
                 del self.nodes[node.path]
@@ -178,10 +180,5 @@ class FolderTree:
                 node.root.totals.subtract(node.totals())
                 node.root.outages.discard(node)
                 node.root.stranded.discard(node)
+                node.root.failing_since.pop(node, None)
                 node.root.watch.drop(node)
-
-    @staticmethod
-    def _detach(node: Node) -> None:
-        if node.parent:
-            node.parent.children.pop(os.path.basename(node.path), None)
-            node.parent = None

@@ -3,7 +3,6 @@
 Queries, events, polls and the first index differ only in their goals. The steps are the same.
 """
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -57,17 +56,16 @@ class Goal:
     def next_step(self, node: Node) -> Step | None:
         if not node.served or (node.parent and node.parent.why_offline):
             return None
-        health, freshness = node.health, node.freshness
-        if node.is_anchor and (health.probed_at < self.folders_since or not (health.identity or health.outage)):
+        freshness = node.freshness
+        if node.is_anchor and (node.health.probed_at < self.folders_since or not (node.health.identity or node.outage)):
             return Step.PROBE
-        if health.outage:
+        if node.outage:
             return None
         if not (node.is_listed or node.error) or freshness.checked_at < self.folder_need(node):
             return Step.CHECK
         if freshness.listed_at < self.listing_need(node):
             return Step.CHECK
-        oldest_event = min(freshness.cleaning_since, next(iter(freshness.dirty.values()), math.inf))
-        if oldest_event <= self.events_before:
+        if (marks := node.root.dirty.get(node)) and marks.oldest <= self.events_before:
             return Step.CLEAN
         if freshness.retried_at < self.folders_since and (node.stranded or node.has_failed_files):
             return Step.RETRY
@@ -97,8 +95,8 @@ class Goal:
     def lacks_shards(self, node: Node) -> bool:
         if not self.shards:
             return False
-        changes = node.shard_changes
-        return node.count((Kind.SHARD,)) > 0 if changes.read is None else changes.read < changes.seen
+        read = node.shard_changes_read
+        return node.count((Kind.SHARD,)) > 0 if read is None else read < node.shard_changes
 
     @property
     def unread_states(self) -> tuple[int, ...]:

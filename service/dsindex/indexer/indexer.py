@@ -220,7 +220,7 @@ class Indexer:
         else:
             with suppress(Unavailable):
                 await self._passes.settle([target], Patience("folders", 2.0))
-            doomed = [node for node in target._replace(recursive=True).trail().folders if node.health.outage]
+            doomed = [node for node in target._replace(recursive=True).trail().folders if node.outage]
             if not doomed:
                 raise Invalid(f"Nothing at {path} is offline, and what is served would only be indexed again.")
         images = 0

@@ -1,16 +1,19 @@
-"""The live state of one folder. Only the event loop touches it."""
+"""The live state of one folder. Only the event loop touches it.
+
+A dataset may have 100,000 folders, so what few of them need is made only when it is needed.
+"""
 
 import asyncio
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from dsindex.kinds import KINDS
-from dsindex.model import Folder, Identity, Kind, State
+from dsindex.model import NOTHING, Folder, Identity, Kind, State
 
 from .drive import Drive
 from .drive.failures import Shortage, is_shortage
@@ -67,20 +70,33 @@ class Freshness:
     merged: tuple[int, int] | None = None  # the digest of a listing, and the folder's version when it matched that
     changed_at: float = NEVER
     all_swept_at: float = NEVER
-    _swept_later: dict[Group, float] | None = None  # A dataset may have 100,000 folders, and most need none.
+    _swept_later: Mapping[Group, float] = field(default_factory=lambda: NOTHING)
     sweep: Sweep | None = None
-    read_after: dict[object, str] = field(default_factory=dict)
-    # Names that events pointed at, oldest first; and the oldest of those being looked at right now.
-    dirty: dict[str, float] = field(default_factory=dict)
-    cleaning_since: float = math.inf
+    read_after: Mapping[object, str] = field(default_factory=lambda: NOTHING)
 
     def swept_at(self, group: Group) -> float:
-        return self._swept_later.get(group, self.all_swept_at) if self._swept_later else self.all_swept_at
+        return self._swept_later.get(group, self.all_swept_at)
 
     def note_swept(self, groups: Collection[Group], as_of: float) -> None:
         times = {group: max(self.swept_at(group), as_of if group in groups else NEVER) for group in GROUPS}
         self.all_swept_at = min(times.values())
-        self._swept_later = {group: at for group, at in times.items() if at > self.all_swept_at} or None
+        self._swept_later = {group: at for group, at in times.items() if at > self.all_swept_at} or NOTHING
+
+    def note_read(self, what: object, after: str) -> None:
+        """Where to go on reading new files. An empty name is the beginning."""
+        self.read_after = {key: name for key, name in {**self.read_after, what: after}.items() if name} or NOTHING
+
+
+@dataclass
+class Marks:
+    """The names in a folder that events pointed at, oldest first; and the oldest of those being looked at right now."""
+
+    names: dict[str, float] = field(default_factory=dict)
+    cleaning_since: float = math.inf
+
+    @property
+    def oldest(self) -> float:
+        return min(self.cleaning_since, next(iter(self.names.values()), math.inf))
 
 
 @dataclass(slots=True)
@@ -90,17 +106,8 @@ class Health:
     identity: Identity | None = None
     outage: str | None = None
     probed_at: float = NEVER
-    failing_since: float = math.inf  # of any folder: when a query first met its failed files
     volume: int | None = None
     mount_changes: int = -1  # `Mounts.changes` when it was last made sure of
-
-
-@dataclass(slots=True)
-class ShardChanges:
-    """How often a folder's shards may have changed, and how many of those times have been dealt with."""
-
-    seen: int = 0
-    read: int | None = None
 
 
 @dataclass(eq=False, slots=True)
@@ -108,17 +115,28 @@ class Node(Folder):
     """A folder's place in the tree. `root` and `mounted_on` are set while some root serves it."""
 
     parent: "Node | None" = None
-    children: dict[str, "Node"] = field(default_factory=dict)
+    children: Mapping[str, "Node"] = field(default_factory=lambda: NOTHING)
     root: "Root" = field(init=False)
     mounted_on: Mount = field(init=False)
     served: bool = False
     waiters: int = 0
     freshness: Freshness = field(default_factory=Freshness)
-    health: Health = field(default_factory=Health)
-    shard_changes: ShardChanges = field(default_factory=ShardChanges)
+    _health: Health | None = None
+    # How often its shards may have changed, and how many of those times have been dealt with.
+    shard_changes: int = 0
+    shard_changes_read: int | None = None
     detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
     has_tried_traits: bool = False  # What is still lacking then is tried again at the next start.
     stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
+
+    @property
+    def health(self) -> Health:
+        self._health = self._health or Health()
+        return self._health
+
+    @property
+    def outage(self) -> str | None:
+        return self._health.outage if self._health else None
 
     @property
     def lock(self) -> asyncio.Lock:
@@ -146,7 +164,7 @@ class Node(Folder):
     def why_offline(self) -> str | None:
         if not self.root.outages:
             return None
-        return next((node.health.outage for node in self.lineage() if node.health.outage), None)
+        return next((node.outage for node in self.lineage() if node.outage), None)
 
     @property
     def attribute_cache_s(self) -> float:
@@ -191,6 +209,15 @@ class Node(Folder):
         elif self.stranded and self.stranded.pop(name, None) and not self.stranded:
             self.root.stranded.discard(self)
 
+    def adopt(self, name: str, child: "Node") -> None:
+        children = self.children if isinstance(self.children, dict) else {}
+        child.parent, children[name], self.children = self, child, children
+
+    def leave_parent(self) -> None:
+        if self.parent and isinstance(siblings := self.parent.children, dict):
+            siblings.pop(os.path.basename(self.path), None)
+        self.parent = None
+
     def lineage(self) -> Iterator["Node"]:
         node: Node | None = self
         while node:
@@ -221,11 +248,11 @@ class Node(Folder):
 
     def mark_dirty(self, name: str, *, settled: bool = True) -> None:
         """`settled` is false while the writer still has the file open."""
-        self.freshness.dirty.setdefault(name, self.root.now())
-        if len(self.freshness.dirty) > _MAX_DIRTY_NAMES:
-            self.freshness.dirty = {}
+        names = self.root.dirty.setdefault(self, Marks()).names
+        names.setdefault(name, self.root.now())
+        if len(names) > _MAX_DIRTY_NAMES:
+            names.clear()
             self.doubt(below=False)
-        self.root.dirty.add(self)
         self.root.stirred.set()
         if settled:
             self.root.settled.set()
@@ -235,7 +262,7 @@ class Node(Folder):
         now = self.root.now()
         for node in self.subtree() if below else [self]:
             node.freshness.doubted_at = now
-            node.shard_changes.seen += 1
+            node.shard_changes += 1
         self.root.fell_behind(self)
 
     def set_error(self, error: str | None) -> None:

@@ -5,7 +5,6 @@ A pass is a task of its own. It goes on when its caller's time runs out, and a r
 """
 
 import asyncio
-import math
 import secrets
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -147,14 +146,14 @@ class Passes:
 
     async def _outwait_failures(self, node: Node, need: Goal) -> None:
         """A complete answer is better than a flagged one, so an error that is new gets some time to pass."""
-        health, now = node.health, node.root.now
+        now = node.root.now
         while node.has_failed_files and node.served and not (node.why_offline or node.stranded):
-            health.failing_since = min(health.failing_since, now())
-            if now() > health.failing_since + FAILURE_PATIENCE_S:
+            since = node.root.failing_since.setdefault(node, now())
+            if now() > since + FAILURE_PATIENCE_S:
                 return
             await node.root.host.clock.sleep(_RETRY_S)
             await self._reconciler.reach(node, replace(need, folders_since=now()))
-        health.failing_since = math.inf
+        node.root.failing_since.pop(node, None)
 
     async def _walk(self, targets: Sequence[Target]) -> None:
         async def visit(item: Target | _Visit) -> Iterable[Target | _Visit]:

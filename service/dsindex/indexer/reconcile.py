@@ -104,24 +104,24 @@ class Reconciler:
             raise
 
     async def _clean(self, node: Node, goal: Goal) -> None:
-        freshness = node.freshness
-        marks = iter(freshness.dirty.items())
-        taken = dict(islice(marks, node.drive.page_size(Work.NAMED_FILES)))
-        freshness.dirty, freshness.cleaning_since = dict(marks), min(taken.values())
+        marks, is_watched = node.root.dirty[node], node.freshness.watched
+        names = iter(marks.names.items())
+        taken = dict(islice(names, node.drive.page_size(Work.NAMED_FILES)))
+        marks.names, marks.cleaning_since = dict(names), min(taken.values())
         try:
             known = await files.named(self._db, node.id, list(taken), content=True)
             rows = [known.get(name) or File(name, Kind.OTHER) for name in taken]
             if node.file_system.inodes is Inodes.ARBITRARY and not node.file_system.has_ctime:
                 rows = [row._replace(ctime_ns=None) for row in rows]  # the event is all the evidence there may be
             events_ns = {} if node.file_system.has_ctime else _on_the_wall_clock(taken, node.root.now())
-            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not freshness.watched, events_ns=events_ns)
+            await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not is_watched, events_ns=events_ns)
             if len({name.casefold() for name in taken}) < len(taken) and node.file_system.may_ignore_case:
                 node.doubt(below=False)  # where case is ignored, a renamed file still answers to its old name
         except Unavailable:
-            freshness.dirty = taken | {name: at for name, at in freshness.dirty.items() if name not in taken}
+            marks.names = taken | {name: at for name, at in marks.names.items() if name not in taken}
             raise
         finally:
-            freshness.cleaning_since = math.inf
+            marks.cleaning_since = math.inf
 
     async def _sweep(self, node: Node, goal: Goal) -> None:
         freshness, now, groups = node.freshness, node.root.now(), goal.unswept(node)
@@ -147,15 +147,16 @@ class Reconciler:
 
     async def _read(self, node: Node, goal: Goal) -> None:
         freshness, key, limit = node.freshness, (goal.kinds, goal.headers), node.drive.page_size(Work.NEW_FILES)
-        after, kinds = freshness.read_after.pop(key, ""), {*goal.kinds, Kind.LINK}
+        after, kinds = freshness.read_after.get(key, ""), {*goal.kinds, Kind.LINK}
+        freshness.note_read(key, "")
         rows = await files.page(self._db, node.id, after, limit, kinds=kinds, states=goal.unread_states, content=True)
         # These files were passed over by the sweeps, on the promise that they would be looked at afterwards.
         promised = max(map(freshness.swept_at, GROUPS))
         is_fresh = node.root.now() - node.attribute_cache_s < promised
         if await self._inspect(node, goal, rows, Work.NEW_FILES, fresh=is_fresh, yields=goal.background):
-            freshness.read_after[key] = after
+            freshness.note_read(key, after)
         elif len(rows) == limit:
-            freshness.read_after[key] = rows[-1].name
+            freshness.note_read(key, rows[-1].name)
 
     async def _named(self, node: Node, goal: Goal, names: Sequence[str]) -> None:
         if node.served and not node.why_offline:
@@ -190,7 +191,7 @@ class Reconciler:
         if stranded := await files.named(self._db, node.id, list(node.stranded or ())):
             await self._inspect(node, goal, list(stranded.values()), Work.NAMED_FILES, fresh=True)
         if node.has_failed_shards:
-            node.shard_changes.seen += 1
+            node.shard_changes += 1
             node.root.fell_behind(node)
         node.freshness.retried_at = started
 
@@ -213,8 +214,7 @@ class Reconciler:
         """Outside the folder's lock and the drive's threads, so that big shards never delay images."""
         if not node.served:
             return
-        changes = node.shard_changes
-        seen_before = changes.seen
+        seen_before = node.shard_changes
         try:
             if not node.why_offline:
                 await self._shards.refresh(node)
@@ -222,7 +222,7 @@ class Reconciler:
                 return
         except OSError as error:
             await health.blame(self._db, node, error)
-        changes.read = max(changes.read or 0, seen_before)
+        node.shard_changes_read = max(node.shard_changes_read or 0, seen_before)
 
 
 def _on_the_wall_clock(times: Mapping[str, float], now: float) -> dict[str, int]:

@@ -12,7 +12,7 @@ from dsindex.settings import RootSettings
 from .drive import Drive, Host
 from .drive.mounts import Mount
 from .mesh import Mesh
-from .node import Node
+from .node import Marks, Node
 
 
 class Watch(Protocol):
@@ -45,8 +45,9 @@ class Root:
         self.operations: Counter[str] = Counter()
         self.outages: set[Node] = set()
         self.stranded: set[Node] = set()
+        self.failing_since: dict[Node, float] = {}  # when a query first met a folder's failed files
         self.mesh = Mesh(self.path)
-        self.dirty: set[Node] = set()
+        self.dirty: dict[Node, Marks] = {}
         self.stirred, self.settled = asyncio.Event(), asyncio.Event()
         self.queries = self.files_read = self.events_lost = 0
         self.was_ready = self.is_stopped = False

@@ -77,7 +77,7 @@ class RootRunner:
     @property
     def state(self) -> Literal["indexing", "ready", "offline"]:
         root = self.root
-        if root.top.health.outage:
+        if root.top.outage:
             return "offline"
         # Files left unread on an inner drive that is away can't be waited for.
         if len(self._backlog) or root.dirty or (root.totals["pending"] and not root.outages):
@@ -91,7 +91,7 @@ class RootRunner:
 
     def status(self) -> RootStatus:
         root, now = self.root, self.root.now()
-        pending = root.totals["pending"] + sum(len(node.freshness.dirty) for node in root.dirty) + len(self._backlog)
+        pending = root.totals["pending"] + sum(len(marks.names) for marks in root.dirty.values()) + len(self._backlog)
         pending += root.totals["put_off"] if video.HAS_READER else 0
         then, read_then = self._files_read_at[0]
         rate = (root.files_read - read_then) / max(now - then, 0.1)
@@ -115,7 +115,7 @@ class RootRunner:
             last_sweep_age_s=self._swept_at and round(now - self._swept_at, 3),
             events_lost=root.events_lost,
             offline_folders=sorted(node.path for node in root.outages),
-            last_error=next((node.health.outage for node in root.outages), None) or root.last_error,
+            last_error=next((node.outage for node in root.outages), None) or root.last_error,
             drive_operations={name: root.operations[name] for name in ("stat", "list", "open")},
         )
 
@@ -138,10 +138,10 @@ class RootRunner:
         async def clean(node: Node) -> Iterable[Node]:
             await self._reconciler.reach(node, goal)
             if not node.served or node.why_offline:
-                node.freshness.dirty = {}  # all of it is in doubt when the drive returns
+                root.dirty[node].names.clear()  # all of it is in doubt when the drive returns
             # Names that a query is looking at come back if it can't store what it finds.
-            if not node.freshness.dirty and node.freshness.cleaning_since == math.inf:
-                root.dirty.discard(node)
+            if root.dirty[node].oldest == math.inf:
+                del root.dirty[node]
             return ()
 
         await fan_out(list(root.dirty), clean, lambda: root.workers)
@@ -155,12 +155,12 @@ class RootRunner:
 
         async def check(node: Node) -> Iterable[Node]:
             # A folder that the backlog has yet to reach is left to it.
-            if node.freshness.checked_at > NEVER or node.health.outage:
+            if node.freshness.checked_at > NEVER or node.outage:
                 await self._reconciler.reach(node, goal)
             return node.children.values()
 
         await fan_out([self.root.top], check, lambda: self.root.workers)
-        if not self.root.top.health.outage:
+        if not self.root.top.outage:
             self._checked_at = started
         if was_idle and not self.root.outages:  # or the time was spent waiting, not working
             await self._sleep(_REST_PER_WORK * (self.root.now() - started) - self.root.settings.poll_interval)

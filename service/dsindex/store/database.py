@@ -46,7 +46,7 @@ class Database:
 
     async def __aenter__(self) -> "Database":
         self._writer = await self._connect(
-            f"synchronous = NORMAL; PRAGMA cache_size = -8192; PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES // 4}"
+            f"synchronous = NORMAL; PRAGMA cache_size = -4096; PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES // 4}"
         )
         for _ in range(_READERS):
             reader = await self._connect("query_only = ON")

@@ -58,7 +58,7 @@ async def load(db: Database) -> list[Folder]:
 def _add_tallies(folders: dict[int, Folder], rows: Rows) -> None:
     for folder_id, kind, state, linked, count, digest in rows:
         if folder := folders.get(folder_id):
-            folder.tally[TallyKey(kind, state, bool(linked))] = count
+            folder.tally = {**folder.tally, TallyKey(kind, state, bool(linked)): count}
             folder.digest += digest
 
 

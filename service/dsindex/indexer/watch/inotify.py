@@ -78,7 +78,7 @@ class InotifyWatch:
         try:
             (self._cookies / name).touch()
             (self._cookies / name).unlink()
-            while not arrived.is_set() and not self._root.top.health.outage:
+            while not arrived.is_set() and not self._root.top.outage:
                 if not reader.is_alive() or time.monotonic() > deadline:
                     raise TimeoutError(errno.ETIMEDOUT, "the observer has stopped")
                 with suppress(TimeoutError):
