@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from . import own
-from .errors import DataChanged, NotFound
+from .errors import OUTSIDE, DataChanged, NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
 from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Json, Policy, Sync, Video
@@ -298,7 +298,7 @@ class Client:
         """A link from outside may lead into a root."""
         resolved, real = list(sent), cache(os.path.realpath)
         for number, key in enumerate(sent if misses else ()):
-            if misses.get(key) == "outside every root":
+            if misses.get(key) == OUTSIDE:
                 dir, name = os.path.split(absolute(paths[number]))
                 resolved[number] = self._paths.to_daemon(os.path.join(real(dir), name))
         return resolved

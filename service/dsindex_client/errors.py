@@ -1,5 +1,8 @@
 """Everything that the client raises. Callers never see a socket or HTTP error."""
 
+# The daemon's words for a path that no root holds.
+OUTSIDE = "outside every root"
+
 
 class DsindexError(Exception):
     """The base of all client errors. The text says what happened and what to do."""

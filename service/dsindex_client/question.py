@@ -6,7 +6,7 @@ The daemon knows a root by the path that it was given and by its real path, and 
 import os
 from collections.abc import Iterator, Mapping
 
-from .errors import BadRequest, NotFound
+from .errors import OUTSIDE, BadRequest, NotFound
 from .paths import PathMap, absolute, join
 from .records import Filters, Json
 from .transport import Transport
@@ -55,7 +55,7 @@ class Question:
 
     def _resolve_or_raise(self, error: NotFound) -> None:
         """A link from outside may lead into a root."""
-        if self._is_resolved or "outside every root" not in str(error):
+        if self._is_resolved or OUTSIDE not in str(error):
             raise error
         real = {parameter: self._paths.to_daemon(os.path.realpath(dir)) for parameter, dir in self._asked.items()}
         if real == self._sent:

@@ -5,6 +5,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from layer.programs import command, fill, run
 
 READ = "show(open('0.txt').read(), os.path.getsize('0.png'), os.path.exists('9.txt'), len(open('0.png', 'rb').read()))"
@@ -78,6 +80,18 @@ def test_stale_caches_get_one_warning_with_a_command_that_names_them(polled, cat
     (warning, _) = run("[os.stat(name) for name in glob.glob('*flux.npz')]", cats, polled.url).stderr.splitlines()
     assert "2 stale caches" in warning
     assert polled.run(*warning.split("run: dsindex ")[1].split()).stdout.count("_flux.npz") == 2
+
+
+@pytest.mark.parametrize("spelling", ["real", "a link from outside"])
+def test_stale_caches_are_warned_of_however_their_folder_is_spelled(serve, tmp_path, spelling):
+    cats = fill(tmp_path / "real/cats")
+    shutil.copy(cats / "0.npz", cache := cats / "0_0030x0020_flux.npz")
+    os.utime(cache, (1, 1))
+    for link in "the served name of the root", "a link from outside":
+        (tmp_path / link).symlink_to("real")
+    daemon = serve(tmp_path / "the served name of the root")
+    source = f"os.stat({str(tmp_path / spelling / 'cats' / cache.name)!r})"
+    assert "1 stale cache" in run(source, cats, daemon.url).stderr
 
 
 def test_a_script_gets_the_client_under_the_launcher(polled, cats, tmp_path):

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from typing import TypeVar
 
 from ..client import Client
@@ -21,7 +22,7 @@ _T = TypeVar("_T")
 
 
 class Daemon:
-    """Each `dir` is a path as the daemon sees it. Methods raise DsindexError."""
+    """Each `dir` is an absolute path on this host. Methods raise DsindexError."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._failure = run, ""
@@ -95,12 +96,12 @@ def topic_of(error: DsindexError) -> str:
 
 class _Client(Client):
     def count(self, dir: str, kind: str, sync: Sync) -> int:
-        *_, last = self._http.lines("/v1/facts", {"dir": dir, "sync": sync, "kinds": "none", "details": True})
+        *_, last = self._about(dir).lines("/v1/facts", {"sync": sync, "kinds": "none", "details": True})
         return int(last.get("counts", {}).get(kind, 0))
 
     def facts(self, dir: str, kinds: Sequence[str], sync: Sync, details: bool) -> Iterator[Json]:
-        query = {"dir": dir, "sync": sync, "kinds": ",".join(kinds) or "none", "details": details}
-        for page in self._http.lines("/v1/facts", query):
+        query = {"sync": sync, "kinds": ",".join(kinds) or "none", "details": details}
+        for page in self._about(dir).lines("/v1/facts", query):
             for entry in page.get("entries", ()):
                 if "key_set" in entry:
                     entry["keys"] = page["key_sets"][str(entry["key_set"])]
@@ -108,12 +109,12 @@ class _Client(Client):
 
     def stale_caches(self, dir: str, cache_dir: str) -> Iterator[str]:
         apart = cache_dir if cache_dir != dir else None
-        query = {"dir": dir, "recursive": False, "cache_dir": apart, "kind": "stale_cache", "limit": 0}
-        if not self._http.call("GET", "/v1/problems", query)["counts"].get("stale_cache"):
+        ask = partial(self.problems, dir, recursive=False, cache_dir=apart, kind="stale_cache")
+        if not ask(limit=0)["counts"].get("stale_cache"):
             return
         page: Json = {"next": None}
         while True:
-            page = self._http.call("GET", "/v1/problems", query | {"limit": 10_000, "cursor": page["next"]})
-            yield from (problem["path"][len(cache_dir) :].lstrip("/\\") for problem in page["problems"])
+            page = ask(limit=10_000, cursor=page["next"])
+            yield from (os.path.basename(problem["path"]) for problem in page["problems"])
             if not page["next"]:
                 return

@@ -5,6 +5,7 @@ import time
 
 from ..errors import DsindexError
 from ..paths import absolute, join
+from ..records import Json
 from .daemon import Daemon
 
 # Until the daemon has told its own, these are the signs of a dataset.
@@ -20,7 +21,7 @@ class Roots:
         self._daemon = daemon
         self.kinds = {ending: kind for kind, endings in _FIRST_KINDS.items() for ending in endings.split()}
         self.served: dict[str, bool] = {}
-        self._prefixes: dict[str, str] | None = None  # each spelling of a root -> the one that the daemon takes
+        self._prefixes: tuple[str, ...] | None = None
         self._shares: tuple[str, ...] = ()
         self._real_paths: dict[str, str] = {}
         self._retry_at, self._has_insisted = 0.0, False
@@ -34,17 +35,12 @@ class Roots:
         if len(self.served) > _MAX_REMEMBERED:
             self.served.clear()
             self._real_paths.clear()
-        is_served = self.served[dir] = bool(self._in_root(dir) or self._in_root(self._real_path(dir)))
+        is_served = self.served[dir] = self._leads_into(self._prefixes or (), dir)
         return is_served
-
-    def on_daemon(self, dir: str) -> str | None:
-        """The daemon's name for where `dir` leads now. A link from outside may lead into a root."""
-        return self._in_root(dir) or self._in_root(os.path.realpath(dir))
 
     def is_on_share(self, dir: str) -> bool:
         """A folder that the daemon sees under another path may be a share to us, and a disk to it."""
-        path = self._in_root(dir) or self._in_root(self._real_path(dir))
-        return bool(path and join(path).startswith(self._shares)) or self._daemon.to_daemon(dir) != absolute(dir)
+        return self._leads_into(self._shares, dir) or self._daemon.to_daemon(dir) != absolute(dir)
 
     def _load(self, insist: bool) -> None:
         try:
@@ -55,16 +51,16 @@ class Roots:
         for root in roots:
             for kind, endings in root.get("extensions", {}).items():
                 self.kinds.update(dict.fromkeys(endings, kind))
-        self._shares = tuple(join(root["path"]) for root in roots if not root.get("local"))
-        spellings = ((root.get(key), root["path"]) for key in ("real_path", "path") for root in roots)
-        self._prefixes = {join(spelling): join(path) for spelling, path in spellings if spelling}
+        self._shares = _spellings([root for root in roots if not root.get("local")])
+        self._prefixes = _spellings(roots)
 
-    def _in_root(self, dir: str) -> str | None:
-        path = join(self._daemon.to_daemon(dir))
-        for prefix, root in (self._prefixes or {}).items():
-            if path.startswith(prefix):
-                return (root + path[len(prefix) :])[:-1] or root
-        return None
+    def _leads_into(self, roots: tuple[str, ...], dir: str) -> bool:
+        """A link from outside may lead into a root."""
+
+        def is_inside(path: str) -> bool:
+            return join(self._daemon.to_daemon(path)).startswith(roots)
+
+        return is_inside(dir) or is_inside(self._real_path(dir))
 
     def _real_path(self, dir: str) -> str:
         """As `os.path.realpath`, for one call a folder."""
@@ -75,3 +71,7 @@ class Roots:
             path = os.path.join(self._real_path(parent), name)
             self._real_paths[dir] = os.path.realpath(path) if os.path.islink(path) else os.path.normpath(path)
         return self._real_paths[dir]
+
+
+def _spellings(roots: list[Json]) -> tuple[str, ...]:
+    return tuple(join(root[key]) for root in roots for key in ("path", "real_path") if root.get(key))

@@ -144,17 +144,8 @@ class SetUp(View):
             watch = layer.watches.watch(dir)
         # So ranks share a sync, but a script's second trainer sees what its first one wrote.
         since_ns = self._synced_ns.get(dir, self._started_ns)
-
-        def fetch(path: str) -> Table:
-            path = layer.daemon.to_daemon(path)
-            return layer.daemon.table(path, self._kinds, layer.run.sync, watch, details=False, since_ns=since_ns)
-
         try:
-            return fetch(dir)
-        except NotFound:
-            if (resolved := os.path.realpath(dir)) == dir:
-                raise
-            return fetch(resolved)  # A link from outside may lead into a root.
+            return layer.daemon.table(dir, self._kinds, layer.run.sync, watch, details=False, since_ns=since_ns)
         finally:
             self._synced_ns[dir] = time.monotonic_ns()
 

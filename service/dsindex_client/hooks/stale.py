@@ -1,11 +1,10 @@
 """Warn, once in a run, that the trainer is about to use caches that the index knows to be stale."""
 
-import os
 import shlex
 from collections.abc import Iterable
 from contextlib import suppress
 
-from ..errors import DsindexError, NotFound
+from ..errors import DsindexError
 from .daemon import Daemon
 from .run import Run
 
@@ -31,7 +30,7 @@ class StaleCaches:
             self._stale[dir] = set()
             for image_dir in self._image_dirs.get(dir, [dir]):
                 with suppress(DsindexError):
-                    self._stale[dir].update(self._ask(image_dir, dir))
+                    self._stale[dir].update(self._daemon.stale_caches(image_dir, dir))
         if self._stale[dir] and (used := self._stale[dir].intersection(names)):
             self._used.setdefault(dir, set()).update(used)
 
@@ -49,13 +48,6 @@ class StaleCaches:
             caches = f"{count:,} stale cache{'s' * (count != 1)}"
             message = f"The trainer is about to use {caches}, made before a source or caption changed."
             self._run.say_once("stale", f"warning: {message} To name them, run: {shown}")
-
-    def _ask(self, image_dir: str, dir: str) -> Iterable[str]:
-        to_daemon = self._daemon.to_daemon
-        try:
-            return self._daemon.stale_caches(to_daemon(image_dir), to_daemon(dir))
-        except NotFound:
-            return self._daemon.stale_caches(to_daemon(os.path.realpath(image_dir)), to_daemon(os.path.realpath(dir)))
 
 
 def _command(image_dir: str, dir: str) -> str:

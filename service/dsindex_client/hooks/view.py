@@ -105,7 +105,7 @@ class Cautious(View):
         credit_s = shelf.waited_s + max(0, allowance_s - self._spent_s)
         if shelf.names is None and credit_s >= _REQUEST_S:
             self._spent_s += _REQUEST_S
-            shelf.names = self._layer.daemon.count(self._on_daemon(place.dir), place.kind or "none")
+            shelf.names = self._layer.daemon.count(place.dir, place.kind or "none")
         cost_s = _REQUEST_S + (shelf.names or 0) * _NAME_S
         shelf.unpaid_s = cost_s - (credit_s - shelf.waited_s)
         if cost_s <= credit_s:
@@ -126,9 +126,4 @@ class Cautious(View):
             return None
         sync: Sync = "exact" if place.shelf.fetches or layer.writes.may_be_unindexed() else layer.run.sync
         kinds, since_ns = [place.kind or "none"], time.monotonic_ns()
-        return layer.daemon.table(self._on_daemon(place.dir), kinds, sync, watch, details=True, since_ns=since_ns)
-
-    def _on_daemon(self, dir: str) -> str:
-        if (path := self._layer.roots.on_daemon(dir)) is None:
-            raise NotFound(f"{dir} no longer leads into a root.")
-        return path
+        return layer.daemon.table(place.dir, kinds, sync, watch, details=True, since_ns=since_ns)

@@ -21,7 +21,6 @@ from ..table import Facts
 from . import listings, musubi_caching, one_listing
 
 _CLASSES = ("ImageDataset", "VideoDataset")
-_RETRIEVERS = ("retrieve_latent_cache_batches", "retrieve_text_encoder_output_cache_batches")
 
 
 def patch(module: Any, layer: Layer) -> None:
@@ -36,7 +35,7 @@ def _patch_builder(module: Any, layer: Layer) -> None:
     if "training" not in signature.parameters:
         raise LookupError("it doesn't tell training from caching")
     datasets = sys.modules["musubi_tuner.dataset.image_video_dataset"]
-    require(datasets, *(f"{cls}.{name}" for cls in _CLASSES for name in _RETRIEVERS))
+    require(datasets, *(f"{cls}.{name}" for cls in _CLASSES for name in musubi_caching.RETRIEVERS))
     set_up = SetUp(layer, "musubi-tuner", kinds=("cache",))
 
     def build(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -61,7 +60,7 @@ def _patch_builder(module: Any, layer: Layer) -> None:
     listings.install(layer)
     one_listing.install()
     for cls in _CLASSES:
-        for retriever in _RETRIEVERS:
+        for retriever in musubi_caching.RETRIEVERS:
             wrap(getattr(datasets, cls), retriever, _list_again_from_drive)
     wrap(module, "generate_dataset_group_by_blueprint", build)
 

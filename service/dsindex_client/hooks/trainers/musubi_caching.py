@@ -27,7 +27,7 @@ _TEXTS = {
 }  # fmt: skip
 _LOOPS = {"encode_datasets": _LATENTS, "encode_datasets_framepack": _LATENTS, "process_text_encoder_batches": _TEXTS}
 _SCRIPTS = ("cache_latents.py", "fpack_cache_latents.py", "cache_text_encoder_outputs.py")
-_RETRIEVERS = ("retrieve_latent_cache_batches", "retrieve_text_encoder_output_cache_batches")
+RETRIEVERS = ("retrieve_latent_cache_batches", "retrieve_text_encoder_output_cache_batches")
 
 
 def patch(module: Any, layer: Layer) -> None:
@@ -60,7 +60,7 @@ def _run_loop(layer: Layer, name: str, original: Callable[..., Any], /, *args: A
                 existing, met = (given[f"all_cache_{each}_for_dataset"][number] for each in ("files", "paths"))
                 shorten = partial(_skip_texts, layer, undo, dataset, existing, met, bool(given.get("requires_content")))
             # Not before its turn: the clean-up after an earlier dataset may change what is cached.
-            for retriever in _RETRIEVERS:
+            for retriever in RETRIEVERS:
                 retrieve = partial(_retrieve, layer, shorten, getattr(dataset, retriever))
                 undo.enter_context(_replaced(dataset, retriever, retrieve))
         return original(*args, **kwargs)
