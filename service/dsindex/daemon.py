@@ -18,6 +18,7 @@ import uvicorn
 from .api.app import App
 from .api.common import Core
 from .check.problem_counts import ProblemCounts
+from .errors import StartupError, Unavailable
 from .indexer.drive import Host
 from .indexer.drive.cluster import Cluster
 from .indexer.drive.disk import Disk
@@ -25,7 +26,7 @@ from .indexer.drive.mounts import Mounts
 from .indexer.indexer import Indexer
 from .indexer.served import ServedRoots
 from .indexer.tasks import Clock
-from .model import StartupError, Status, Unavailable
+from .model import Status
 from .queries.sheets import SheetMaker
 from .settings import RootSettings, Settings, is_loopback
 from .store import index_file

@@ -5,8 +5,9 @@ import os
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
+from .errors import StartupError
 from .formats import caches, captions, images, shards, video
-from .model import Facts, Kind, StartupError
+from .model import Facts, Kind
 from .store.names import composed
 
 if TYPE_CHECKING:

@@ -19,50 +19,6 @@ ACCESS = struct.Struct("<IIIIQq")
 _Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
 
-class BadFile(Exception):
-    """The bytes were read, and are not what the name promises."""
-
-
-class TooLarge(BadFile):
-    """A caption or header is past its limit. The file itself may be sound."""
-
-
-class PutOff(Exception):
-    """A file's facts can't be had in passing. See `State.PUT_OFF`."""
-
-
-class Refusal(Exception):
-    """A question that gets no answer. The text says why, and what to do."""
-
-
-class Unknown(Refusal):
-    """No such path in the index."""
-
-
-class Invalid(Refusal):
-    """The parameters make no sense, or the trainer would reject them."""
-
-
-class Forbidden(Refusal):
-    """The daemon's settings don't allow it."""
-
-
-class Conflict(Refusal):
-    """The data is not what the caller's fingerprint describes."""
-
-
-class Unavailable(Refusal):
-    """No trustworthy answer yet. `code` is `not_ready`, `offline` or `index_unwritable`."""
-
-    def __init__(self, code: str, message: str, sync_id: str | None = None) -> None:
-        super().__init__(message)
-        self.code, self.sync_id = code, sync_id
-
-
-class StartupError(Exception):
-    """The daemon can't start. The text is one line with a next step."""
-
-
 # The four enums below are stored by number: add members, never renumber.
 class Kind(IntEnum):
     """`kinds.py` says how each kind of file is told and read."""
@@ -415,8 +371,3 @@ class Status:
 def from_json(record: type[_Record], values: Mapping[str, Any]) -> _Record:
     """From the daemon's answer, less any field that a newer daemon has added."""
     return record(**{each.name: values[each.name] for each in fields(record) if each.name in values})
-
-
-def counted(number: int, noun: str, nouns: str = "") -> str:
-    """`1 image`, `2,000 images`. Both forms may hold a verb."""
-    return f"{number:,} {noun if number == 1 else nouns or noun + 's'}"

@@ -13,7 +13,7 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from .model import StartupError
+from .errors import StartupError
 
 log = logging.getLogger(__name__)
 

@@ -32,11 +32,8 @@ def test_first_all_files_and_then_only_what_changed(serve, data):
     for name in "same.txt", "notes.md", ".hidden.png":
         write(data / name, "a cat")
     daemon = serve(data)
-    everything, top, sub = (
-        Follower(daemon, data),
-        Follower(daemon, data, recursive=False),
-        Follower(daemon, data / "sub"),
-    )
+    everything, top = Follower(daemon, data), Follower(daemon, data, recursive=False)
+    sub = Follower(daemon, data / "sub")
     assert everything() == dict.fromkeys(["edited.png", "gone.png", "same.png", "same.txt", "sub/a.png"], True)
     assert (len(top()), len(sub()), everything()) == (4, 1, {})
     write_image(data / "edited.png", 9, 9)

@@ -25,10 +25,8 @@ def first_answer_s(command, target, **env):
             connection.request("GET", target)
             return connection.getresponse().status == 200
 
-    started, options = (
-        time.perf_counter(),
-        {"cwd": Path(__file__).parent, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL},
-    )
+    options = {"cwd": Path(__file__).parent, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    started = time.perf_counter()
     with subprocess.Popen([*map(os.fspath, command), f"--port={port}"], env=clean_env(**env), **options) as process:
         try:
             wait_for(is_answered, every_s=0.005)

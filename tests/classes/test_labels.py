@@ -1,7 +1,7 @@
 import pytest
 
+from dsindex.errors import BadFile
 from dsindex.formats import labels
-from dsindex.model import BadFile
 
 NAMES = {"n01": "red fish", "n02": "shark, the big one", "n03": "crème hen"}
 

@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 
-from dsindex.model import StartupError
+from dsindex.errors import StartupError
 from dsindex.store import index_file
 from support.files import image_bytes, write, write_image, write_npz
 

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from dsindex.buckets import ABANDONED, Histogram, Params
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 from dsindex.queries.heavy import Lane
 from dsindex.trainers import build
 from support.daemon import wait_for

@@ -4,10 +4,10 @@ import asyncio
 
 import pytest
 
+from dsindex.errors import Unavailable
 from dsindex.indexer.goal import HEADERS, NAMES, SHARDS
 from dsindex.indexer.indexer import Want
 from dsindex.indexer.passes import Patience
-from dsindex.model import Unavailable
 from shards.builders import records
 from support.files import write, write_image, write_npz
 from support.stepping import in_loop, rigged, until

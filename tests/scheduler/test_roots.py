@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from dsindex.model import Unknown
+from dsindex.errors import Unknown
 from support.files import write_image
 from support.stepping import in_loop, rigged, until
 

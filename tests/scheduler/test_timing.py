@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dsindex.model import Unavailable
+from dsindex.errors import Unavailable
 from support.files import write_image
 from support.stepping import RecordingDisk, in_loop, rigged, until
 

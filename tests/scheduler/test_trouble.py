@@ -6,8 +6,9 @@ import os
 
 import pytest
 
+from dsindex.errors import Unavailable
 from dsindex.indexer.goal import EVERYTHING, SHARDS
-from dsindex.model import State, Unavailable
+from dsindex.model import State
 from shards.builders import records
 from support.files import write, write_image
 from support.stepping import RecordingDisk, SteppedClock, in_loop, rigged, until

@@ -8,10 +8,10 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from dsindex.errors import BadFile
 from dsindex.formats.shards.base import Damaged
 from dsindex.formats.shards.litdata import chunks
 from dsindex.formats.shards.litdata import index as litdata_index
-from dsindex.model import BadFile
 from shards.builders import LAYOUTS, chunk, chunk_set, item, picture, sizes
 
 SETS = {layout: chunk_set([5], layout) for layout in LAYOUTS}

@@ -4,8 +4,8 @@ import json
 import numpy as np
 import pytest
 
+from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches
-from dsindex.model import BadFile, TooLarge
 from dsindex.sidecars import sizes_from_names
 from support.files import write_npz, write_safetensors
 

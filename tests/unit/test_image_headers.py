@@ -7,8 +7,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 
+from dsindex.errors import BadFile
 from dsindex.formats.images import read_header
-from dsindex.model import BadFile
 from support.files import image_bytes
 
 XMP = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'

@@ -11,8 +11,8 @@ import safetensors
 import safetensors.numpy
 from PIL import Image, ImageCms, PngImagePlugin
 
+from dsindex.errors import BadFile
 from dsindex.formats import caches, images
-from dsindex.model import BadFile
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 

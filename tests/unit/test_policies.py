@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dsindex.buckets import Histogram, Params, optimal
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 from dsindex.trainers import build
 
 

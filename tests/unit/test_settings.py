@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from dsindex import settings
 from dsindex.cli import logs
 from dsindex.cli.main import build_app
-from dsindex.model import StartupError
+from dsindex.errors import StartupError
 from support.files import write
 
 

@@ -2,7 +2,8 @@
 
 import os
 
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 from dsindex.trainers.datasets.bucket_keys import bucketing_of
 from dsindex.trainers.musubi.buckets import POLICY
 

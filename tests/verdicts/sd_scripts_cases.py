@@ -5,7 +5,8 @@ import os
 
 import toml
 
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 from dsindex.trainers.datasets.bucket_keys import bucketing_of
 from dsindex.trainers.sd_scripts.buckets import POLICY
 

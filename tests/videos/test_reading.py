@@ -7,8 +7,8 @@ import random
 
 import pytest
 
+from dsindex.errors import BadFile, PutOff
 from dsindex.formats import video
-from dsindex.model import BadFile, PutOff
 from support.videos import FORMATS, decoded_frames, video_bytes, without_first_packets
 
 

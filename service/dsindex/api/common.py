@@ -12,12 +12,13 @@ from pydantic import BaseModel, Field
 from dsindex import trainers
 from dsindex.buckets import Params
 from dsindex.check.problem_counts import ProblemCounts
+from dsindex.errors import Unavailable
 from dsindex.filters import Filters
 from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
 from dsindex.indexer.served import ServedRoots
-from dsindex.model import Exif, Kind, Scope, Sync, Unavailable
+from dsindex.model import Exif, Kind, Scope, Sync
 from dsindex.queries.answers import dumps, example
 from dsindex.queries.selection import Selection
 from dsindex.store.changes import Feed

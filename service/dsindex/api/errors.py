@@ -4,7 +4,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from dsindex.model import Conflict, Forbidden, Invalid, Refusal, Unavailable, Unknown
+from dsindex.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable, Unknown
 
 from .common import answer
 

@@ -5,8 +5,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
+from dsindex.errors import Unavailable
 from dsindex.indexer.goal import VIDEOS, Goal, for_sizes, for_sizes_of
-from dsindex.model import Unavailable
 from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 

@@ -11,8 +11,8 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.datastructures import QueryParams
 
+from dsindex.errors import Invalid
 from dsindex.filters import REPEATABLE, Filters
-from dsindex.model import Invalid
 
 from . import routers
 

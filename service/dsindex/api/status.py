@@ -6,8 +6,9 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
+from dsindex.errors import Unavailable
 from dsindex.indexer.goal import EVERYTHING
-from dsindex.model import Status, Sync, Unavailable
+from dsindex.model import Status, Sync
 from dsindex.queries.answers import Answer
 
 from . import metrics

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from dsindex.model import Exif, Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Exif, Size
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -5,7 +5,8 @@ import re
 
 import numpy as np
 
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 
 from . import Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, Sides, cover, down, nearest, parse_size
 

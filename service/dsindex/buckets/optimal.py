@@ -7,7 +7,8 @@ finds the least. Prefix sums over the size histogram give each term in constant 
 
 import numpy as np
 
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 
 from . import ABANDONED, Bucketing, BucketPolicy, Floats, Histogram, Ints, Params, down, parse_size
 from .custom import MIN_FILL, least_crop

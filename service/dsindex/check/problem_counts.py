@@ -14,8 +14,9 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
+from dsindex.errors import Unavailable
 from dsindex.formats.images import MAX_PIXELS
-from dsindex.model import Folder, Kind, Problem, Scope, Unavailable
+from dsindex.model import Folder, Kind, Problem, Scope
 from dsindex.sidecars import Located, StemGroup
 from dsindex.store import lookups, memos
 from dsindex.store.database import Database

@@ -14,7 +14,8 @@ from pydantic import Field
 
 from dsindex import trainers
 from dsindex.buckets import Bucketing, Params
-from dsindex.model import Folder, Invalid, Kind, Problem, Scope, Severity
+from dsindex.errors import Invalid
+from dsindex.model import Folder, Kind, Problem, Scope, Severity
 from dsindex.queries.answers import Answer
 from dsindex.queries.buckets import bucketing_for
 from dsindex.queries.selection import Selection

@@ -23,7 +23,8 @@ def main() -> None:
     if sys.platform != "win32" and os.fork():
         os._exit(0)
     from dsindex import settings
-    from dsindex.model import StartupError, Status
+    from dsindex.errors import StartupError
+    from dsindex.model import Status
 
     from . import logs
     from .serve import run_daemon

@@ -8,8 +8,8 @@ import typer
 from dsindex.jobs.plan import Plan, plan
 from dsindex.jobs.repeats import with_repeats
 from dsindex.jobs.video_summary import VideoSize, by_size
-from dsindex.model import counted
 from dsindex.trainers.datasets import VideoUse
+from dsindex.wording import counted
 from dsindex_client import Filters, Policy, Sync
 
 from . import common

@@ -11,7 +11,8 @@ from rich.progress import track
 from dsindex.jobs.check import Check
 from dsindex.jobs.check.deep import inspect_all, is_opaque
 from dsindex.jobs.config_file import BadConfig
-from dsindex.model import Problem, counted
+from dsindex.model import Problem
+from dsindex.wording import counted
 from dsindex_client import Policy, Sync
 
 from . import common

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 from rich.cells import cell_len, set_cell_size
 
-from dsindex.model import counted
+from dsindex.wording import counted
 
 from . import common
 from .common import connect, err, print_json, say, warn_of_caveats

@@ -10,7 +10,7 @@ from rich.filesize import decimal
 
 from dsindex.jobs import JobError
 from dsindex.jobs.clean import Junk, Survey, remove, survey
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client import Offline, Policy
 
 from . import common

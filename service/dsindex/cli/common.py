@@ -15,8 +15,9 @@ from rich.table import Table
 from rich.text import Text
 
 from dsindex.formats.video import NO_READER
-from dsindex.model import Status, counted
+from dsindex.model import Status
 from dsindex.own import choice
+from dsindex.wording import counted
 from dsindex_client import Client, Filters, Offline, Sync, own
 from dsindex_client.client import StrPath
 from dsindex_client.paths import parse_map
@@ -107,9 +108,13 @@ def bar(share: float, cells: int) -> Text:
     return Text("█" * max(1, round(cells * share)), "cyan")
 
 
+def bare_table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+
+
 def new_table(first: str, *others: str) -> Table:
     """A column with no title is for bars."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = bare_table()
     for title in (first, *others):
         table.add_column(title, justify="right" if title else "left", no_wrap=title != first)
     return table

@@ -8,7 +8,7 @@ from rich.progress import track
 
 from dsindex.jobs import duplicates as job
 from dsindex.jobs import retry_on_change
-from dsindex.model import counted
+from dsindex.wording import counted
 
 from . import common
 from .common import connect, err, print_json, say, warn_of_caveats

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client import NotFound, Offline
 
 from .common import JsonOption, MapOption, SyncOption, UrlOption, connect, print_json, say

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from dsindex.model import StartupError
+from dsindex.errors import StartupError
 from dsindex_client import DsindexError
 
 # Each is a file here, with a function or a group of the same name.

@@ -11,7 +11,7 @@ from dsindex.jobs import JobError
 from dsindex.jobs import pack as job
 from dsindex.jobs.atomic import refuse_stdout
 from dsindex.jobs.pack.plan import parse_bytes
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client import Filters, Policy
 
 from . import common

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from dsindex.model import Status, counted
+from dsindex.model import Status
+from dsindex.wording import counted
 
 from . import logs
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from dsindex.formats.shards.base import in_words
-from dsindex.model import counted
+from dsindex.wording import counted
 
 from . import common
 from .common import connect, print_json, say, warn_of_caveats

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from dsindex_client.errors import OUTSIDE
+
 from . import common
 from .common import connect, err, print_json, say, warn_of_caveats
 from .printable import printable
@@ -28,7 +30,7 @@ def sizes(
                 print(f"{size[0]}x{size[1]}\t{printable(path)}")
             else:
                 say(f"{path}: {report['misses'][path]}", "red", err)
-        if "outside every root" in report["misses"].values():
+        if OUTSIDE in report["misses"].values():
             say("`dsindex roots add DIR` has the daemon serve a folder.", "dim", err)
         warn_of_caveats(report)
     raise typer.Exit(1 if report["misses"] else 0)

@@ -5,10 +5,8 @@ import time
 from typing import Annotated
 
 import typer
-from rich import box
 from rich.console import Group
 from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
 from dsindex.model import FileCounts, Status
@@ -16,7 +14,7 @@ from dsindex.own import choice, control
 from dsindex_client import Client, NotReady, Offline, Unreachable, own
 from dsindex_client.paths import parse_map
 
-from .common import JsonOption, MapOption, SyncOption, UrlOption, err, out, print_json, say
+from .common import JsonOption, MapOption, SyncOption, UrlOption, bare_table, err, out, print_json, say
 from .printable import printable
 from .progress import IndexingBar, duration, figures
 
@@ -90,7 +88,7 @@ def _wait_until_ready(named: str | None, timeout_s: float | None) -> None:
 
 def _render(client: Client) -> Group:
     report = Status.of(client.status())
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    table = bare_table()
     table.add_column("root", overflow="fold")
     present = {noun for root in report.roots for noun, count in root.counts.items() if count}
     nouns = [noun for noun in FileCounts().counts if noun in present or noun == "images"]

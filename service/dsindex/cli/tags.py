@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client import Filters, Sync
 from dsindex_client.records import Json
 

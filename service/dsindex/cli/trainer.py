@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from dsindex.buckets import parse_size
+from dsindex.errors import Invalid
 from dsindex.jobs.dataset_config import Description
-from dsindex.model import Invalid
 from dsindex.trainers import owner_of
 from dsindex.trainers.datasets import Launch
 from dsindex.trainers.datasets.bucket_keys import TRAINERS_NAMES

@@ -10,7 +10,8 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, ValidationInfo
 
 from dsindex.buckets.custom import parse_ratio
-from dsindex.model import MAX_SIDE, Invalid
+from dsindex.errors import Invalid
+from dsindex.model import MAX_SIDE
 
 from .page import Mask, Page
 from .tags import folded

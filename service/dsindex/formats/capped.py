@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
 
-from dsindex.model import BadFile, TooLarge
+from dsindex.errors import BadFile, TooLarge
 
 
 class _Capped(io.BufferedIOBase):

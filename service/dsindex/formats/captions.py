@@ -4,7 +4,9 @@ import codecs
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from dsindex.model import Facts, Severity, TooLarge, counted
+from dsindex.errors import TooLarge
+from dsindex.model import Facts, Severity
+from dsindex.wording import counted
 
 from . import labels
 

@@ -10,7 +10,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 
-from dsindex.model import BadFile
+from dsindex.errors import BadFile
 
 NAME = "labels.txt"
 _SEPARATORS = ",;\t| "

@@ -13,11 +13,13 @@ from typing import NamedTuple, TypeVar
 
 from async_lru import alru_cache
 
+from dsindex.errors import Invalid, Refusal, Unavailable, Unknown
 from dsindex.formats import video
-from dsindex.model import Holders, Invalid, Kind, Refusal, Scope, Status, Unavailable, Unknown, counted
+from dsindex.model import Holders, Kind, Scope, Status
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
+from dsindex.wording import counted
 
 from . import locate
 from .drive import Host, thumbnails

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from dsindex.model import Unknown
+from dsindex.errors import Unknown
 from dsindex.store.names import composed, folded
 
 from .node import Node

@@ -3,8 +3,9 @@
 import os
 import time
 
+from dsindex.errors import BadFile
 from dsindex.formats import video
-from dsindex.model import BadFile, Facts, File, Link
+from dsindex.model import Facts, File, Link
 
 from .drive.known_file import KnownFile
 from .node import Node

@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from dsindex.model import counted
+from dsindex.wording import counted
 
 from .node import Node
 

@@ -11,7 +11,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from dsindex.model import Sync, Unavailable, Unknown, counted
+from dsindex.errors import Unavailable, Unknown
+from dsindex.model import Sync
+from dsindex.wording import counted
 
 from . import locate
 from .drive.failures import Shortage

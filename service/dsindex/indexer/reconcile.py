@@ -14,8 +14,9 @@ from itertools import islice
 from typing import Any
 from weakref import WeakValueDictionary
 
+from dsindex.errors import Unavailable
 from dsindex.formats import video
-from dsindex.model import File, Kind, State, Unavailable
+from dsindex.model import File, Kind, State
 from dsindex.store import files
 from dsindex.store.database import Database
 

@@ -10,7 +10,7 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePath
 
-from dsindex.model import Forbidden, Invalid, StartupError, Unavailable, Unknown
+from dsindex.errors import Forbidden, Invalid, StartupError, Unavailable, Unknown
 from dsindex.settings import RootSettings, Settings
 
 from .drive import Host

@@ -16,9 +16,10 @@ from functools import partial
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
 
+from dsindex.errors import BadFile
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import Damaged, Reader
-from dsindex.model import BadFile, File, Kind, Sample, Shard, Size, State
+from dsindex.model import File, Kind, Sample, Shard, Size, State
 from dsindex.store import files, shards
 from dsindex.store.database import Database
 

@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Itera
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple, TypeVar
 
-from dsindex.model import Unavailable
+from dsindex.errors import Unavailable
 
 log = logging.getLogger(__name__)
 _RETRY_S = 1.0

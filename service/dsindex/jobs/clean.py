@@ -10,12 +10,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, images, video
 from dsindex.formats.caches import names
-from dsindex.model import BadFile, Problem, TooLarge, counted
+from dsindex.model import Problem
 from dsindex.trainers import layout_of
 from dsindex.trainers.datasets import BAD_LIST, checks, stem
 from dsindex.trainers.datasets.schema import BAD_SETTING
+from dsindex.wording import counted
 
 from . import JobError
 from .check.dataset import DatasetCheck

@@ -4,8 +4,10 @@ import math
 from collections import defaultdict
 from typing import NamedTuple, NotRequired, TypedDict
 
-from dsindex.model import Invalid, Problem, Size, counted
+from dsindex.errors import Invalid
+from dsindex.model import Problem, Size
 from dsindex.trainers.datasets import Dataset, VideoUse
+from dsindex.wording import counted
 from dsindex_client import Client, Policy, Sync
 
 from . import JobError, retry_on_change

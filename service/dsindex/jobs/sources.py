@@ -9,12 +9,13 @@ from fnmatch import fnmatchcase
 from typing import BinaryIO, TypeVar, cast
 from unicodedata import normalize
 
+from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches
 from dsindex.formats.caches import npz
 from dsindex.formats.caches.contents import Contents
 from dsindex.formats.images import read_header
 from dsindex.formats.images.headers import Header
-from dsindex.model import BadFile, Problem, TooLarge, Trait
+from dsindex.model import Problem, Trait
 from dsindex.trainers.datasets import Record
 from dsindex_client import Client, Entry, NotFound, Offline, Sync, Video
 

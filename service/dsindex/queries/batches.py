@@ -18,7 +18,7 @@ import orjson
 from pydantic import BaseModel, Field
 
 from dsindex.buckets import Bucketing, Histogram, Ints, Params
-from dsindex.model import Conflict, Invalid
+from dsindex.errors import Conflict, Invalid
 from dsindex.store import files
 
 from .answers import line

@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dsindex import trainers
 from dsindex.buckets import Bucketing, Floats, Histogram, Ints, Params
-from dsindex.model import Caveats, Invalid
+from dsindex.errors import Invalid
+from dsindex.model import Caveats
 
 from . import shards
 from .answers import Answer, example

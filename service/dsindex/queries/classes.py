@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
+from dsindex.errors import BadFile
 from dsindex.formats import labels
-from dsindex.model import BadFile, Folder, Kind, Scope
+from dsindex.model import Folder, Kind, Scope
 from dsindex.store import classes, files
 from dsindex.store.database import Database
 

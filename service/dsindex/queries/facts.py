@@ -8,7 +8,8 @@ from collections.abc import AsyncIterator, Collection
 from typing import Any
 
 from dsindex import kinds as file_kinds
-from dsindex.model import ACCESS, File, Kind, Link, Scope, State, Unknown
+from dsindex.errors import Unknown
+from dsindex.model import ACCESS, File, Kind, Link, Scope, State
 from dsindex.store import files
 from dsindex.store.database import Database
 

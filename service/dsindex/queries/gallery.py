@@ -12,9 +12,10 @@ import numpy as np
 
 from dsindex import sidecars
 from dsindex.buckets import Bucketing, Histogram, Ints
+from dsindex.errors import Unknown
 from dsindex.formats.caches import names
 from dsindex.formats.video import Motion
-from dsindex.model import File, Folder, Kind, Problem, Scope, Size, State, Unknown
+from dsindex.model import File, Folder, Kind, Problem, Scope, Size, State
 from dsindex.store import files
 
 from .heavy import PLACING

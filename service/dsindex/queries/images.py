@@ -11,9 +11,10 @@ from pydantic import Field
 
 from dsindex import sidecars
 from dsindex.buckets import Bucketing
+from dsindex.errors import Unknown
 from dsindex.formats import video
 from dsindex.formats.caches.names import stem_of
-from dsindex.model import File, Holders, Kind, Size, State, Unknown
+from dsindex.model import File, Holders, Kind, Size, State
 from dsindex.store import files
 from dsindex.store.database import Database
 

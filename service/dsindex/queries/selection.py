@@ -105,10 +105,7 @@ class Selection:
             after: str | None = ""
             while after is not None:
                 rows = await selecting.images(self.db, folder.id, after, pages.IMAGES)
-                page, after = (
-                    pages.of_rows(rows, self.turn),
-                    rows.names[-1] if len(rows.names) == pages.IMAGES else None,
-                )
+                page, after = pages.of_rows(rows, self.turn), rows.last(pages.IMAGES)
                 yield folder, page, await self._judge(folder, page, with_tags)
 
     async def columns(self, folder: Folder, after: str, limit: int) -> files.ImageColumns:
@@ -121,7 +118,7 @@ class Selection:
             page.table = await sheets.stored_tags(self.db, self.scope, folder, after, version)
         kept = self._keeps(page) if page.table else await self._judge(folder, page)
         names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
-        last = rows.names[-1] if len(rows.names) == limit else None
+        last = rows.last(limit)
         return files.ImageColumns(
             int(kept.sum()), last, names, dumps(page.width[kept]), dumps(page.height[kept]), orientation
         )

@@ -3,9 +3,10 @@
 from pydantic import BaseModel, Field
 
 from dsindex.buckets import Histogram
+from dsindex.errors import Invalid, Unavailable, Unknown
 from dsindex.formats.shards import is_shard, sets_in
 from dsindex.formats.shards.base import ShardSet
-from dsindex.model import NO_SIZE, Folder, Invalid, Kind, Scope, Shard, Unavailable, Unknown
+from dsindex.model import NO_SIZE, Folder, Kind, Scope, Shard
 from dsindex.store import shards
 from dsindex.store.database import Database
 

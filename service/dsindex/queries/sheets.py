@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from dsindex.errors import Unavailable
 from dsindex.filters.page import Page
 from dsindex.filters.tags import KEY, TagTable
-from dsindex.model import Folder, Kind, Scope, Unavailable
+from dsindex.model import Folder, Kind, Scope
 from dsindex.store import selecting
 from dsindex.store.database import Database
 from dsindex.store.selecting import Sheet
@@ -63,7 +64,7 @@ async def _from_rows(
     db: Database, scope: Scope, folder: Folder, after: str, turn: bool, *, save: bool
 ) -> tuple[Page, str | None]:
     version, rows = folder.version, await selecting.images(db, folder.id, after, pages.IMAGES)
-    page, last = pages.of_rows(rows, turn), rows.names[-1] if len(rows.names) == pages.IMAGES else None
+    page, last = pages.of_rows(rows, turn), rows.last(pages.IMAGES)
     is_lasting = await pages.add_captions(db, scope, folder, page)
     if save and folder.count((Kind.CAPTION,)):
         sheet = _packed(rows, page, last) if is_lasting and not page.unread else Sheet(last)

@@ -46,11 +46,8 @@ async def count(selection: Selection, limit: int, *, videos: bool = False, patie
 
 
 async def answer(selection: Selection, limit: int, videos: bool) -> Tags:
-    caveats, found, nouns = (
-        selection.scope.caveats,
-        await count(selection, limit, videos=videos),
-        "videos" if videos else "images",
-    )
+    caveats, nouns = selection.scope.caveats, "videos" if videos else "images"
+    found = await count(selection, limit, videos=videos)
     figures = {nouns: found.files, "unread_captions": selection.unread_captions, **selection.remarks, **caveats}
     tags: list[dict[str, str | int]] = [{"tag": tag, nouns: files} for tag, files in found.commonest]
     return Tags.model_construct(tags=tags, distinct=found.distinct, captioned=found.captioned, **figures)

@@ -14,7 +14,7 @@ from typing import Any, cast
 
 import aiosqlite
 
-from dsindex.model import Unavailable
+from dsindex.errors import Unavailable
 
 log = logging.getLogger(__name__)
 # A bigger index is checked behind the running daemon instead, so that a restart answers at once.

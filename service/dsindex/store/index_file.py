@@ -8,7 +8,7 @@ from pathlib import Path
 
 import filelock
 
-from dsindex.model import StartupError
+from dsindex.errors import StartupError
 
 from .database import CHECKED_AT_START_BYTES, is_damage
 from .schema import APPLICATION_ID, MIGRATIONS, migrate

@@ -16,6 +16,10 @@ class ImageRows(NamedTuple):
     height: Sequence[int] = ()
     orientation: Sequence[int | None] = ()
 
+    def last(self, limit: int) -> str | None:
+        """Where the next page starts after, if this one is full."""
+        return self.names[-1] if len(self.names) == limit else None
+
 
 class CaptionRow(NamedTuple):
     """`content` is None if it could not be read. `target` is where a link resolves."""

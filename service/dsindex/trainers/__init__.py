@@ -1,7 +1,7 @@
 """The registry of trainers, and of bucket policies. Nothing here touches a drive or the index."""
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Params, custom, optimal
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 
 from . import ai_toolkit, diffusion_pipe, musubi, onetrainer, sd_scripts
 from .base import CacheLayout, Trainer

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Ints, Params, Sides
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 
 from .base import Trainer, one_resolution
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dsindex.buckets import BucketPolicy, Params, parse_size
-from dsindex.model import Invalid, Problem, Size
+from dsindex.errors import Invalid
+from dsindex.model import Problem, Size
 
 from .datasets import DatasetFile
 

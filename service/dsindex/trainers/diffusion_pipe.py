@@ -6,7 +6,8 @@ import numpy as np
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Ints, Params, Sides, cover, difference, nearest_index
 from dsindex.buckets.custom import parse_ratios
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 
 from .base import Trainer, one_resolution
 

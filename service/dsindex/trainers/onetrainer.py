@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Ints, Params, Sides, difference, nearest
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 
 from .base import Trainer, one_resolution
 

@@ -15,12 +15,14 @@ from fastapi import Request, Response
 
 from dsindex import trainers
 from dsindex.buckets import Params
+from dsindex.errors import Refusal, Unknown
 from dsindex.filters import Filters
 from dsindex.indexer.goal import NAMES
 from dsindex.indexer.passes import Patience
-from dsindex.model import Exif, Refusal, Unknown, counted
+from dsindex.model import Exif
 from dsindex.queries.gallery import stamp_of
 from dsindex.store import files
+from dsindex.wording import counted
 
 from ..common import Core, new_router, while_wanted
 from . import contents

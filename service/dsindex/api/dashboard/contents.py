@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from dsindex.buckets import Bucketing, Histogram
 from dsindex.check import report
+from dsindex.errors import Invalid, Unavailable
 from dsindex.formats.shards.base import ShardSet
-from dsindex.model import Invalid, Kind, Problem, Status, Unavailable
+from dsindex.model import Kind, Problem, Status
 from dsindex.queries import buckets, gallery, shards, tags
 from dsindex.queries.gallery import AT_ONCE, Picture
 from dsindex.queries.heavy import PLACING

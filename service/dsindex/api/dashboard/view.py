@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from dsindex import trainers
 from dsindex.buckets import Params
+from dsindex.errors import Invalid
 from dsindex.filters import REPEATABLE, Filters
-from dsindex.model import Invalid
 
 from ..common import PolicyQuery
 

@@ -3,7 +3,8 @@
 import os
 
 from dsindex.formats import video
-from dsindex.model import Problem, State, counted
+from dsindex.model import Problem, State
+from dsindex.wording import counted
 
 from ..rule import ON_FOLDERS, ON_VIDEOS, Case, FolderCase
 

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import BinaryIO
 
-from dsindex.model import Facts, TooLarge
+from dsindex.errors import TooLarge
+from dsindex.model import Facts
 
 from ..capped import parsing
 from . import npz, safetensors

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterable, Mapping
 from typing import Any, BinaryIO
 
-from dsindex.model import BadFile
+from dsindex.errors import BadFile
 
 from .contents import Contents
 

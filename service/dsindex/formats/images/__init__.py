@@ -14,7 +14,8 @@ from functools import cache
 from types import ModuleType
 from typing import BinaryIO
 
-from dsindex.model import MAX_SIDE, BadFile, Facts, Size, Trait
+from dsindex.errors import BadFile
+from dsindex.model import MAX_SIDE, Facts, Size, Trait
 
 from ..capped import parsing
 from .headers import HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader

@@ -4,7 +4,8 @@ import io
 import re
 from collections.abc import Callable
 
-from dsindex.model import NO_SIZE, BadFile, Size
+from dsindex.errors import BadFile
+from dsindex.model import NO_SIZE, Size
 
 from . import MAX_HEADER_BYTES, read_header
 

@@ -11,7 +11,8 @@ import zlib
 from collections.abc import Callable
 from typing import BinaryIO, NamedTuple
 
-from dsindex.model import BadFile, Size, Trait
+from dsindex.errors import BadFile
+from dsindex.model import Size, Trait
 
 ORIENTATION_TAG = 0x0112
 HEAD_BYTES = 16384

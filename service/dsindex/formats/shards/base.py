@@ -8,7 +8,8 @@ from typing import BinaryIO, NamedTuple
 
 from pydantic import BaseModel, Field, computed_field
 
-from dsindex.model import BadFile, Problem, Sample, Shard, ShardState
+from dsindex.errors import BadFile
+from dsindex.model import Problem, Sample, Shard, ShardState
 
 
 class Damaged(BadFile):

@@ -8,7 +8,8 @@ import json
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 
-from dsindex.model import BadFile, Facts, File, PutOff
+from dsindex.errors import BadFile, PutOff
+from dsindex.model import Facts, File
 
 from . import containers
 

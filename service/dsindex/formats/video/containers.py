@@ -3,7 +3,7 @@
 import struct
 from typing import BinaryIO
 
-from dsindex.model import BadFile
+from dsindex.errors import BadFile
 
 CUT_SHORT = "it is cut short"
 _EBML, _SEGMENT = bytes.fromhex("1a45dfa3"), bytes.fromhex("18538067")

@@ -13,7 +13,8 @@ import av
 from av.container import InputContainer
 from av.stream import Discard
 
-from dsindex.model import BadFile, PutOff, Size
+from dsindex.errors import BadFile, PutOff
+from dsindex.model import Size
 
 from .containers import CUT_SHORT, read_at
 from .opening import first_stream

@@ -9,7 +9,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from dsindex.model import BadFile, PutOff
+from dsindex.errors import BadFile, PutOff
 
 from .containers import read_at
 

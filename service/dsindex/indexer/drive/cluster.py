@@ -10,7 +10,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from dsindex.model import File, StartupError, State
+from dsindex.errors import StartupError
+from dsindex.model import File, State
 
 from .inspector import Inspector, Outcome
 

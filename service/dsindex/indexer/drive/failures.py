@@ -2,7 +2,7 @@
 
 import errno
 
-from dsindex.model import Unavailable
+from dsindex.errors import Unavailable
 
 _OF_THE_NAME = {errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.EPERM, errno.ELOOP, errno.ENAMETOOLONG}
 _SHORTAGES = {errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS}

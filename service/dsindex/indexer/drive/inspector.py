@@ -13,8 +13,9 @@ from pathlib import PurePath
 from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
+from dsindex.errors import BadFile, PutOff, TooLarge
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import ACCESS, BadFile, Facts, File, Kind, Link, PutOff, State, TooLarge, Trait
+from dsindex.model import ACCESS, Facts, File, Kind, Link, State, Trait
 
 from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link

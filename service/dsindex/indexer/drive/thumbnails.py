@@ -6,9 +6,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from dsindex.errors import Unknown
 from dsindex.formats import video
 from dsindex.formats.images import pillow
-from dsindex.model import Unknown
 
 from .disk import Disk
 

@@ -10,9 +10,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
+from dsindex.errors import BadFile
 from dsindex.formats import video
 from dsindex.formats.images import EXTENSIONS, MAX_PIXELS, pillow
-from dsindex.model import BadFile, Problem
+from dsindex.model import Problem
 
 from .. import JobError
 

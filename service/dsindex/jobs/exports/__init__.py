@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from dsindex.model import counted
 from dsindex.trainers import POLICIES, TRAINERS
+from dsindex.wording import counted
 
 from .. import JobError, retry_on_change
 from ..atomic import refuse_stdout

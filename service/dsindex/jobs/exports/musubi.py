@@ -15,7 +15,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from dsindex.formats.caches.names import stem_of
-from dsindex.model import Size, counted
+from dsindex.model import Size
+from dsindex.wording import counted
 from dsindex_client.paths import absolute
 
 from .. import JobError

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from dsindex.formats.caches.names import Latent, as_latent, stem_of
-from dsindex.model import Size, counted
+from dsindex.model import Size
 from dsindex.sidecars import caption_endings
+from dsindex.wording import counted
 from dsindex_client import Assignment, Client, DataChanged, Entry, Filters, Image, NotFound, Policy, Sync, Video
 from dsindex_client.paths import absolute
 

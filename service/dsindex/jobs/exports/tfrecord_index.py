@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from dsindex.formats.shards.tfrecord import TFRecord
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client import DataChanged
 from dsindex_client.paths import absolute
 from dsindex_client.records import Json

@@ -7,7 +7,7 @@ from urllib.parse import urlparse
 
 from dsindex.formats.shards.base import in_words
 from dsindex.formats.shards.webdataset import WebDataset
-from dsindex.model import counted
+from dsindex.wording import counted
 from dsindex_client.paths import absolute
 from dsindex_client.records import Json
 

@@ -16,11 +16,13 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dsindex.errors import TooLarge
 from dsindex.formats.images import pillow
 from dsindex.formats.images.embedded import size_of_bytes
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import Packed, ShardFormat, Written
-from dsindex.model import NO_SIZE, TooLarge, counted
+from dsindex.model import NO_SIZE
+from dsindex.wording import counted
 from dsindex_client import Client, Filters, Policy, Sync
 from dsindex_client.paths import absolute
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Params, Placement
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 from dsindex_client import Policy
 
 from .schema import FLAG, SIDES, WHOLE, Table

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from dsindex.model import Invalid, Problem
+from dsindex.errors import Invalid
+from dsindex.model import Problem
 
 # A table of a dataset file, as its user wrote it.
 Table = Mapping[str, Any]

@@ -18,7 +18,7 @@ from dsindex.buckets import (
     parse_size,
     with_mirrors,
 )
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 
 _STEP_16 = ("hv", "hv15", "wan", "fp", "fk", "f2d", "f2k4b", "f2k9b", "qi", "qie", "qil", "k5", "zi", "i4", "kr2")
 STEPS = dict.fromkeys(_STEP_16, 16) | {"ho1": 32, "mmh3": 32}

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from dsindex.formats.caches.safetensors import encoded_caption
-from dsindex.model import Size, counted
+from dsindex.model import Size
+from dsindex.wording import counted
 
 from ..datasets import Dataset, Item, Sources, Verdict, bucket_keys, checks, stem
 from . import files, plan, videos

@@ -4,8 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from dsindex.errors import Invalid
 from dsindex.formats.captions import as_read_whole
-from dsindex.model import Invalid
 
 from ..datasets import BAD_LIST, Dataset, Item, Launch, Sources, Verdict, bucket_keys, checks, commonest, stem
 from ..datasets.schema import BAD_SETTING

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from dsindex.buckets import down
-from dsindex.model import NO_SIZE, Size, counted
+from dsindex.model import NO_SIZE, Size
+from dsindex.wording import counted
 
 from ..datasets import BAD_LIST, Dataset, Sources, stem
 from ..datasets.bucket_keys import size_in

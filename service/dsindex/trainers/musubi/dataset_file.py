@@ -2,7 +2,7 @@
 
 import math
 
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 from dsindex_client.musubi_clips import MODES, Extraction
 
 from ..datasets import Dataset, Subset, bucket_keys

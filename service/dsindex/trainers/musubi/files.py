@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from dsindex.formats import video
 from dsindex.formats.caches.names import Latent, as_clip, as_latent
-from dsindex.model import counted
+from dsindex.wording import counted
 
 from ..base import CacheLayout
 from ..datasets import BAD_LIST, Dataset, Record, Sources, commonest, stem

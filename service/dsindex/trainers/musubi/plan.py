@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Sequence
 
-from dsindex.model import Invalid, Size, counted
+from dsindex.errors import Invalid
+from dsindex.model import Size
+from dsindex.wording import counted
 from dsindex_client import NotFound, Policy
 from dsindex_client.musubi_clips import latent_name
 

@@ -4,7 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from dsindex.model import Problem, Severity, Size, counted
+from dsindex.model import Problem, Severity, Size
+from dsindex.wording import counted
 from dsindex_client import NotFound
 from dsindex_client.musubi_clips import TARGET_FPS
 

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from dsindex.buckets import Histogram, Params
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 from dsindex_client import Video
 from dsindex_client.musubi_clips import FRAMEPACK, TARGET_FPS, Clip
 

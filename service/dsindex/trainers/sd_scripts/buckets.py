@@ -20,7 +20,8 @@ from dsindex.buckets import (
     rounded,
     with_mirrors,
 )
-from dsindex.model import Invalid, Size
+from dsindex.errors import Invalid
+from dsindex.model import Size
 
 
 def build(params: Params, _: Histogram) -> Bucketing:

@@ -3,7 +3,8 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 
-from dsindex.model import Problem, Size, counted
+from dsindex.model import Problem, Size
+from dsindex.wording import counted
 
 from ..datasets import BAD_LIST, Dataset, Launch, Sources, Verdict, bucket_keys, checks, stem
 from . import captions, files, list_file, plan

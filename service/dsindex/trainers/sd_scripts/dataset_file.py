@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from dsindex.model import Invalid
+from dsindex.errors import Invalid
 
 from ..datasets import Dataset, Subset, bucket_keys
 from ..datasets.schema import (

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dsindex.formats.caches.names import as_latent
-from dsindex.model import Size, counted
+from dsindex.model import Size
+from dsindex.wording import counted
 
 from ..datasets import Dataset, Item, Launch, Record, Sources, Subset, Training
 from ..datasets.bucket_keys import size_in

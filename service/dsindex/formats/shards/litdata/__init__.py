@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
-from dsindex.model import Problem, Severity, Shard, TooLarge
+from dsindex.errors import TooLarge
+from dsindex.model import Problem, Severity, Shard
 
 from ..base import Member, Packed, Reading, ShardFormat, ShardSet, Written
 from . import chunks, index

@@ -15,7 +15,8 @@ import zstandard
 
 from dsindex.formats.images import MAX_HEADER_BYTES
 from dsindex.formats.images.embedded import image_size
-from dsindex.model import MAX_SIDE, NO_SIZE, Sample, Size, counted
+from dsindex.model import MAX_SIDE, NO_SIZE, Sample, Size
+from dsindex.wording import counted
 
 from ..base import Damaged, Reader
 from ..byte_ranges import Read, Unpacked, Window, reader

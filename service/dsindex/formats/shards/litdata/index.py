@@ -7,7 +7,8 @@ from typing import Annotated, Any, BinaryIO
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dsindex.model import BadFile, Sample
+from dsindex.errors import BadFile
+from dsindex.model import Sample
 
 from ..base import Reader
 

@@ -21,21 +21,8 @@ NO_DATASET = "other"
 _METADATA = re.compile(r"__[^/]*__(?:$|/)")
 # Zip, pickle (`model.pth.tar` is one of those two), bzip2, xz, zstd and 7z.
 _OTHER_FORMATS = re.compile(rb"PK\x03\x04|\x80[\x02-\x05]|BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf")
-_MEDIA = images.EXTENSIONS | {
-    "jxl",
-    "heic",
-    "mp4",
-    "webm",
-    "mkv",
-    "mov",
-    "avi",
-    "flac",
-    "wav",
-    "mp3",
-    "ogg",
-    "opus",
-    "m4a",
-}
+_SOUNDS = {"flac", "wav", "mp3", "ogg", "opus", "m4a"}
+_MEDIA = images.EXTENSIONS | _SOUNDS | {"jxl", "heic", "mp4", "webm", "mkv", "mov", "avi"}
 _WEIGHTS = {"safetensors", "ckpt", "bin", "gguf", "onnx", "h5"}
 _NUMBERED = re.compile(r"[0-9]{3}[^/]*\Z|(?:\A|/)[0-9]+\Z")
 _FILES_JUDGED, _COMPRESSED_BYTES_JUDGED = 24, 256 << 10
