@@ -81,7 +81,7 @@ NO_SIZE = Size(0, 0)
 class Facts(NamedTuple):
     """What reading a file adds to its row. `extended` marks a WebP with a VP8X header.
 
-    `content` is a caption's bytes, a checksum of an image's first bytes, or as JSON a cache's values or a video's
+    `content` is a caption's bytes, a checksum of a part of an image, or as JSON a cache's values or a video's
     `Motion`. `keys` is a cache's key names. `opens` says that its usual library is sure to open it without an error.
     """
 

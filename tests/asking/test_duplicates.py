@@ -33,7 +33,7 @@ def test_only_files_that_the_index_cannot_tell_apart_are_read(serve, slow_drive)
     drive = slow_drive()
     for number in range(1, 30):
         write_image(drive.backing / f"{number}.png", number, 8)
-        write(drive.backing / f"{number}.bmp", BITMAP[:100] + bytes([number]) + BITMAP[101:])
+        write(drive.backing / f"{number}.bmp", BITMAP[:16_000] + bytes([number]) + BITMAP[16_001:])
     write_image(drive.backing / "copy.png", 7, 8)
     daemon = serve(drive.path, "--poll-interval", 3600)
     with drive.counting() as used:

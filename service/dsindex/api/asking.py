@@ -42,7 +42,7 @@ async def count_tags(request: Request, query: Annotated[TagsQuery, Query()]) -> 
     ),
 )
 async def duplicate_candidates(request: Request, query: Annotated[DirQuery, Query()]) -> Response:
-    """The images and videos whose length and size match another's. `checksum` is of an image's first bytes."""
+    """The images and videos whose length and size match another's. `checksum` is of a part of an image."""
     core = Core.of(request)
     scope = await core.scope(query, replace(VIDEOS, kinds=VIDEOS.kinds | HEADERS.kinds))
     return JsonLines(duplicates.stream(core.db, scope))

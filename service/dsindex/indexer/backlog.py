@@ -34,7 +34,8 @@ class Backlog:
     def add(self, node: Node) -> None:
         if node not in self._queues[0]:
             self._queues[0][node] = None
-            self._queues[0].move_to_end(node, last=False)  # Depth first keeps the queue short.
+            # Depth first keeps the queue short. Links wait, so that it is the longest ways that a mesh cuts.
+            self._queues[0].move_to_end(node, last=node.is_link)
             asyncio.get_running_loop().call_soon(self._dispatch)
 
     def _dispatch(self) -> None:

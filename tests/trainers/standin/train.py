@@ -15,7 +15,7 @@ touched, syncs = [], []
 def record(event, arguments):
     if event in ("open", "os.scandir", "os.listdir") and isinstance(arguments[0], str | os.PathLike):
         touched.append(os.path.basename(arguments[0]))
-    elif event == "http.client.send":
+    elif event == "http.client.send" and b"/v1/facts" in arguments[1]:
         syncs.extend(re.findall(r"&sync=(\w+)", arguments[1].decode()) * (b"sync_id" not in arguments[1]))
 
 

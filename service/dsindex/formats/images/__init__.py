@@ -25,7 +25,8 @@ from .opening import pillow_surely_opens
 MAX_HEADER_BYTES = 64 << 20
 MAX_PIXELS = 2 * 89_478_485
 SCALE_DOWN = "Scale it down."
-# Over 5 KiB, zlib would let go of the interpreter lock, and winning it back costs more than the checksum.
+# The end of the head is the likeliest to hold pixels. Over 5 KiB, zlib would let go of the interpreter lock,
+# and winning it back costs more than the checksum.
 _CHECKED_BYTES = 4096
 _PLUGINS = {"pillow_jxl": {"jxl"}, "pillow_heif": {"heic", "heif"}}
 _INSTALLED = [plugin for plugin in _PLUGINS if importlib.util.find_spec(plugin)]
