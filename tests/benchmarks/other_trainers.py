@@ -1,6 +1,6 @@
 """Trainers that have no hook: a repeat launch under `dsindex run`, against a stock one.
 
-Needs slowfs, `../shared/drivers` and the variables in docs/contributing.md. Each launch is a new process. On slowfs
+Needs slowfs, `../shared/drivers` and the variables in docs/contributing.md. Each launch is a new fork. On slowfs
 `nas`, a latency model, the time is that of building the dataset, without imports: stock once, the others as the median
 of three. On the local disk it is that of the whole command, as the median of seven, taking turns with stock.
 """
@@ -8,9 +8,11 @@ of three. On the local disk it is that of the whole command, as the median of se
 import json
 import os
 import subprocess
-import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -41,17 +43,33 @@ TRAINERS = {
 }
 
 
-def launch(trainer, folder, work, *run_options):
+@contextmanager
+def started(trainer, work, *run_options):
+    """Yield a function from a folder to the time of a launch and its dataset. With options, under `dsindex run`."""
     launcher = [*DSINDEX, "run", *run_options, "--"] if run_options else []
-    program = [os.environ[PYTHON], Path(__file__).with_name("time_driver.py"), DRIVERS / trainer.driver, folder]
-    started = time.perf_counter()
-    done = subprocess.run([*launcher, *program], env=os.environ | {"DRIVER_WORK": str(work)}, capture_output=True)
-    command_s = time.perf_counter() - started
-    assert done.returncode == 0, done.stderr.decode()[-3000:]
-    if run_options and os.environ.get("BENCH_VERBOSE"):
-        print(done.stderr.decode().splitlines()[-1], file=sys.stderr)
-    result = json.loads(done.stdout)
-    return Launch(result["seconds"], command_s, result["dataset"])
+    command = [*launcher, os.environ[PYTHON], Path(__file__).with_name("time_driver.py"), DRIVERS / trainer.driver]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    env = os.environ | {"DRIVER_WORK": str(work)}
+    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, env=env, stderr=log, **pipes) as process:
+
+        def launch(folder):
+            print(folder, file=process.stdin, flush=True)
+            line = process.stdout.readline()
+            log.seek(0)
+            assert line, log.read()[-3000:]
+            return itemgetter("seconds", "dataset")(json.loads(line))
+
+        yield launch
+        process.stdin.close()
+        log.seek(0)
+        assert process.wait() in real.SOUND_EXITS, log.read()[-3000:]
+
+
+def whole_command(trainer, folder, work, *run_options):
+    began = time.perf_counter()
+    with started(trainer, work, *run_options) as launch:
+        build_s, dataset = launch(folder)
+    return Launch(build_s, time.perf_counter() - began, dataset)
 
 
 def fill(trainer, folder):
@@ -65,33 +83,42 @@ def on_nas(name, trainer, home):
     fill(trainer, home / "backing/images")
     with mounted(home / "backing", "nas") as drive:
 
-        def timed(*run_options):
+        def timed(launch):
             time.sleep(ATTRIBUTE_CACHE_S)
             with drive.counting() as used:
-                result = launch(trainer, drive.path / "images", home / "work", *run_options)
-            return result.build_s, used["total"], result.dataset
+                seconds, dataset = launch(drive.path / "images")
+            return seconds, used["total"], dataset
 
-        timed()  # The first launch makes the caches.
-        stock = timed()
+        with started(trainer, home / "work") as launch:
+            timed(launch)  # The first launch makes the caches.
+            stock = timed(launch)
         for watch, target in trainer.targets.items():
             with serving(drive.path, "--watch", watch) as daemon:
                 url = "--url", daemon.wait_ready(600).url
-                report_speed_up(f"{name} set-up, --watch {watch}", stock, [timed(*url) for _ in range(3)], target)
+                with started(trainer, home / "work", *url) as launch:
+                    launches = [timed(launch) for _ in range(3)]
+                report_speed_up(f"{name} set-up, --watch {watch}", stock, launches, target)
                 if watch == "poll":
-                    assert timed(*url, "--verify", "--strict")[2] == stock[2]
+                    with started(trainer, home / "work", *url, "--verify", "--strict") as launch:
+                        assert timed(launch)[2] == stock[2]
 
 
 def on_local_disk(name, trainer, home):
     fill(trainer, folder := home / "images")
-    launch(trainer, folder, home / "work")
-    compare_on_local_disk(name, folder, partial(launch, trainer, folder, home / "work"))
+    whole_command(trainer, folder, home / "work")
+    compare_on_local_disk(name, folder, partial(whole_command, trainer, folder, home / "work"))
+
+
+def missing():
+    variables = [PYTHON, *filter(None, (trainer.checkout for trainer in TRAINERS.values()))]
+    is_ready = DRIVERS.is_dir() and all(map(os.environ.get, variables))
+    return "" if is_ready else f"needs ../shared/drivers, and {', '.join(variables)}"
 
 
 def each_trainer(measure):
     """BENCH_ONLY may name one."""
-    variables = [PYTHON, *filter(None, (trainer.checkout for trainer in TRAINERS.values()))]
-    if not DRIVERS.is_dir() or not all(map(os.environ.get, variables)):
-        raise Skipped(f"needs ../shared/drivers, and {', '.join(variables)}")
+    if reason := missing():
+        raise Skipped(reason)
     for name, trainer in TRAINERS.items():
         if os.environ.get("BENCH_ONLY", name) == name:
             with scratch() as home:

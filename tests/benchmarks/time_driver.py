@@ -1,17 +1,23 @@
-"""`time_driver.py DRIVER FOLDER`, in a trainer's environment: time one of `../shared/drivers`, without its imports."""
+"""`time_driver.py DRIVER`, in a trainer's environment: time one of `../shared/drivers`, without its imports.
 
-import contextlib
+Each line of standard input names a folder. A fork builds its dataset, so that no launch learns from an earlier one.
+"""
+
 import json
 import os
 import runpy
 import sys
 import time
 
-driver, folder = sys.argv[1:]
+driver = sys.argv[1]
 sys.path[0] = os.path.dirname(driver)
-with contextlib.redirect_stdout(sys.stderr):
-    build = runpy.run_path(driver)["build"]
-    started = time.perf_counter()
-    dataset = build(folder)
-    seconds = time.perf_counter() - started
-print(json.dumps({"seconds": seconds, "dataset": dataset}))
+results, sys.stdout = sys.stdout, sys.stderr
+build = runpy.run_path(driver)["build"]
+for folder in sys.stdin:
+    if not os.fork():
+        started = time.perf_counter()
+        dataset = build(folder.rstrip("\n"))
+        print(json.dumps({"seconds": time.perf_counter() - started, "dataset": dataset}), file=results, flush=True)
+        os._exit(0)
+    if os.wait()[1]:
+        sys.exit("The launch failed.")

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,6 +20,8 @@ _CHECKOUTS = {
     "musubi": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi.py"),
     "musubi_caching": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi_caching.py"),
 }
+# In the guest of NFS and SMB, a process that has loaded torch is often killed as it exits, with or without dsindex.
+SOUND_EXITS = 0, -signal.SIGKILL
 
 
 def missing(trainer):
@@ -56,7 +59,7 @@ def started(trainer, *run_options, env=None, driver=None):
         answer()
         yield set_up
         process.stdin.close()
-        if process.wait():
+        if process.wait() not in SOUND_EXITS:
             answer()  # which raises, with the trainer's last words
 
 
