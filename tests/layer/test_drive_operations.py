@@ -2,7 +2,9 @@
 
 import pytest
 
+from dsindex.indexer.drive.name_cache import needs_lookup
 from layer.programs import fill, run, same
+from support.daemon import wait_for
 
 WALKS = {
     "os.walk": "show(list(os.walk('.')))",
@@ -84,7 +86,8 @@ def test_a_large_folder_on_a_quick_disk_is_left_to_the_disk(polled, cats):
     assert run(source, cats, polled.url, ["--strict"]).index == {"stat": 3}
 
 
-RESCANNING = "for _ in range(20): show(sorted((entry.name, entry.stat().st_size) for entry in os.scandir()))"
+SCANNING = "show(sorted((entry.name, entry.stat().st_size) for entry in os.scandir()))"
+RESCANNING = f"for _ in range(20): {SCANNING}"
 
 
 def test_entries_that_the_kernel_holds_are_left_to_a_local_disk(polled, cats):
@@ -92,10 +95,35 @@ def test_entries_that_the_kernel_holds_are_left_to_a_local_disk(polled, cats):
     assert run(RESCANNING, cats, polled.url, ["--strict"]).index["stat"] == 20 * 12
 
 
-def test_entries_on_a_share_are_answered_each_time(slow_drive, serve):
+def test_entries_that_the_kernel_holds_are_left_to_a_share(slow_drive, serve):
     drive = slow_drive()
     fill(drive.backing)
-    assert run(RESCANNING, drive.path, serve(drive.path).url, []).index["stat"] == 20 * 12
+    assert run(RESCANNING, drive.path, serve(drive.path).url, []).index["stat"] < 10 * 12
+
+
+def test_entries_on_a_share_are_answered_once_the_drive_has_shown_itself_slow(slow_drive, serve):
+    drive = slow_drive("nas")
+    for number in range(100):
+        (drive.backing / f"{number}.txt").touch()
+    url = serve(drive.path, "--watch", "events").wait_ready().url
+    wait_for(lambda: all(needs_lookup(str(drive.path), f"{number}.txt") for number in range(100)))
+    result = run(SCANNING, drive.path, url, [])
+    assert (result.index, result.drive) == ({"stat": 99}, {"stat": 1, "listing": 1})
+
+
+def test_a_links_target_is_looked_at_anew_when_its_folder_is_listed_twice(tree):
+    (tree.backing / "target").write_text("")
+    for folder in tree.backing.glob("class *"):
+        (folder / "link").symlink_to("../target")
+    source = """
+        for top in sorted(glob.glob("class *")):
+            for _ in range(2):
+                with open("target", "a") as file:
+                    file.write("x")
+                show([entry.stat().st_size for entry in os.scandir(top) if entry.name == "link"])
+    """
+    result = run(source, tree.path, tree.url)
+    assert result.shown == [[[size]] for size in range(1, 121)] and result.ahead["listing"] > 10
 
 
 def test_isfile_of_names_just_listed_on_a_polled_share_costs_no_stat_and_sees_changes(slow_drive, serve):

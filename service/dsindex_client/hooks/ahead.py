@@ -40,6 +40,10 @@ class _Job:
         self.watch: Watch | None = None
         self.expires_at = float("inf")
 
+    def serves_again(self, dir: str) -> bool:
+        """A link's entry remembers the stat of its target, which may have changed."""
+        return dir == self.dir and not any(entry.is_symlink() for entry in self.entries or ())
+
     def is_good(self) -> bool:
         """Waits for it."""
         self.done.wait()
@@ -88,7 +92,7 @@ class Ahead:
             now = time.monotonic()
             self._is_brisk, self._asked_at = now < self._asked_at + LIFE_S / _FIRST_WINDOW, now
             # `Path.rglob` lists each folder twice.
-            job = self._taken if self._taken and self._taken.dir == dir else self.jobs.pop(dir, None)
+            job = self._taken if self._taken and self._taken.serves_again(dir) else self.jobs.pop(dir, None)
             self._goes_down |= bool(self._taken and self._taken.dir == os.path.dirname(dir))
             self._taken = job
             self._widen(dir, job)

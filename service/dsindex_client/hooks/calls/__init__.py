@@ -7,10 +7,11 @@ from ..ahead import Ahead
 from ..layer import Layer
 from . import captions, listings, stats
 from .listed import Listed
+from .warm import WarmFolders
 
 
 def install(layer: Layer) -> None:
-    ahead, listed = Ahead(layer), Listed(layer)
+    ahead, listed, warm = Ahead(layer), Listed(layer), WarmFolders(layer)
     stats.install(layer, ahead, listed)
-    listings.install(layer, ahead, listed)
+    listings.install(layer, ahead, listed, warm)
     captions.install(layer)

@@ -5,8 +5,7 @@ Their entries answer `stat` through the layer, and in a tree the next folders ar
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
@@ -14,14 +13,13 @@ from ..ahead import Ahead
 from ..layer import Layer, as_text, from_top
 from .listed import Listed
 from .stand_in import stand_in
-from .warm import WarmFolders
+from .warm import Trial, WarmFolders
 
 _MAX_NAMES_KEPT = 100_000
 
 
-def install(layer: Layer, ahead: Ahead, listed: Listed) -> None:
+def install(layer: Layer, ahead: Ahead, listed: Listed, warm: WarmFolders) -> None:
     real_scandir, real_listdir = os.scandir, os.listdir
-    warm = WarmFolders(layer)
 
     def served(path: str | None) -> str | None:
         dir = from_top(path + os.sep) if path and layer.view.get() else None
@@ -40,13 +38,13 @@ def install(layer: Layer, ahead: Ahead, listed: Listed) -> None:
         if warm.is_known(dir):
             layer.tally.add("drive", "listing")
             return real_scandir(path)
-        is_warm = partial(warm.is_warm, dir)
+        trial = warm.trial(dir)
         if (entries := take(dir)) is not None:
-            listing = _Listing(spelled, is_warm, iter(entries))
+            listing = _Listing(spelled, trial, iter(entries))
         else:
             began = time.perf_counter()
             real = real_scandir(path)
-            listing = _Listing(spelled, is_warm, _timed(ahead, dir, real, time.perf_counter() - began), real)
+            listing = _Listing(spelled, trial, _timed(ahead, dir, real, time.perf_counter() - began), real)
         ahead.enter(dir, listing._names)
         return listing
 
@@ -76,9 +74,9 @@ def _timed(ahead: Ahead, dir: str, entries: Iterator[Any], opening_s: float) -> 
 
 
 class _Listing:
-    def __init__(self, spelled: str, is_warm: Callable[[], bool], entries: Iterator[Any], real: Any = None) -> None:
+    def __init__(self, spelled: str, trial: Trial, entries: Iterator[Any], real: Any = None) -> None:
         self._prefix, self._entries, self._real = os.path.join(spelled, ""), entries, real
-        self._is_warm = is_warm
+        self._trial = trial
         self._names: list[str] = []
 
     def __iter__(self) -> "_Listing":
@@ -86,7 +84,8 @@ class _Listing:
 
     def __next__(self) -> "_Entry":
         entry = _Entry()
-        entry._real, entry._prefix, entry._is_warm = next(self._entries), self._prefix, self._is_warm
+        entry._real, entry._prefix, entry._trial = next(self._entries), self._prefix, self._trial
+        self._trial.entries += 1
         entry.name = entry._real.name
         if len(self._names) < _MAX_NAMES_KEPT:
             self._names.append(entry.name)
@@ -107,11 +106,11 @@ class _Listing:
 class _Entry:
     """A real `DirEntry`, but for `stat`. It has no `__init__`, which would slow the walk of a large tree."""
 
-    __slots__ = ("_is_warm", "_prefix", "_real", "_stat", "name")
+    __slots__ = ("_prefix", "_real", "_stat", "_trial", "name")
     __class__ = property(lambda _: os.DirEntry)
     _real: "os.DirEntry[str]"
     _stat: os.stat_result
-    _is_warm: Callable[[], bool]
+    _trial: Trial
     _prefix: str
     name: str
 
@@ -123,7 +122,7 @@ class _Entry:
         if self._real.is_symlink() or os.name == "nt":  # There the listing has brought the stat along.
             return self._real.stat(follow_symlinks=follow_symlinks)
         if not hasattr(self, "_stat"):
-            self._stat = self._real.stat() if self._is_warm() else os.lstat(self.path)
+            self._stat = self._trial.stat(self.path) or os.lstat(self.path)
         return self._stat
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:

@@ -1,49 +1,68 @@
-"""Leave a local folder's entries alone if the program stats them, and the kernel holds them all in memory.
+"""Leave the stats of a listing's entries to the kernel, for as long as it answers them from memory.
 
-The kernel then answers ten times sooner than the layer, and without the drive.
+It often can: a local disk may have been read before, and on NFS and SMB a listing brings its files' attributes along.
+The kernel then answers ten times sooner than the layer, and spares a share the daemon's stat of each file.
 """
 
 import os
 import time
-from contextlib import suppress
+from collections.abc import Callable
 
 from ..layer import Layer
 from ..shelf import SLOW_CALL_S
 
 _MAX_REMEMBERED = 50_000
 _TRIES = 3  # A call may also be slow because the process had to wait for its turn.
+_TIMED_EVERY = 8
+
+
+class Trial:
+    """Of one listing. It ends at the first slow stat. `entries` counts those that the program has taken."""
+
+    def __init__(self, lstat: Callable[[str], os.stat_result], on_slow: Callable[[], None], tries_left: int) -> None:
+        self._lstat, self._on_slow = lstat, on_slow
+        self.tries_left, self._is_on = tries_left, tries_left > 0
+        self.entries = self._stats = 0
+
+    @property
+    def has_found_all(self) -> bool:
+        return self._is_on and self._stats >= self.entries > 0
+
+    def stat(self, path: str) -> os.stat_result | None:
+        if not self._is_on:
+            return None
+        self._stats += 1
+        if self._stats % _TIMED_EVERY != 1:
+            return self._lstat(path)
+        began = time.perf_counter()
+        stat = self._lstat(path)
+        if time.perf_counter() - began > SLOW_CALL_S:
+            self._is_on = False
+            self.tries_left -= 1
+            self._on_slow()
+        return stat
 
 
 class WarmFolders:
     def __init__(self, layer: Layer) -> None:
         """Make it before the stand-ins are installed."""
-        self._layer, self._scandir = layer, os.scandir
-        self._tries_left: dict[str, int] = {}
-        self._warm: set[str] = set()
+        self._layer, self._lstat = layer, os.lstat
+        self._latest: dict[str, Trial] = {}
 
     def is_known(self, dir: str) -> bool:
-        return dir in self._warm
+        """Whether it needs no more trials. A share always does, since the kernel's copy of it expires."""
+        latest = self._latest.get(dir)
+        return bool(latest and latest.has_found_all) and not self._layer.roots.is_on_share(dir)
 
-    def is_warm(self, dir: str) -> bool:
-        """Call when the program stats an entry of `dir`."""
-        if dir not in self._tries_left:
-            if len(self._tries_left) > _MAX_REMEMBERED:
-                self._tries_left, self._warm = {}, set()
-            is_worth_trying = not (self._layer.run.is_eager or self._layer.roots.is_on_share(dir))
-            self._tries_left[dir] = _TRIES if is_worth_trying else 0
-        if dir not in self._warm and self._tries_left.get(dir):
-            self._tries_left[dir] -= 1
-            if self._is_all_in_memory(dir):
-                self._warm.add(dir)
-        return dir in self._warm
+    def trial(self, dir: str) -> Trial:
+        if len(self._latest) > _MAX_REMEMBERED:
+            self._latest = {}
+        if latest := self._latest.get(dir):
+            tries_left = latest.tries_left
+        else:
+            tries_left = 0 if self._layer.run.is_eager else _TRIES
+        trial = self._latest[dir] = Trial(self._lstat, self._count_slow_stat, tries_left)
+        return trial
 
-    def _is_all_in_memory(self, dir: str) -> bool:
-        """Costs at most one slow stat."""
-        with suppress(OSError), self._scandir(dir) as entries:
-            for entry in entries:
-                began = time.perf_counter()
-                entry.stat(follow_symlinks=False)
-                if time.perf_counter() - began > SLOW_CALL_S:
-                    return False
-            return True
-        return False
+    def _count_slow_stat(self) -> None:
+        self._layer.tally.add("drive", "stat")
