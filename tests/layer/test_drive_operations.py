@@ -108,7 +108,7 @@ def test_entries_on_a_share_are_answered_once_the_drive_has_shown_itself_slow(sl
     url = serve(drive.path, "--watch", "events").wait_ready().url
     wait_for(lambda: all(needs_lookup(str(drive.path), f"{number}.txt") for number in range(100)))
     result = run(SCANNING, drive.path, url, [])
-    assert (result.index, result.drive) == ({"stat": 99}, {"stat": 1, "listing": 1})
+    assert (result.index, result.drive) == ({"stat": 98}, {"stat": 2, "listing": 1})
 
 
 def test_a_links_target_is_looked_at_anew_when_its_folder_is_listed_twice(tree):

@@ -9,37 +9,40 @@ import time
 from collections.abc import Callable
 
 from ..layer import Layer
-from ..shelf import SLOW_CALL_S
 
 _MAX_REMEMBERED = 50_000
-_TRIES = 3  # A call may also be slow because the process had to wait for its turn.
+_SLOW_S = 0.0002  # About what the daemon takes for each file of a polled folder.
 _TIMED_EVERY = 8
+# A call may also be slow because the process had to wait for its turn.
+_SLOW_IN_A_ROW, _FAILURES_IN_A_ROW = 2, 3
 
 
 class Trial:
-    """Of one listing. It ends at the first slow stat. `entries` counts those that the program has taken."""
+    """Of one listing. It fails at slow stats. `entries` counts those that the program has taken."""
 
-    def __init__(self, lstat: Callable[[str], os.stat_result], on_slow: Callable[[], None], tries_left: int) -> None:
+    def __init__(self, lstat: Callable[[str], os.stat_result], on_slow: Callable[[], None], failures: int) -> None:
         self._lstat, self._on_slow = lstat, on_slow
-        self.tries_left, self._is_on = tries_left, tries_left > 0
-        self.entries = self._stats = 0
+        self.failures, self._is_on = failures, failures < _FAILURES_IN_A_ROW
+        self.entries = self._stats = self._slow = 0
 
     @property
     def has_found_all(self) -> bool:
-        return self._is_on and self._stats >= self.entries > 0
+        return self._is_on and not self._slow and self._stats >= self.entries > 0
 
     def stat(self, path: str) -> os.stat_result | None:
         if not self._is_on:
             return None
         self._stats += 1
-        if self._stats % _TIMED_EVERY != 1:
+        if self._stats % _TIMED_EVERY != 1 and not self._slow:
             return self._lstat(path)
         began = time.perf_counter()
         stat = self._lstat(path)
-        if time.perf_counter() - began > SLOW_CALL_S:
-            self._is_on = False
-            self.tries_left -= 1
+        self._slow = self._slow + 1 if time.perf_counter() - began > _SLOW_S else 0
+        if self._slow:
             self._on_slow()
+        if self._slow == _SLOW_IN_A_ROW:
+            self._is_on = False
+            self.failures += 1
         return stat
 
 
@@ -57,11 +60,11 @@ class WarmFolders:
     def trial(self, dir: str) -> Trial:
         if len(self._latest) > _MAX_REMEMBERED:
             self._latest = {}
-        if latest := self._latest.get(dir):
-            tries_left = latest.tries_left
-        else:
-            tries_left = 0 if self._layer.run.is_eager else _TRIES
-        trial = self._latest[dir] = Trial(self._lstat, self._count_slow_stat, tries_left)
+        if self._layer.run.is_eager:
+            return Trial(self._lstat, self._count_slow_stat, _FAILURES_IN_A_ROW)
+        latest = self._latest.get(dir)
+        failures = latest.failures if latest and not latest.has_found_all else 0
+        trial = self._latest[dir] = Trial(self._lstat, self._count_slow_stat, failures)
         return trial
 
     def _count_slow_stat(self) -> None:
