@@ -4,6 +4,7 @@ import base64
 import binascii
 import hmac
 import time
+from collections.abc import Callable
 from functools import lru_cache
 from urllib.parse import urlsplit
 
@@ -14,13 +15,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from dsindex.settings import is_loopback
 
 from .errors import error_response
-from .metrics import REQUEST_SECONDS
 
 MAX_BODY_BYTES = 48 << 20
 # Parsed JSON takes up to 30 times its length when it is all punctuation, so that is limited too.
 MAX_BODY_VALUES = 1_500_000
 _OPEN_ROUTES = {"/healthz", "/readyz"}
-_timer = lru_cache(REQUEST_SECONDS.labels)
 
 
 class Guards:
@@ -45,7 +44,8 @@ class Guards:
                 scope["headers"] = [(b"content-type", b"application/json"), *scope["headers"]]
         await (refusal or self._app)(scope, receive, send)
         route = scope["path"] if "endpoint" in scope else "other"
-        _timer(route).observe(time.perf_counter() - started)
+        took_s = time.perf_counter() - started
+        _observer(route)(took_s)
 
     def _refusal(self, scope: Scope, headers: Headers) -> Response | None:
         host = headers.get("host", "")
@@ -63,6 +63,13 @@ class Guards:
                 message = "The token is missing or wrong. Set DSINDEX_TOKEN to the daemon's."
                 return error_response(401, "unauthorized", message, {"WWW-Authenticate": scheme})
         return None
+
+
+@lru_cache
+def _observer(route: str) -> Callable[[float], None]:
+    from .metrics import REQUEST_SECONDS  # not before the first answer has gone out
+
+    return REQUEST_SECONDS.labels(route).observe
 
 
 @lru_cache(maxsize=16)
