@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections import deque
 from contextlib import closing
+from functools import partial
 from statistics import median
 from urllib.parse import urlencode
 
@@ -53,18 +54,19 @@ def summary(daemon, folder, what, factor):
     report(f"bucket summary, {what}", figures, f"{factor} times", sql_s / ours_s >= factor)
 
 
+def bare_export(db):
+    columns = "json_group_array(CAST(name AS TEXT)), json_group_array(width), json_group_array(height)"
+    with closing(sqlite3.connect(db)) as sql:
+        for folder_id in sql.execute("SELECT id FROM folders").fetchall():
+            for text in sql.execute(f"SELECT {columns} FROM files WHERE folder_id = ?", folder_id).fetchone():
+                json.loads(text)
+
+
 def stream(daemon, folder):
-    with closing(sqlite3.connect(daemon.db)) as sql:
-        columns = "json_group_array(CAST(name AS TEXT)), json_group_array(width), json_group_array(height)"
-        ids, export = (
-            sql.execute("SELECT id FROM folders").fetchall(),
-            f"SELECT {columns} FROM files WHERE folder_id = ?",
-        )
-        sql_s = timed(
-            lambda: deque((json.loads(text) for each in ids for text in sql.execute(export, each).fetchone()), 0)
-        )
     before = rss_mb(), rss_mb(daemon.process.pid)
-    ours_s = timed(lambda: deque(daemon.client.assignments(folder), 0))
+    ways = partial(bare_export, daemon.db), lambda: deque(daemon.client.assignments(folder), 0)
+    rounds = [[timed(way) for way in ways] for _ in range(3)]
+    sql_s, ours_s = map(median, zip(*rounds, strict=True))
     grown = rss_mb() - before[0], rss_mb(daemon.process.pid) - before[1]
     figures = f"{ours_s:.1f} s; SQL {sql_s:.1f} s; {ours_s / sql_s:.2f} times; "
     figures += f"client {grown[0]:+.0f} MB, daemon {grown[1]:+.0f} MB"
@@ -83,7 +85,7 @@ def millions():
             f"{whole_s:.0f} s; a tenth {tenth_s:.1f} s; {whole_s / tenth_s:.1f} times; peak {peak:.0f} MB; "
             f"index {daemon.client.status()['index_bytes'] / 1e6:,.0f} MB"
         )
-        report(f"first index of {MILLIONS:,}", figures, "12 times; 300 MB", whole_s <= 12 * tenth_s and peak <= 300)
+        report(f"first index of {MILLIONS:,}", figures, "12 times; 150 MB", whole_s <= 12 * tenth_s and peak <= 150)
         times = {
             "batches": first_byte_s(daemon, "/v1/batches", dir=whole, batch_size=32, world_size=8),
             "problems": first_byte_s(daemon, "/v1/problems", dir=whole),
