@@ -12,6 +12,7 @@ from . import slowfs
 from .daemon import wait_for
 
 _SFTP_SERVER = "/usr/lib/openssh/sftp-server"
+IN_NETGUEST = bool(shutil.which("netserver"))
 
 
 def _run(*command):
@@ -160,7 +161,7 @@ class Share(Drive):
 
     @staticmethod
     def why_unavailable():
-        return None if shutil.which("netserver") else "needs tests/support/netguest: see `make conformance`"
+        return None if IN_NETGUEST else "needs tests/support/netguest: see `make conformance`"
 
     def __init__(self, home):
         name = f"{home.parent.name}-{home.name}"

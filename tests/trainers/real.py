@@ -12,6 +12,8 @@ from pathlib import Path
 
 from PIL import Image
 
+from support.drives import IN_NETGUEST
+
 _PYTHON = "DSINDEX_TEST_TRAINER_PYTHON"
 # The variable that names its checkout, the folder of its source in that, and its driver.
 _CHECKOUTS = {
@@ -21,7 +23,7 @@ _CHECKOUTS = {
     "musubi_caching": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi_caching.py"),
 }
 # In the guest of NFS and SMB, a process that has loaded torch is often killed as it exits, with or without dsindex.
-SOUND_EXITS = 0, -signal.SIGKILL
+SOUND_EXITS = (0, -signal.SIGKILL) if IN_NETGUEST else (0,)
 
 
 def missing(trainer):
