@@ -76,6 +76,7 @@ def serve(
 def run_daemon(settings: "Settings", roots: Sequence["RootSettings"], companion: "Companion") -> None:
     # numpy's BLAS would start a thread for each core of a training machine, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(0)  # No collection is to interrupt the imports.
     from dsindex import daemon
 
     # Indexing makes millions of short-lived tuples, and the collector would walk every module for them.
