@@ -132,7 +132,7 @@ class Threads:
             while self._started < wanted:
                 threading.Thread(target=self._serve, name="drive", daemon=True).start()
                 self._started += 1
-        self.reorder(len(items))
+        self.reorder()
         try:
             if not self._started:
                 self.release_waiters()
@@ -147,7 +147,7 @@ class Threads:
             self._page_sizes[purpose] = max(_MIN_PAGE, min(fitting, _MAX_PAGE))
         return job.results[: len(job.items)]
 
-    def reorder(self, wake: int = 512) -> None:
+    def reorder(self) -> None:
         """Put what a query waits for first, and short jobs before long ones."""
         with self._work:
             for job in self._queue:
@@ -155,8 +155,7 @@ class Threads:
                 if job.urgent and job.yields:
                     job.items = job.items[: job.taken + 1]
             self._queue.sort(key=lambda job: (not job.urgent, len(job.items) - job.taken))
-            if self._queue:
-                self._work.notify(wake)
+            self._work.notify(sum(len(job.items) - job.taken for job in self._queue))
 
     def release_waiters(self) -> None:
         with self._work:
