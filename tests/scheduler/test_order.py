@@ -112,3 +112,23 @@ async def test_background_work_stops_for_a_query_in_its_folder_and_later_does_th
         await until(lambda: rig.root().state == "ready")
         assert rig.disk.names("open").index(names[-1]) < 10
         assert await rig.sizes(data) == dict.fromkeys(names, (2, 2))
+
+
+@in_loop
+async def test_a_sync_after_a_restart_does_not_follow_the_background_through_every_folder(tmp_path, slow_drive):
+    drive, names = slow_drive(), [str(number) for number in range(200)]
+    for name in names:
+        (drive.backing / name).mkdir()
+    async with rigged(tmp_path) as rig:
+        await rig.serve(drive.path)
+    async with rigged(tmp_path) as rig:
+        for name in names:
+            rig.disk.hold("list", name)
+        await rig.serve(drive.path, ready=False, io_threads=8)
+        await until(lambda: len(rig.disk.names("list")) > 8)
+        wants = [Want(str(drive.path), NAMES, recursive=True)]
+        with pytest.raises(Unavailable) as begun:
+            await rig.indexer.scopes(wants, Patience("folders", 0.05))
+        rig.disk.release()
+        await rig.indexer.scopes(wants, Patience("folders", 60, begun.value.sync_id))
+        assert set(names) < set(rig.disk.names("list")) and len(rig.disk.names("list")) < 250

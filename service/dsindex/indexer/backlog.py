@@ -53,7 +53,9 @@ class Backlog:
     def _has_room(self, stage: int) -> bool:
         # On a single disk arm, each header read in flight would delay the listings.
         names_first = stage > 0 and bool(self._active[0])
-        return not names_first and sum(map(len, self._active[:_LAST])) < self._root.workers
+        # A query that found our workers in each of its folders would wait for them, and then have to look again.
+        workers = 1 if self._root.queries else self._root.workers
+        return not names_first and sum(map(len, self._active[:_LAST])) < workers
 
     async def _work(self, node: Node, stage: int) -> None:
         goal, next_stage = _STAGES[stage], stage
