@@ -6,7 +6,7 @@ import os
 import struct
 import sys
 
-_AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_STATX_FORCE_SYNC, _STATX_BASIC_STATS = -100, 0x100, 0x2000, 0x7FF
+AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_STATX_FORCE_SYNC, _STATX_BASIC_STATS = -100, 0x100, 0x2000, 0x7FF
 _statx = getattr(ctypes.CDLL(None, use_errno=True), "statx", None) if sys.platform == "linux" else None
 _Buffer = ctypes.c_char * 256
 # struct statx, without its masks, attributes and time of birth.
@@ -18,7 +18,7 @@ def forced_stat(path: str, *, follow: bool) -> os.stat_result | None:
     if not _statx:
         return None
     flags, buffer = _AT_STATX_FORCE_SYNC | (0 if follow else _AT_SYMLINK_NOFOLLOW), _Buffer()
-    if _statx(_AT_FDCWD, os.fsencode(path), flags, _STATX_BASIC_STATS, buffer):
+    if _statx(AT_FDCWD, os.fsencode(path), flags, _STATX_BASIC_STATS, buffer):
         code = ctypes.get_errno()
         if code in (errno.EPERM, errno.ENOSYS):
             return None

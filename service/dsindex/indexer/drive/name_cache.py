@@ -10,8 +10,9 @@ import struct
 import sys
 
 from .file_systems import FileSystem
+from .forced_stat import AT_FDCWD
 
-_OPENAT2, _RESOLVE_CACHED, _AT_FDCWD = 437, 0x20, -100  # Linux 5.12
+_OPENAT2, _RESOLVE_CACHED = 437, 0x20  # Linux 5.12
 # These calls never wait, so they keep the interpreter lock. To give it up costs a switch of threads.
 _libc = ctypes.PyDLL(None, use_errno=True) if sys.platform == "linux" else None
 
@@ -29,7 +30,7 @@ def needs_lookup(folder_path: str, name: str) -> bool:
     """
     if sys.platform != "linux" or not _libc:
         return False
-    folder = _open_from_memory(_AT_FDCWD, os.path.join(folder_path, os.curdir))
+    folder = _open_from_memory(AT_FDCWD, os.path.join(folder_path, os.curdir))
     if folder < 0:
         folder = os.open(folder_path, os.O_PATH | os.O_DIRECTORY)
     try:

@@ -55,6 +55,10 @@ class _Job:
         self.error: BaseException | None = None
         self.done: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
+    @property
+    def untaken(self) -> int:
+        return len(self.items) - self.taken
+
     def wake(self) -> None:
         if not self.done.done():
             self.done.set_result(None)
@@ -127,7 +131,7 @@ class Threads:
         self._waited_for.add(job)
         with self._work:
             self._queue.append(job)
-            wanted = min(self.count, self._busy + sum(len(queued.items) - queued.taken for queued in self._queue))
+            wanted = min(self.count, self._busy + sum(queued.untaken for queued in self._queue))
         with suppress(RuntimeError):  # No more threads are to be had. Those that run will do the work.
             while self._started < wanted:
                 threading.Thread(target=self._serve, name="drive", daemon=True).start()
@@ -154,8 +158,8 @@ class Threads:
                 job.urgent = job.is_urgent()
                 if job.urgent and job.yields:
                     job.items = job.items[: job.taken + 1]
-            self._queue.sort(key=lambda job: (not job.urgent, len(job.items) - job.taken))
-            self._work.notify(sum(len(job.items) - job.taken for job in self._queue))
+            self._queue.sort(key=lambda job: (not job.urgent, job.untaken))
+            self._work.notify(sum(job.untaken for job in self._queue))
 
     def release_waiters(self) -> None:
         with self._work:
