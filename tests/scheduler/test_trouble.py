@@ -7,6 +7,7 @@ import os
 import pytest
 
 from dsindex.errors import Unavailable
+from dsindex.indexer.drive.file_systems import FileSystem
 from dsindex.indexer.goal import EVERYTHING, SHARDS
 from dsindex.model import State
 from shards.builders import records
@@ -27,6 +28,12 @@ class FailingDisk(RecordingDisk):
         super()._record(operation, path)
         if errors := self.failures.get((operation, os.path.basename(path))):
             raise errors.pop()
+
+
+@pytest.fixture
+def as_a_share(monkeypatch):
+    """Every drive is of an unknown type, whose plain stats may be a minute old."""
+    monkeypatch.setattr("dsindex.indexer.drive.mounts.of_type", lambda name: FileSystem())
 
 
 @pytest.mark.parametrize("operation", ["stat", "open"])
@@ -85,6 +92,39 @@ async def test_a_shortage_stores_nothing_and_is_waited_out(tmp_path, data, call)
         await rig.scope(data, "exact", EVERYTHING)
         assert await rig.sizes(data) == {"a.png": (1, 2)}
         assert await rig.db.read("SELECT state, located FROM shards") == [("ok", 2)]
+
+
+@in_loop
+async def test_an_unreadable_folder_on_a_share_is_tried_at_each_poll(tmp_path, data, as_a_share):
+    write_image(data / "sub/a.png", 1, 2)
+    failures = {("list", "sub"): [OSError(errno.EACCES, "Permission denied")]}
+    async with rigged(tmp_path, FailingDisk(failures)) as rig:
+        await rig.serve(data, poll_interval=5)
+        assert rig.root().unreadable == 1
+        await rig.clock.advance(6)
+        assert await rig.sizes(data) == {"sub/a.png": (1, 2)}
+
+
+@pytest.mark.parametrize("operation", ["stat", "list"])
+@in_loop
+async def test_the_folder_at_which_a_share_failed_is_looked_at_on_its_return(tmp_path, data, operation, as_a_share):
+    write_image(data / "sub/a.png", 1, 2)
+    failures = {}
+    async with rigged(tmp_path, FailingDisk(failures)) as rig:
+        await rig.serve(data, poll_interval=3600)
+        rig.disk.calls.clear()
+        rig.disk.hold(operation, "sub")
+        asking = asyncio.create_task(rig.sizes(data, "folders"))
+        await until(lambda: "sub" in rig.disk.names(operation))
+        failures.update({call: [ERRORS[0]] * 99 for call in [(operation, "sub"), ("stat", data.name)]})
+        rig.disk.release()
+        with pytest.raises(Unavailable, match="offline"):
+            await asking
+        write_image(data / "sub/new.png", 3, 4)
+        failures.clear()
+        await rig.clock.advance(1)
+        await until(lambda: rig.root().state == "ready")
+        assert await rig.sizes(data) == {"sub/a.png": (1, 2), "sub/new.png": (3, 4)}
 
 
 @in_loop

@@ -112,21 +112,21 @@ class Goal:
         if self.folders_since == NEVER:
             return NEVER
         since = self.watched_since if node.freshness.watched and not node.error else self.folders_since
-        return max(since, node.freshness.doubted_at) - self._slack(node)
+        return max(since, node.freshness.doubted_at) - self.slack_s(node)
 
     def listing_need(self, node: Node) -> float:
         watched = node.freshness.watched
         if self.listed_since == NEVER or (node.file_system.has_folder_times and (watched or not self.relists)):
             return NEVER
         since = self.listed_since if not watched else self.watched_since if self.background else NEVER
-        return max(since, node.freshness.doubted_at) - self._slack(node)
+        return max(since, node.freshness.doubted_at) - self.slack_s(node)
 
     def file_need(self, node: Node, linked: bool) -> float:
         need = node.freshness.changed_at if self.changed_files else NEVER
         if self.files_since > NEVER:
             since = self.watched_since if node.freshness.watched and not linked else self.files_since
             need = max(need, since, node.freshness.doubted_at)
-        return need - self._slack(node)
+        return need - self.slack_s(node)
 
     def unswept(self, node: Node) -> list[Group]:
         if self.files_since == NEVER and not self.changed_files:
@@ -135,7 +135,8 @@ class Goal:
         wanted = (group for group in GROUPS if group.kind in self.kinds or group.kind == _LINK)
         return [group for group in wanted if node.freshness.swept_at(group) < needs[group.is_linked]]
 
-    def _slack(self, node: Node) -> float:
+    def slack_s(self, node: Node) -> float:
+        """How much older than asked for an answer may be."""
         return node.attribute_cache_s if self.background else 0.0
 
 

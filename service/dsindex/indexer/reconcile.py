@@ -100,9 +100,11 @@ class Reconciler:
         started = node.root.now()
         try:
             await listing.check(self._tree, node, goal)
-        except OSError:
-            node.freshness.checked_at = node.freshness.listed_at = started
-            raise
+        except OSError as error:
+            await health.blame(self._db, node, error)
+            # The folder's own error meets this goal, and no later one. A drive's error says nothing of the folder.
+            if not node.why_offline:
+                node.freshness.checked_at = node.freshness.listed_at = started - goal.slack_s(node)
 
     async def _clean(self, node: Node, goal: Goal) -> None:
         marks, is_watched = node.root.dirty[node], node.freshness.watched
