@@ -136,6 +136,45 @@ def test_smb_reads_every_name_of_hard_linked_files(mount, serve):
     assert len(serve(drive.path, *NEVER_POLL).sizes(drive.path, "exact")) == 40
 
 
+def has_server_inodes():
+    return ",serverino" in Path("/proc/mounts").read_text()
+
+
+@pytest.fixture
+def smb(mount):
+    """Newly mounted, with two images in a sub-folder."""
+    drive = mount("smb")
+    write_image(drive.backing / "Cats/a.png", 1, 2)
+    write_image(drive.backing / "Cats/b.png", 3, 4)
+    drive.unmount()
+    drive.mount()
+    return drive
+
+
+def test_smb_is_asked_in_any_case_and_keeps_the_servers_inode_numbers(smb, serve):
+    assert serve(smb.path).client.sizes([smb.path / "cats/A.PNG"]) == [(1, 2)]
+    assert has_server_inodes()
+
+
+def test_smb_is_asked_in_any_case_before_any_file_has_been_listed(smb, serve):
+    (smb.backing / "empty/Dogs").mkdir(parents=True)
+    assert serve(smb.path / "empty").sizes(smb.path / "empty/dogs", "exact") == {}
+    assert has_server_inodes()
+
+
+@pytest.mark.parametrize("is_serving", [False, True])
+def test_smb_reads_nothing_again_when_its_client_makes_inode_numbers_up(smb, serve, is_serving):
+    daemon = serve(smb.path, *NEVER_POLL) if is_serving else None
+    for spelling in "Cats", "CATS":
+        (smb.path / spelling).stat()
+    assert not has_server_inodes()
+    daemon = daemon or serve(smb.path, *NEVER_POLL)
+    for _ in range(2):
+        assert daemon.sizes(smb.path, "exact") == {"Cats/a.png": (1, 2), "Cats/b.png": (3, 4)}
+        Path("/proc/sys/vm/drop_caches").write_text("2")
+    assert daemon.root()["drive_operations"]["open"] == 2
+
+
 def test_smb_checks_two_thousand_files_by_their_listing(mount, serve):
     def requests():
         return sum(map(int, re.findall(r"SMBs: (\d+)", Path("/proc/fs/cifs/Stats").read_text())))

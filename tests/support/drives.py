@@ -197,7 +197,19 @@ class Smb(Share):
     point, server, has_links = "/mnt/smb", "smb", False
 
 
+class SmbWithoutServerInodes(Smb):
+    def mount(self):
+        if os.path.ismount(self.point):
+            self.unmount()
+        _run("mount", "-o", "noserverino", self.point)
+
+    def close(self):
+        self.unmount()
+        super().mount()
+
+
 DRIVES = {"slowfs": SlowFs, "sshfs": Sshfs, "exfat": ExFat, "s3": S3, "nfs3": Nfs3, "nfs4": Nfs4, "smb": Smb}
+DRIVES["smb-noserverino"] = SmbWithoutServerInodes
 
 
 def why_no_loop_devices():

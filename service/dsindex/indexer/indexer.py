@@ -267,8 +267,9 @@ class Indexer:
             for root in self._roots:
                 root.let_go_of_unmounted()
                 for node in root.top.subtree():
-                    if (mount := self._host.mounts.of(node.real)) != node.mounted_on:
-                        node.mounted_on, node.health.identity = mount, None
+                    before, node.mounted_on = node.mounted_on, self._host.mounts.of(node.real)
+                    if node.mounted_on != before:
+                        node.health.identity = None
                         node.doubt(below=False)
 
     async def _tick(self) -> None:

@@ -91,7 +91,7 @@ async def _list(node: Node, with_stats: bool) -> Listing:
     def read() -> Listing:
         listing = list_folder(node.file_system, with_stats)
         if drive.ignores_case is None:
-            drive.ignores_case = root.host.disk.ignores_case(node.path, listing.entries)
+            drive.ignores_case = root.host.disk.ignores_case(node.path, listing, node.file_system)
         if is_first and (caches := listing.names(Kind.CACHE)):
             listing.sizes = sizes_from_names(listing.names(Kind.IMAGE), caches)
         return listing

@@ -176,7 +176,8 @@ class Node(Folder):
 
     @property
     def ignores_case(self) -> bool:
-        return bool(self.drive.ignores_case)
+        found = self.drive.ignores_case
+        return self.file_system.presumably_ignores_case if found is None else found
 
     def is_urgent(self) -> bool:
         return self.waiters > 0

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
@@ -145,9 +145,11 @@ class Disk:
             return all(entry.name in ("lost+found", "System Volume Information") for entry in found)
         return True
 
-    def ignores_case(self, path: str, names: Collection[str]) -> bool | None:
-        """Tried with one of the folder's `names`. None if there is none to try."""
-        other = next((name.swapcase() for name in names if name.isascii() and name.swapcase() not in names), None)
+    def ignores_case(self, path: str, listing: Listing, file_system: FileSystem) -> bool | None:
+        """Tried with one of the folder's names. None if there is none to try."""
+        spared = {*listing.names(Kind.FOLDER), *listing.ignored_folders} if file_system.presumably_ignores_case else ()
+        others = (name.swapcase() for name in listing.entries if name.isascii() and name not in spared)
+        other = next((name for name in others if name not in listing.entries), None)
         return None if other is None else os.path.lexists(os.path.join(path, other))
 
     def peek(self, path: str) -> None:

@@ -3,8 +3,8 @@
 The defaults are the slow, sure way, which a type that we don't know gets.
 """
 
+from collections.abc import Collection
 from enum import Enum
-from functools import cache
 from typing import NamedTuple
 
 
@@ -26,15 +26,22 @@ class Fresh(Enum):
 class FileSystem(NamedTuple):
     has_folder_times: bool = False  # A folder whose times are the same holds the same names.
     inodes: Inodes = Inodes.HINTS
+    inode_option: str | None = None  # Without it, the client makes the numbers up. It may drop the option at any time.
     has_ctime: bool = False  # Every change moves it, and nobody can set it back.
     tick_s: float = 0.02  # Two writes within this may leave the same times. Times in whole seconds imply 2.
     may_ignore_case: bool = True
+    # So until a file shows otherwise. No folder may be tried: one with two names makes the client drop `inode_option`.
+    presumably_ignores_case: bool = False
     fresh: Fresh = Fresh.FORCED_STAT
     lookups_are_fresh: bool = False  # When the kernel looks a name up, it takes the server's attributes as well.
     cache_s: float = 60.0  # How old a plain stat's answer may be.
     handles_linger_s: float = 0.0  # The client keeps a closed file open for so long, and stats through that.
     threads: int = 36  # A share overlaps round trips. On a disk, more threads only add seeks.
     caveat: str | None = "Its type is unknown, so it may answer from a cache of its own that no sync can clear."
+
+    def mounted_with(self, options: Collection[str]) -> "FileSystem":
+        makes_up_inodes = self.inode_option and self.inode_option not in options
+        return self._replace(inodes=Inodes.ARBITRARY) if makes_up_inodes else self
 
     @property
     def is_local(self) -> bool:
@@ -63,6 +70,8 @@ _NFS = FileSystem(
     caveat=None,
 )
 _SMB = FileSystem(
+    inode_option="serverino",
+    presumably_ignores_case=True,
     fresh=Fresh.LISTING,
     handles_linger_s=1.25,
     caveat="An overwrite may go unseen while a program on this host holds the file open, and for a second after.",
@@ -91,6 +100,5 @@ _BY_TYPE = {name: file_system for names, file_system in _BY_TYPES.items() for na
 _UNKNOWN = FileSystem()
 
 
-@cache
 def of_type(name: str) -> FileSystem:
     return _BY_TYPE.get(name, _UNKNOWN)._replace(lookups_are_fresh=name.partition(".")[0] in ("fuse", "fuseblk"))

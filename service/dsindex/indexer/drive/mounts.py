@@ -4,7 +4,8 @@ import os
 import re
 import select
 import sys
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from .file_systems import FileSystem, of_type
 
@@ -14,16 +15,18 @@ if sys.platform == "win32":
 _TABLE = "/proc/self/mountinfo"
 
 
-class Mount(NamedTuple):
+@dataclass(frozen=True)
+class Mount:
     """`device` tells a mount from an earlier one at the same point that still has calls waiting on it."""
 
     point: str
     fstype: str
     device: str = ""
+    options: frozenset[str] = field(default=frozenset(), compare=False)
 
-    @property
+    @cached_property
     def file_system(self) -> FileSystem:
-        return of_type(self.fstype)
+        return of_type(self.fstype).mounted_with(self.options)
 
 
 class MountTable(dict[str, Mount]):
@@ -37,6 +40,14 @@ class MountTable(dict[str, Mount]):
                 return Mount(real_path, "unknown")
             real_path = parent
         return self[real_path]
+
+    @cached_property
+    def may_change_unsignalled(self) -> bool:
+        return any(mount.file_system.inode_option in mount.options for mount in self.values())
+
+    @property
+    def file_systems(self) -> dict[Mount, FileSystem]:
+        return {mount: mount.file_system for mount in self.values()}
 
 
 class Mounts:
@@ -62,10 +73,10 @@ class Mounts:
         return mount
 
     def refresh(self) -> None:
-        if sys.platform == "linux" and not self._poll.poll(0):
-            return
-        before, self.table = self.table, self._read()
-        self.changes += sys.platform == "linux" or self.table != before
+        is_signalled = sys.platform == "linux" and bool(self._poll.poll(0))
+        if is_signalled or sys.platform != "linux" or self.table.may_change_unsignalled:
+            before, self.table = self.table, self._read()
+            self.changes += is_signalled or self.table.file_systems != before.file_systems
 
     def _read(self) -> MountTable:
         if sys.platform == "linux":
@@ -84,4 +95,5 @@ class Mounts:
 def _parse(line: bytes) -> Mount:
     _, _, device, _, escaped, *rest = line.split(b" ")
     point = re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), escaped)
-    return Mount(os.fsdecode(point), os.fsdecode(rest[rest.index(b"-") + 1]), device.decode())
+    fstype, *_, options = map(os.fsdecode, rest[rest.index(b"-") + 1 :])
+    return Mount(os.fsdecode(point), fstype, device.decode(), frozenset(options.split(",")))
