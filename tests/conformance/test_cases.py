@@ -175,7 +175,8 @@ def test_smb_reads_nothing_again_when_its_client_makes_inode_numbers_up(smb, ser
     assert daemon.root()["drive_operations"]["open"] == 2
 
 
-def test_smb_checks_two_thousand_files_by_their_listing(mount, serve):
+@pytest.mark.parametrize(("route", "query"), [("images", {}), ("facts", {"kinds": "image", "details": "true"})])
+def test_smb_checks_two_thousand_files_by_their_listing(mount, serve, route, query):
     def requests():
         return sum(map(int, re.findall(r"SMBs: (\d+)", Path("/proc/fs/cifs/Stats").read_text())))
 
@@ -184,9 +185,11 @@ def test_smb_checks_two_thousand_files_by_their_listing(mount, serve):
         write(drive.backing / f"{number}.png", content)
     daemon = serve(drive.path, *NEVER_POLL)
     daemon.sizes(drive.path, "exact")
+    write_image(drive.backing / "7.png", 3333, 4)
     before = requests()
-    assert len(daemon.sizes(drive.path, "exact")) == 2000
+    answer = str(daemon.get(f"/v1/{route}", dir=drive.path, sync="exact", **query).lines())
     print("SMB requests:", used := requests() - before)
+    assert answer.count(".png") == 2000 and re.search(r"[ []3333,", answer)
     assert 0 < used < 200
 
 

@@ -11,10 +11,12 @@ from dsindex.formats import video
 from dsindex.kinds import KINDS
 from dsindex.model import Kind, State
 
+from .drive.file_systems import Fresh
 from .node import GROUPS, NEVER, Group, Node
 
 INSPECTED = (State.READ, State.BAD, State.OVERSIZE, State.DENIED, State.FAILED, State.PUT_OFF)
 _LINK, _NAMED, _UNREAD = int(Kind.LINK), int(State.NAMED), int(State.UNREAD)
+_LISTED_NAMES_PER_STAT = 10  # So many names of a listing are taken to cost as much as one stat.
 
 
 class Step(Enum):
@@ -116,10 +118,16 @@ class Goal:
 
     def listing_need(self, node: Node) -> float:
         watched = node.freshness.watched
-        if self.listed_since == NEVER or (node.file_system.has_folder_times and (watched or not self.relists)):
+        listed_since = self.files_since if self._sweeps_by_listing(node) else self.listed_since
+        if listed_since == NEVER or (node.file_system.has_folder_times and (watched or not self.relists)):
             return NEVER
-        since = self.listed_since if not watched else self.watched_since if self.background else NEVER
+        since = listed_since if not watched else self.watched_since if self.background else NEVER
         return max(since, node.freshness.doubted_at) - self.slack_s(node)
+
+    def _sweeps_by_listing(self, node: Node) -> bool:
+        """Whether a listing that nobody has asked for is the cheaper way to `files_since`."""
+        is_free_to = self.details and node.file_system.fresh is Fresh.LISTING
+        return is_free_to and node.count(self.kinds) * _LISTED_NAMES_PER_STAT > sum(node.tally.values())
 
     def file_need(self, node: Node, linked: bool) -> float:
         need = node.freshness.changed_at if self.changed_files else NEVER
