@@ -146,6 +146,8 @@ def smb(mount):
     drive = mount("smb")
     write_image(drive.backing / "Cats/a.png", 1, 2)
     write_image(drive.backing / "Cats/b.png", 3, 4)
+    # The client knows a folder by its number and birth time, and Samba gives its earliest time for that.
+    os.utime(drive.backing / "Cats", LONG_AGO)
     drive.unmount()
     drive.mount()
     return drive
