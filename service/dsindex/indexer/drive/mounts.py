@@ -17,7 +17,10 @@ _TABLE = "/proc/self/mountinfo"
 
 @dataclass(frozen=True)
 class Mount:
-    """`device` tells a mount from an earlier one at the same point that still has calls waiting on it."""
+    """`device` tells a mount from an earlier one at the same point that still has calls waiting on it.
+
+    Its `options` may change while it stays the same mount, whose calls must go on.
+    """
 
     point: str
     fstype: str
@@ -43,6 +46,7 @@ class MountTable(dict[str, Mount]):
 
     @cached_property
     def may_change_unsignalled(self) -> bool:
+        """The kernel signals nothing when a client drops its `inode_option`."""
         return any(mount.file_system.inode_option in mount.options for mount in self.values())
 
     @property
