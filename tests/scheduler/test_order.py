@@ -132,3 +132,19 @@ async def test_a_sync_after_a_restart_does_not_follow_the_background_through_eve
         rig.disk.release()
         await rig.indexer.scopes(wants, Patience("folders", 60, begun.value.sync_id))
         assert set(names) < set(rig.disk.names("list")) and len(rig.disk.names("list")) < 250
+
+
+@pytest.mark.parametrize("deleted", ["one file of each folder", "all the known files"])
+@in_loop
+async def test_making_sure_that_files_are_gone_is_not_held_back_as_background_work(tmp_path, data, deleted):
+    """The clock stands still, so background work gets a single call while a query waits."""
+    for folder in "xyz":
+        write_image(data / folder / "old.png", 1, 2)
+        if deleted == "one file of each folder":
+            write_image(data / folder / "kept.png", 3, 4)
+    async with rigged(tmp_path) as rig:
+        await rig.serve(data, watch="poll")
+        for folder in "xyz":
+            (data / folder / "old.png").unlink()
+            write_image(data / folder / "kept.png", 3, 4)
+        assert await rig.sizes(data, "exact") == {f"{folder}/kept.png": (3, 4) for folder in "xyz"}

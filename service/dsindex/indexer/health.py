@@ -72,7 +72,7 @@ async def _stamp(anchor: Node, *, fresh: bool) -> Stamp:
                 disk.refresh_way(mount.point, anchor.real)
         return disk.stamp(anchor.path, fresh=fresh)
 
-    return await anchor.on_drive("stat", stamp)
+    return await anchor.on_drive("stat", stamp, urgent=True)
 
 
 async def blame(db: Database, node: Node, error: OSError) -> None:

@@ -31,7 +31,7 @@ class _Found(Enum):
 async def volume_of(anchor: Node) -> int | None:
     if not anchor.file_system.is_local:
         return None
-    return await anchor.on_drive("stat", partial(anchor.root.host.disk.volume, anchor.path))
+    return await anchor.on_drive("stat", partial(anchor.root.host.disk.volume, anchor.path), urgent=True)
 
 
 async def why_stand_in(db: Database, anchor: Node, seen: Stamp) -> str | None:
@@ -77,7 +77,7 @@ async def _search(db: Database, anchor: Node) -> _Found:
                 return bool(anchor.root.host.disk.stat(path, follow=False, fresh=True))
         return False
 
-    if not paths or await anchor.on_drive("stat", is_any_there):
+    if not paths or await anchor.on_drive("stat", is_any_there, urgent=True):
         return _Found.KNOWN_FILES
     return await _walk(db, anchor, {name for names in samples.values() for name in names})
 
@@ -93,7 +93,7 @@ async def _walk(db: Database, anchor: Node, sampled_names: set[str]) -> _Found:
         path = os.path.join(anchor.path, below)
         list_folder = partial(root.host.disk.list_folder, path, root.classifier, anchor.drive.threads.beat)
         with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            listing = await anchor.on_drive("list", partial(list_folder, anchor.file_system, False))
+            listing = await anchor.on_drive("list", partial(list_folder, anchor.file_system, False), urgent=True)
             names = [name for kind in KINDS for name in listing.names(kind)]
             if sampled_names.intersection(names) or (node and await files.named(db, node.id, names)):
                 return _Found.KNOWN_FILES

@@ -182,10 +182,11 @@ class Node(Folder):
     def is_urgent(self) -> bool:
         return self.waiters > 0
 
-    async def on_drive(self, operation: str, function: Callable[[], _R]) -> _R:
+    async def on_drive(self, operation: str, function: Callable[[], _R], *, urgent: bool = False) -> _R:
+        """A check of an anchor is `urgent`: a query in any folder below it may be waiting for that."""
         self.root.operations[operation] += 1
         try:
-            return await self.drive.threads.run(function, self.is_urgent, operation)
+            return await self.drive.threads.run(function, lambda: urgent or self.is_urgent(), operation)
         except OSError as error:
             if is_shortage(error):
                 raise Shortage(error) from error
