@@ -9,20 +9,24 @@ from dsindex.model import File, Link, State
 from .database import Database
 from .names import decode
 
-_READ = f"link != {Link.SYMBOLIC} AND state IN ({State.READ}, {State.BAD}, {State.OVERSIZE}) AND size_bytes > 0"
+_HAS_LOOKS = f"link != {Link.SYMBOLIC} AND size_bytes > 0"
+_READ = f"{_HAS_LOOKS} AND state IN ({State.READ}, {State.BAD}, {State.OVERSIZE})"
 _COARSE = "AND mtime_ns % 1000000000 = 0"
 _IN_FOLDERS = "folder_id IN (SELECT value FROM json_each({}))"
 
 
 class Lookalike(NamedTuple):
-    """`row` is what to store so that the file is read again."""
+    """`row` is what to store so that the file is read again.
+
+    It keeps its length and mtime, since the file may itself be renamed first. With no ctime, it matches no stat.
+    """
 
     folder_id: int
     row: File
 
 
 async def has_coarse_times(db: Database, ids: Collection[int]) -> bool:
-    sql = f"SELECT 1 FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_READ} {_COARSE} LIMIT 1"
+    sql = f"SELECT 1 FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_HAS_LOOKS} {_COARSE} LIMIT 1"
     return bool(await db.read(sql, (json.dumps(list(ids)),)))
 
 
@@ -51,8 +55,8 @@ async def in_folder(db: Database, folder_id: int, among: Collection[int], coarse
 
 async def _find(db: Database, ids: Collection[int], wanted: str, argument: str, coarse: bool) -> list[Lookalike]:
     sql = (
-        f"SELECT folder_id, name, kind, link, inode FROM files WHERE {_IN_FOLDERS.format('?1')} AND {_READ} "
-        f"{_COARSE if coarse else ''} AND (size_bytes, mtime_ns) IN ({wanted})"
+        f"SELECT folder_id, name, kind, link, inode, size_bytes, mtime_ns FROM files WHERE {_IN_FOLDERS.format('?1')} "
+        f"AND {_READ} {_COARSE if coarse else ''} AND (size_bytes, mtime_ns) IN ({wanted})"
     )
     rows = await db.read(sql, (json.dumps(list(ids)), argument))
-    return [Lookalike(id, File(decode(name), kind, State.UNREAD, link, inode)) for id, name, kind, link, inode in rows]
+    return [Lookalike(id, File(decode(name), kind, State.UNREAD, *rest)) for id, name, kind, *rest in rows]
