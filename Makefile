@@ -14,8 +14,9 @@ run: $(VENV)/.run
 	$(BIN)/dsindex serve "$${DATA:-sample-data}" $(ARGS)
 
 # The tests start hundreds of processes. Where PYTHONDONTWRITEBYTECODE is set, each would compile the source again.
+# Each that imports numpy would also start a BLAS thread, which spins for a tenth of a second.
 test: $(VENV)/.dev
-	env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
+	env -u PYTHONDONTWRITEBYTECODE OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
