@@ -2,6 +2,8 @@
 
 import errno
 import os
+import stat
+import zlib
 
 import pytest
 
@@ -11,7 +13,10 @@ from support.stepping import RecordingDisk, in_loop, rigged, until
 
 
 class TimelessDisk(RecordingDisk):
-    """All files and folders have the same times, for good. A shortage keeps the file `put_off` from being looked at."""
+    """All files and folders have the same times, for good, and a file's inode goes with its name.
+
+    A shortage keeps the file `put_off` from being looked at.
+    """
 
     put_off = None
 
@@ -21,13 +26,17 @@ class TimelessDisk(RecordingDisk):
         if is_put_off:
             raise OSError(errno.EMFILE, "Too many open files")
         times = dict.fromkeys(["st_atime_ns", "st_mtime_ns", "st_ctime_ns"], 10**18)
-        return os.stat_result(info, times | {"st_blocks": info.st_blocks})
+        inode = zlib.crc32(os.fsencode(os.path.basename(path))) if stat.S_ISREG(info.st_mode) else info.st_ino
+        return os.stat_result((info.st_mode, inode, *info[2:]), times | {"st_blocks": info.st_blocks})
 
 
+@pytest.mark.parametrize("inodes", [Inodes.ARBITRARY, Inodes.HINTS])
 @pytest.mark.parametrize("folder_goes_too", [False, True])
 @in_loop
-async def test_a_file_that_waits_to_be_read_again_is_still_followed(tmp_path, data, monkeypatch, folder_goes_too):
-    monkeypatch.setattr("dsindex.indexer.drive.mounts.of_type", lambda name: FileSystem(inodes=Inodes.ARBITRARY))
+async def test_a_file_that_waits_to_be_read_again_is_still_followed(
+    tmp_path, data, monkeypatch, inodes, folder_goes_too
+):
+    monkeypatch.setattr("dsindex.indexer.drive.mounts.of_type", lambda name: FileSystem(inodes=inodes))
     for path, size in {"a/kept.bmp": (4, 32), "a/deleted.bmp": (8, 16), "b/moved.bmp": (16, 8)}.items():
         write_image(data / path, *size)
     write(data / "notes.txt", "By this file the root is recognised.")
