@@ -14,16 +14,17 @@ RUN mkdir /opt/client && cp -r service/dsindex_client /opt/client/
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/dsindex /opt/dsindex
 COPY --from=build /opt/client /opt/client
-RUN install -d -o 10001 -g 10001 /var/lib/dsindex
+RUN install -d -m 700 -o 10001 -g 10001 /var/lib/dsindex
 ENV PATH=/opt/dsindex/bin:$PATH \
     DSINDEX_HOST=0.0.0.0 \
     DSINDEX_DB=/var/lib/dsindex/index.db \
-    DSINDEX_LOG_JSON=1
+    DSINDEX_LOG_JSON=1 \
+    XDG_STATE_HOME=/var/lib
 USER 10001:10001
 VOLUME /var/lib/dsindex
 EXPOSE 8473
 HEALTHCHECK --interval=30s --timeout=5s --start-period=15s \
   CMD ["python", "-c", "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ.get('DSINDEX_PORT', 8473)), timeout=4); c.request('GET', '/healthz'); assert c.getresponse().status == 200"]
-# Mount the data read-only at /data, and set DSINDEX_TOKEN.
+# Mount the data read-only at /data. Without DSINDEX_TOKEN, it makes a token in /var/lib/dsindex/token.
 ENTRYPOINT ["dsindex"]
 CMD ["serve", "/data"]

@@ -1,5 +1,6 @@
 import itertools
 import socket
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,9 +30,9 @@ def unused_url():
 
 
 @pytest.fixture
-def user(tmp_path, unused_url):
+def user(tmp_path):
     """Someone with nothing prepared, whose own daemon ends with the test."""
-    yield (someone := User(tmp_path / "home", f"http://{unused_url}"))
+    yield (someone := User(tmp_path / "home"))
     someone.leave()
 
 
@@ -58,6 +59,15 @@ def slow_drive(tmp_path):
     yield mount
     for drive in reversed(drives):
         drive.unmount()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=8m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("needs the right to mount a tmpfs")
+    yield disk
+    subprocess.run(["umount", "-l", disk], check=True)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from dsindex.cli.main import build_app
 from support.files import write, write_image
 
 TOP = Path(__file__).parents[1]
-PAGES = [TOP / "README.md", *sorted((TOP / "docs").glob("*.md"))]
+PAGES = [TOP / "README.md", TOP / "CHANGELOG.md", *sorted((TOP / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(build_app()).commands
 
 
@@ -60,9 +60,8 @@ def test_every_command_and_route_is_in_the_reference():
 def test_flags_in_examples_exist_and_links_lead_somewhere(page):
     content = page.read_text(encoding="utf-8")
     for command, rest in re.findall(r"^dsindex (\w+)(.*)", content, re.MULTILINE):
-        known = {
-            flag for parameter in COMMANDS[command].params for flag in (*parameter.opts, *parameter.secondary_opts)
-        }
+        chosen = getattr(COMMANDS[command], "commands", {}).get(rest.strip().partition(" ")[0], COMMANDS[command])
+        known = {flag for parameter in chosen.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         assert set(re.findall(r"--[a-z-]+", rest.split(" -- ")[0])) <= known
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", content):
         target = page.parent / (file or page.name)

@@ -53,6 +53,7 @@ spec:
       args: [accelerate, launch, flux_train_network.py, --dataset_config, /data/data.toml]
       env:
         - *token
+        - {name: DSINDEX_URL, value: "http://127.0.0.1:8473"}
         - {name: PYTHONPATH, value: /opt/dsindex-client}
       volumeMounts:
         - {name: data, mountPath: /data}

@@ -4,11 +4,12 @@ import asyncio
 import ctypes
 import errno
 import logging
+import os
 import signal
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -38,6 +39,8 @@ _DRAIN_S, _AFTER_FIRST_ANSWERS_S = 2, 5
 _M_MMAP_THRESHOLD = -3
 # Called with the daemon's URL and a function that gives its status; runs beside the daemon.
 Companion = Callable[[str, Callable[[], Status]], Any]
+# Called with its URL, and held for as long as it listens there.
+Announced = Callable[[str], AbstractContextManager[object]]
 
 
 class _Server(uvicorn.Server):
@@ -55,8 +58,9 @@ class _Server(uvicorn.Server):
         self.handle_exit(number, frame)
 
 
-def run(settings: Settings, roots: Sequence[RootSettings], companion: Companion) -> None:
+def run(settings: Settings, roots: Sequence[RootSettings], announced: Announced, companion: Companion | None) -> None:
     """Raises StartupError."""
+    os.umask(0o077)  # The index holds every caption.
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # Once it has freed one big array, glibc keeps the memory of later ones, for each thread. Tell it not to.
         mallopt(_M_MMAP_THRESHOLD, 1 << 20)
@@ -72,7 +76,7 @@ def run(settings: Settings, roots: Sequence[RootSettings], companion: Companion)
         index_file.lock(Path(settings.db)),
         asyncio.Runner(loop_factory=_loop_factory(config)) as runner,
     ):
-        runner.run(_serve(settings, roots, server, app, listener, companion))
+        runner.run(_serve(settings, roots, server, app, listener, announced, companion))
 
 
 def _loop_factory(config: uvicorn.Config) -> Callable[[], asyncio.AbstractEventLoop] | None:
@@ -86,15 +90,17 @@ async def _serve(
     server: _Server,
     app: App,
     listener: socket.socket,
-    companion: Companion,
+    announced: Announced,
+    companion: Companion | None,
 ) -> None:
     state, (host, port) = app.state, listener.getsockname()[:2]
-    url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-    async with AsyncExitStack() as opened:
+    url, local_url = _url(host, port), _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port)
+    async with AsyncExitStack() as opened, AsyncExitStack() as known:
         state.core = await opened.enter_async_context(_open_core(settings, roots, check_roots=True))
+        known.enter_context(announced(local_url))
         log.info("Serving %s at %s", ", ".join(state.core.indexer.real_paths) or "no root yet", url)
         serving = asyncio.create_task(server.serve([listener]))
-        beside = asyncio.create_task(companion(url, lambda: state.core.indexer.status()))
+        beside = companion and asyncio.create_task(companion(local_url, lambda: state.core.indexer.status()))
         asyncio.get_running_loop().call_later(_AFTER_FIRST_ANSWERS_S, app.add_all_routes)
         while True:
             damaged = asyncio.create_task(state.core.db.damaged.wait())
@@ -104,9 +110,14 @@ async def _serve(
             await opened.aclose()
             index_file.set_aside(Path(settings.db))
             state.core = await opened.enter_async_context(_open_core(settings, roots, check_roots=False))
-        beside.cancel()
+        if beside:
+            beside.cancel()
         serving.result()
     log.info("Stopped.")
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 @asynccontextmanager
@@ -114,7 +125,9 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
     index_file.prepare(Path(settings.db))
     async with Database(Path(settings.db)) as db:
         host = Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None)
-        indexer, counts, sheets, feed = Indexer(db, host), ProblemCounts(db), SheetMaker(db), Feed(db)
+        # Whoever may add a root could name a link's target anyway.
+        indexer = Indexer(db, host, serves_link_targets=settings.allow_new_roots)
+        counts, sheets, feed = ProblemCounts(db), SheetMaker(db), Feed(db)
         served = ServedRoots(indexer, host, settings)
 
         async def verify() -> None:

@@ -33,6 +33,14 @@ class Conflict(Refusal):
     """The data is not what the caller's fingerprint describes."""
 
 
+class Incomplete(Refusal):
+    """An answer would leave something out, or number it otherwise than its caller expects. `code` says what."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
 class Unavailable(Refusal):
     """No trustworthy answer yet. `code` is `not_ready`, `offline` or `index_unwritable`."""
 

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from .errors import StartupError
@@ -22,6 +23,7 @@ class FileKind(NamedTuple):
     extensions: Collection[str] = ()
     matches: Callable[[str], bool] | None = None  # for names that no extension tells
     read: Callable[[str, BinaryIO, int], Facts] | None = None  # from its name, open file and length
+    read_to_end: Callable[[str, BinaryIO, int], Facts] | None = None  # where `read` may leave a `Lack.END`
     turn: int = 2  # a first index reads all files of one turn before any of the next
     counts_broken: bool = True  # in status
     has_plain_facts: bool = True  # which /v1/facts serves, and the layer answers with
@@ -30,7 +32,10 @@ class FileKind(NamedTuple):
 KINDS = {
     int(kind.number): kind
     for kind in (
-        FileKind(Kind.IMAGE, "image", images.EXTENSIONS, read=images.read, turn=1, counts_broken=False),
+        FileKind(
+            Kind.IMAGE, "image", images.EXTENSIONS, read=images.read, read_to_end=partial(images.read, to_end=True),
+            turn=1, counts_broken=False,
+        ),
         FileKind(Kind.CAPTION, "caption", captions.EXTENSIONS, read=captions.read),
         FileKind(Kind.CACHE, "cache", caches.READERS, read=caches.read),
         # Too long to read in passing: see indexer/shards.py.
@@ -39,10 +44,15 @@ KINDS = {
             Kind.VIDEO, "video", video.EXTENSIONS, read=video.read, turn=3, counts_broken=False, has_plain_facts=False
         ),
     )
-}
-_IGNORED = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information"}
+}  # fmt: skip
+_IGNORED = {"__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 # Raise this when a release matches some name differently, so that stored folders are listed again.
-_REVISION = 1
+_REVISION = 2
+
+
+def is_hidden(name: str) -> bool:
+    """Whether it is ignored unless a pattern brings it back."""
+    return name[0] == "." or name in _IGNORED
 
 
 def _compiled(patterns: Sequence[str]) -> "GitIgnoreSpec":
@@ -75,7 +85,7 @@ class Classifier:
         ).hexdigest()
 
     def kind(self, folder: str, name: str, *, is_dir: bool = False, is_link: bool = False) -> int:
-        ignored = name[0] == "." or name in _IGNORED
+        ignored = is_hidden(name)
         if self._patterns:
             relative = os.path.join(folder, name)[self._prefix_length :] + ("/" if is_dir else "")
             verdict = self._patterns.check_file(composed(relative)).include

@@ -1,6 +1,7 @@
 """Plain records that every layer shares. No I/O."""
 
 import struct
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from enum import IntEnum, IntFlag
@@ -19,7 +20,7 @@ ACCESS = struct.Struct("<IIIIQq")
 _Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
 
-# The four enums below are stored by number: add members, never renumber.
+# The enums below are stored by number: add members, never renumber.
 class Kind(IntEnum):
     """`kinds.py` says how each kind of file is told and read."""
 
@@ -45,6 +46,9 @@ class State(IntEnum):
     PUT_OFF = 7  # a video that waits for the slow lane, or for PyAV to be installed
 
 
+UNREADABLE = (State.BAD, State.OVERSIZE, State.DENIED, State.FAILED)
+
+
 class Link(IntEnum):
     """Whether the file can change through another path, which raises no event here."""
 
@@ -57,6 +61,18 @@ class Trait(IntFlag):
     DEEP_GREY = 1  # an image with more than 8 bits of grey, which Pillow clips on the way to RGB
     ALPHA = 2  # an image with an alpha channel or a transparent colour
     FOLDER = 4  # an ignored name that is a folder's
+    CUT_SHORT = 8  # an image whose header is sound, and whose pixels stop early
+
+
+class Lack(IntFlag):
+    """What another look at a file would add to its row. `migrations/5.sql` works it out."""
+
+    NOTHING = 0
+    DETAILS = 1  # `access` and `opens`, which an earlier release didn't keep
+    TRAITS = 2  # likewise
+    END = 4  # an image's end, which is left for later while a query waits for headers
+    PNG_END = 8  # the same, where it may hold the orientation
+    FRAMES = 16  # an earlier release counted a video's packets, where it should have decoded them
 
 
 class Size(NamedTuple):
@@ -83,6 +99,7 @@ class Facts(NamedTuple):
 
     `content` is a caption's bytes, a checksum of a part of an image, or as JSON a cache's values or a video's
     `Motion`. `keys` is a cache's key names. `opens` says that its usual library is sure to open it without an error.
+    `checksum` tells a touched image or video from an edited one. It is 0 if it can't, and None until the end is read.
     """
 
     width: int | None = None
@@ -94,6 +111,7 @@ class Facts(NamedTuple):
     keys: str | None = None
     opens: int | None = None
     traits: int | None = None
+    checksum: int | None = None
 
 
 class File(NamedTuple):
@@ -120,11 +138,13 @@ class File(NamedTuple):
     keys: str | None = None
     opens: int | None = None
     traits: int | None = None
+    checksum: int | None = None
     access: bytes | None = None
     changed_ns: int | None = None
     target: str | None = None
     target_mount: str | None = None
     error: str | None = None
+    lacks: int = 0
 
     @property
     def pixel_size(self) -> Size | None:
@@ -234,7 +254,7 @@ class Folder:
     is_loop: bool = False  # a link that is not entered, since it leads to a folder above itself or `is_cut`
     is_cut: bool = False  # past the limit for meshes of links
     has_failed_shards: bool = False
-    lacks_traits: bool = False  # an earlier release read some of its files, and kept less of them
+    lacks: Mapping[int, int] = field(default_factory=lambda: NOTHING)  # how many rows have each set of Lacks
 
     @property
     def ignores_case(self) -> bool:
@@ -255,6 +275,10 @@ class Folder:
 
     def count(self, kinds: Collection[int], states: Collection[int] = tuple(State)) -> int:
         return sum(n for (kind, state, _), n in self.tally.items() if kind in kinds and state in states)
+
+    def lacking(self, lacks: int) -> int:
+        """How many of its rows lack any of these."""
+        return sum(n for theirs, n in self.lacks.items() if theirs & lacks)
 
     @property
     def images(self) -> int:
@@ -277,6 +301,8 @@ class Caveats(TypedDict):
     unverified: int
     offline: bool
     unreadable_folders: int
+    unreadable_images: int
+    unreadable_videos: int
     skipped_videos: int
 
 
@@ -294,11 +320,17 @@ class Scope:
 
     @property
     def caveats(self) -> Caveats:
-        unverified = sum(folder.count((Kind.IMAGE,), (State.NAMED,)) for folder in self.folders)
-        unreadable = sum(folder.is_incomplete for folder in self.folders)
-        skipped = 0 if self.reads_videos else sum(folder.unread_videos for folder in self.folders)
+        files: Counter[tuple[int, int]] = Counter()
+        for folder in self.folders:
+            for (kind, state, _), count in folder.tally.items():
+                files[kind, state] += count
         return Caveats(
-            unverified=unverified, offline=self.offline, unreadable_folders=unreadable, skipped_videos=skipped
+            unverified=files[Kind.IMAGE, State.NAMED],
+            offline=self.offline,
+            unreadable_folders=sum(folder.is_incomplete for folder in self.folders),
+            unreadable_images=sum(files[Kind.IMAGE, state] for state in UNREADABLE),
+            unreadable_videos=sum(files[Kind.VIDEO, state] for state in UNREADABLE),
+            skipped_videos=0 if self.reads_videos else sum(folder.unread_videos for folder in self.folders),
         )
 
 
@@ -307,12 +339,15 @@ class Holders(NamedTuple):
 
     folders: dict[str, Folder | None]
     offline: bool
+    unreadable: list[Folder]  # those of them, or on the way to them, that can't be listed
 
     def caveats(self, unverified: int, skipped: int = 0) -> Caveats:
+        """Each file that can't be read is named among the misses, and is not counted here."""
         unreadable = sum(bool(folder and folder.is_incomplete) for folder in self.folders.values())
         return Caveats(
-            unverified=unverified, offline=self.offline, unreadable_folders=unreadable, skipped_videos=skipped
-        )
+            unverified=unverified, offline=self.offline, unreadable_folders=unreadable, unreadable_images=0,
+            unreadable_videos=0, skipped_videos=skipped,
+        )  # fmt: skip
 
 
 @dataclass(kw_only=True)

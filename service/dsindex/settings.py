@@ -13,7 +13,11 @@ import platformdirs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
-from .errors import StartupError
+from dsindex_client.paths import nearest
+
+from . import limits
+from .errors import StartupError, TooLarge
+from .formats.capped import read_all
 
 log = logging.getLogger(__name__)
 
@@ -86,17 +90,20 @@ class Settings(BaseSettings, RootOptions):
 
     def each_root(self) -> list[RootSettings]:
         """Each root that lies in no other, once, with the top level's value for each option that it doesn't set."""
-        distinct: dict[str, RootSettings] = {}
-        for root in self.roots:
-            if holders := [other.path for other in self.roots if Path(other.path) in Path(root.path).parents]:
-                log.warning("%s lies inside %s, and is served as part of it.", root.path, holders[0])
+        tables = {root.path: root for root in reversed(self.roots)}
+        outermost = []
+        for path in dict.fromkeys(root.path for root in self.roots):
+            if (holder := nearest(os.path.dirname(path), tables)) not in (None, path):
+                log.warning("%s lies inside %s, and is served as part of it.", path, holder)
             else:
-                distinct.setdefault(root.path, self.for_root(root.path))
-        return list(distinct.values())
+                outermost.append(self._filled_in(tables[path]))
+        return outermost
 
     def for_root(self, path: str) -> RootSettings:
+        return self._filled_in(next((root for root in self.roots if root.path == path), RootSettings(path=path)))
+
+    def _filled_in(self, table: RootSettings) -> RootSettings:
         shared = {name: getattr(self, name) for name in RootOptions.model_fields}
-        table = next((root for root in self.roots if root.path == path), RootSettings(path=path))
         return RootSettings(**shared | table.model_dump(exclude_unset=True))
 
 
@@ -122,17 +129,15 @@ def load(flags: dict[str, Any], config: Path | None = None) -> Settings:
         raise StartupError("No dataset to serve. Name its folder: dsindex serve /path/to/images")
     if not (settings.secret.isascii() and settings.secret.isprintable()):
         raise StartupError("The token must be printable ASCII, to fit in a header. Choose another.")
-    if not (is_loopback(settings.host) or settings.secret or settings.no_auth):
-        raise StartupError(
-            f"Listening on {settings.host} would show the datasets to the network. "
-            "Set DSINDEX_TOKEN, or pass --no-auth if that is what you want."
-        )
     return settings
 
 
 def _read_toml(config: Path) -> dict[str, Any]:
     try:
-        values = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+        with config.open("rb") as file:
+            values = tomllib.loads(read_all(file, limits.CONFIG_BYTES).decode("utf-8-sig"))
+    except TooLarge as error:
+        raise StartupError(f"Can't use {config}: {error}. Check --config.") from None
     except OSError as error:
         raise StartupError(f"Can't read {config}: {error.strerror}. Check --config.") from None
     except UnicodeDecodeError as error:

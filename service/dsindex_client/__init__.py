@@ -4,7 +4,18 @@ The names in `__all__` are the public interface. The modules behind them are int
 """
 
 from .client import Client
-from .errors import BadRequest, DataChanged, DsindexError, NotFound, NotReady, Offline, Unauthorized, Unreachable
+from .errors import (
+    BadRequest,
+    DataChanged,
+    DsindexError,
+    DsindexWarning,
+    Incomplete,
+    NotFound,
+    NotReady,
+    Offline,
+    Unauthorized,
+    Unreachable,
+)
 from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Policy, Sync, Video
 from .sampler import BucketBatchSampler
 
@@ -19,9 +30,11 @@ __all__ = [
     "Client",
     "DataChanged",
     "DsindexError",
+    "DsindexWarning",
     "Entry",
     "Filters",
     "Image",
+    "Incomplete",
     "NotFound",
     "NotReady",
     "Offline",

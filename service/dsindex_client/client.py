@@ -6,7 +6,7 @@ from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
-from . import own
+from . import caveats
 from .errors import OUTSIDE, DataChanged, NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
@@ -27,7 +27,9 @@ class Client:
     and DSINDEX_MAP. `timeout` is the seconds of silence after which the daemon counts as hung. `wait` is
     how long a live daemon may go on indexing, syncing or filtering; `on_wait` is called about once a second meanwhile.
 
-    With no `url`, it asks `dsindex serve` at the default port, or else your own daemon. It never starts one.
+    With no `url`, it asks a `dsindex serve` of yours, or else your own daemon. It never starts one.
+    With no `sync`, an answer is exact, or what was last known while the drive is away.
+    A method that lists things refuses a folder that can't be read, unless you `allow_unreadable` ones.
     Methods that return an iterator send their request when the first item is taken.
     """
 
@@ -40,12 +42,14 @@ class Client:
         timeout: float = 30.0,
         wait: float = 600.0,
         on_wait: Callable[[], None] | None = None,
+        allow_unreadable: bool = False,
     ) -> None:
         path_map = parse_map([os.environ.get("DSINDEX_MAP", "")]) if path_map is None else path_map
-        url = url or os.environ.get("DSINDEX_URL") or (own.DEFAULT_URL if path_map else own.unnamed_url())
+        url = url or os.environ.get("DSINDEX_URL", "")
         token = (token or os.environ.get("DSINDEX_TOKEN", "")).strip()
         self._http = Transport(url, token, timeout, wait, on_wait)
         self._paths = PathMap(path_map)
+        self._complete = not allow_unreadable
 
     def status(self) -> Json:
         """The daemon's state. Its paths are the daemon's own."""
@@ -65,19 +69,20 @@ class Client:
 
     def forget(self, dir: StrPath) -> Json:
         """Drop the rows of a drive that is offline, or of a root that is no longer served."""
-        return self._http.call("POST", "/v1/forget", {"dir": self._paths.to_daemon(dir)})
+        return self._http.patient().call("POST", "/v1/forget", {"dir": self._paths.to_daemon(dir)})
 
     def sizes(
-        self, paths: Iterable[StrPath], *, sync: Sync = "none", exif: str = "ignore"
+        self, paths: Iterable[StrPath], *, sync: Sync | None = None, exif: str = "ignore"
     ) -> list[tuple[int, int] | None]:
         """(width, height) for each path, in order; None where it is not an indexed image or video."""
-        sizes: list[tuple[int, int] | None] = self.size_report(paths, sync=sync, exif=exif)["sizes"]
+        self._warn(report := self.size_report(paths, sync=sync, exif=exif))
+        sizes: list[tuple[int, int] | None] = report["sizes"]
         return sizes
 
-    def size_report(self, paths: Iterable[StrPath], *, sync: Sync = "none", exif: str = "ignore") -> Json:
+    def size_report(self, paths: Iterable[StrPath], *, sync: Sync | None = None, exif: str = "ignore") -> Json:
         """`sizes`, with the reason for each of the `misses`, and `unverified` and `offline`."""
         report: Json = {"sizes": [], "misses": {}, "unverified": 0, "offline": False}
-        ask = partial(self._http.call, "POST", "/v1/sizes", {"sync": sync, "exif": exif})
+        ask = partial(self._http.call, "POST", "/v1/sizes", {"sync": sync, "exif": exif, "complete": self._complete})
         for chunk in _chunks(os.fspath(path) for path in paths):
             sent = [self._paths.to_daemon(path) for path in chunk]
             part = ask({"paths": sent})
@@ -90,7 +95,7 @@ class Client:
             report["offline"] |= part["offline"]
         return report
 
-    def image(self, path: StrPath, *, sync: Sync = "none") -> Json:
+    def image(self, path: StrPath, *, sync: Sync | None = None) -> Json:
         """One image's record, with the paths of its captions and caches."""
         question = self._about(os.path.dirname(absolute(path)))
         record = question.call("/v1/image", {"sync": sync}, name=os.path.basename(absolute(path)))
@@ -103,7 +108,7 @@ class Client:
         dir: StrPath,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         exif: str = "ignore",
         filters: Filters | None = None,
     ) -> Iterator[Image]:
@@ -111,7 +116,7 @@ class Client:
         return self._rows(Image, "/v1/images", self._about(dir, filters), _scope(recursive, sync, exif=exif))
 
     def videos(
-        self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none", filters: Filters | None = None
+        self, dir: StrPath, *, recursive: bool = True, sync: Sync | None = None, filters: Filters | None = None
     ) -> Iterator[Video]:
         """Every readable video, in the order of `images`. Raises NotFound if the daemon lacks its `video` extra."""
         return self._rows(Video, "/v1/videos", self._about(dir, filters), _scope(recursive, sync))
@@ -120,7 +125,7 @@ class Client:
         self,
         dir: StrPath,
         *,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         kinds: Iterable[str] = ("image", "caption", "cache"),
         last_known: bool = False,
     ) -> Iterator[Entry]:
@@ -152,7 +157,7 @@ class Client:
         policy: Policy | None = None,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         batch_size: int | None = None,
         shards: bool = False,
         filters: Filters | None = None,
@@ -167,7 +172,7 @@ class Client:
         policy: Policy | None = None,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         filters: Filters | None = None,
     ) -> Iterator[Assignment]:
         """`images`, each with its bucket, resized size and crop."""
@@ -190,12 +195,12 @@ class Client:
         policy: Policy | None = None,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         filters: Filters | None = None,
         **plan: Any,
     ) -> Json:
         """What `batches` would give, in figures: `batches`, `dropped`, `repeated` and the `fingerprint`."""
-        query = _scope(recursive, sync, limit=0, **plan, **(policy or {}))
+        query = _scope(recursive, sync, limit=0, complete=self._complete, **plan, **(policy or {}))
         return list(self._about(dir, filters).lines("/v1/batches", query))[-1]
 
     def batches(
@@ -204,23 +209,24 @@ class Client:
         policy: Policy | None = None,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         filters: Filters | None = None,
         **plan: Any,
     ) -> Iterator[Batch]:
         """One rank's batches. `plan`: batch_size, seed, epoch, rank, world_size, drop_last, fingerprint."""
-        query = _scope(recursive, sync, **plan, **(policy or {}))
+        query = _scope(recursive, sync, complete=self._complete, **plan, **(policy or {}))
         question = self._about(dir, filters)
         for line in question.lines("/v1/batches", query):
             if "paths" in line:
                 yield Batch(tuple(line["bucket"]), [question.to_local(path) for path in line["paths"]])
+        self._warn(line, "unreadable_images")
 
     def tags(
         self,
         dir: StrPath,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         exif: str = "ignore",
         filters: Filters | None = None,
         videos: bool = False,
@@ -232,7 +238,7 @@ class Client:
         )
 
     def changes(
-        self, dir: StrPath, since: str | None = None, *, recursive: bool = True, sync: Sync = "none"
+        self, dir: StrPath, since: str | None = None, *, recursive: bool = True, sync: Sync | None = None
     ) -> Changes:
         """The images, videos, captions, caches and shards that were added, changed or removed since a cursor."""
         question, query = self._about(dir), _scope(recursive, sync, since=since)
@@ -243,10 +249,10 @@ class Client:
         files = [Change(question.to_local(line["path"]), line["exists"]) for line in lines]
         return Changes(files, last["cursor"], last["fresh"], last["offline"], last["unreadable_folders"])
 
-    def duplicate_candidates(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
+    def duplicate_candidates(self, dir: StrPath, *, recursive: bool = True, sync: Sync | None = None) -> Json:
         """`files` has the `path`, `bytes`, `size` and `checksum` of those whose length and size match another's."""
         question, files = self._about(dir, is_slow=True), []
-        for line in question.lines("/v1/duplicate-candidates", _scope(recursive, sync)):
+        for line in question.lines("/v1/duplicate-candidates", _scope(recursive, sync, complete=self._complete)):
             if "files" in line:
                 prefix = join(question.to_local(line["dir"]))
                 files += [{"path": prefix + file.pop("name"), **file} for file in line["files"]]
@@ -258,7 +264,7 @@ class Client:
         policy: Policy | None = None,
         *,
         recursive: bool = True,
-        sync: Sync = "none",
+        sync: Sync | None = None,
         cache_dir: StrPath | None = None,
         **options: Any,
     ) -> Json:
@@ -267,26 +273,34 @@ class Client:
         page = question.call("/v1/problems", _scope(recursive, sync, **options, **(policy or {})))
         return page | {"problems": [each | {"path": question.to_local(each["path"])} for each in page["problems"]]}
 
-    def classes(self, dir: StrPath, *, sync: Sync = "none") -> Json:
-        """The sub-folders of `dir` as torchvision's ImageFolder numbers them."""
-        return self._about(dir).call("/v1/classes", _scope(True, sync))
+    def classes(self, dir: StrPath, *, sync: Sync | None = None, skip_hidden: bool = False) -> Json:
+        """The sub-folders of `dir` as torchvision's ImageFolder numbers them. A hidden one is refused, or skipped."""
+        return self._about(dir).call(
+            "/v1/classes", _scope(True, sync, skip_hidden=skip_hidden, complete=self._complete)
+        )
 
-    def class_samples(self, dir: StrPath, *, sync: Sync = "none") -> Iterator[ClassSample]:
+    def class_samples(
+        self, dir: StrPath, *, sync: Sync | None = None, skip_hidden: bool = False
+    ) -> Iterator[ClassSample]:
         """The images of `classes`, in ImageFolder's order."""
-        return self._rows(ClassSample, "/v1/class-samples", self._about(dir), _scope(True, sync))
+        return self._rows(
+            ClassSample, "/v1/class-samples", self._about(dir), _scope(True, sync, skip_hidden=skip_hidden)
+        )
 
-    def shards(self, dir: StrPath, *, recursive: bool = True, sync: Sync = "none") -> Json:
+    def shards(self, dir: StrPath, *, recursive: bool = True, sync: Sync | None = None) -> Json:
         """Sets of WebDataset, TFRecord and litdata shards, with the state of each shard."""
         question = self._about(dir)
-        answer = question.call("/v1/shards", _scope(recursive, sync))
+        answer = question.call("/v1/shards", _scope(recursive, sync, complete=self._complete))
         return answer | {"sets": [each | {"dir": question.to_local(each["dir"])} for each in answer["sets"]]}
 
     def samples(
-        self, dir: StrPath, *, name: str | None = None, start: int = 0, limit: int = 1000, sync: Sync = "none"
+        self, dir: StrPath, *, name: str | None = None, start: int = 0, limit: int = 1000, sync: Sync | None = None
     ) -> Json:
         """Where each sample of one set of shards lies, and its size."""
         query = _scope(False, sync, name=name, start=start, limit=limit)
         return self._about(dir).call("/v1/samples", query)
+
+    _warn = staticmethod(caveats.warn)
 
     def _about(
         self, dir: StrPath, filters: Filters | None = None, cache_dir: StrPath | None = None, is_slow: bool = False
@@ -305,15 +319,16 @@ class Client:
 
     def _rows(self, row: type[_Row], route: str, question: Question, query: Mapping[str, object]) -> Iterator[_Row]:
         make: Any = partial(tuple.__new__, row)  # `row._make` without a Python call for each of millions
-        for page in question.lines(route, query):
+        for page in question.lines(route, {**query, "complete": self._complete}):
             if "name" in page:
                 paths = map(join(question.to_local(page["dir"])).__add__, page["name"])
                 yield from map(make, zip(paths, *(page[field] for field in row._fields[1:]), strict=True))
             elif row is Video and (skipped := page.get("skipped_videos")):
                 raise NotFound(f"The daemon lacks its `video` extra, so it has not read the videos ({skipped:,}).")
+        self._warn(page, "unreadable_videos" if row is Video else "unreadable_images")
 
 
-def _scope(recursive: bool, sync: Sync, **more: object) -> dict[str, object]:
+def _scope(recursive: bool, sync: Sync | None, **more: object) -> dict[str, object]:
     return {"recursive": recursive, "sync": sync, **more}
 
 

@@ -28,9 +28,17 @@ class DataChanged(DsindexError):
     """The dataset changed under a stream, or since the fingerprint was taken. Ask again."""
 
 
+class Incomplete(DsindexError):
+    """The answer would leave out a folder that can't be read, or number classes otherwise than ImageFolder."""
+
+
 class NotReady(DsindexError):
     """Indexing or a sync had not finished when the wait ran out."""
 
 
 class Offline(NotReady):
     """The drive is away, so the answer can't be checked or completed."""
+
+
+class DsindexWarning(UserWarning):
+    """The answer is what was last known, or leaves out files that can't be read."""

@@ -1,7 +1,7 @@
-"""Find the user's own daemon, which commands start in the background.
+"""Find the user's daemons: the one that commands start in the background, and any `dsindex serve` of theirs.
 
-While it runs, it holds a lock in a folder that only the user can read. Beside that lies its card, with its address and
-token. A card without the lock is a dead daemon's, whose port may be anyone's by now.
+While one runs, it holds a lock in a folder that only the user can read. Beside that lies its card, with its address and
+token. A card without the lock is a dead daemon's, whose port may be anyone's by now. So no address is ever guessed.
 """
 
 import json
@@ -13,11 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-URL = "own"  # stands for its address, which changes at each start
-DEFAULT_URL = "http://127.0.0.1:8473"  # of `dsindex serve`
+URL = "own"  # stands for the address of the one in the background, which changes at each start
+DEFAULT_PORT = 8473  # of `dsindex serve`
 CARD, LOCK = "daemon.json", "daemon.lock"
-# On loopback a listener accepts at once, but Windows takes seconds to refuse.
-_CONNECT_S = 0.1
+_MAX_CARD_BYTES = 1 << 16
 _FAIL_IMMEDIATELY, _EXCLUSIVE = 1, 2
 
 
@@ -31,29 +30,67 @@ class Card(NamedTuple):
     installed_ns: int
 
 
-def folder() -> Path:
-    """One for each host, since hosts may share a home folder."""
+def state_folder() -> Path:
     if sys.platform == "win32":
         state = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData/Local"
     else:
         state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-    return Path(state).absolute() / "dsindex" / f"own-{socket.gethostname()}"
+    return Path(state).absolute() / "dsindex"
 
 
-def running() -> Card | None:
-    """None too while it is starting."""
-    with suppress(OSError, RuntimeError, ValueError, KeyError, TypeError), open(folder() / CARD, "rb") as file:
+def folder() -> Path:
+    """Of the one in the background. There is one for each host, since hosts may share a home folder."""
+    return state_folder() / f"own-{socket.gethostname()}"
+
+
+def serve_folders() -> Path:
+    """It holds a folder for each `dsindex serve`."""
+    return state_folder() / f"serve-{socket.gethostname()}"
+
+
+def running(home: Path | None = None) -> Card | None:
+    """By default, the one in the background. None too while it is starting."""
+    with (
+        suppress(OSError, RuntimeError, ValueError, KeyError, TypeError),
+        open((home or folder()) / CARD, "rb") as file,
+    ):
         is_ours = sys.platform == "win32" or os.fstat(file.fileno()).st_uid == os.geteuid()
-        if is_ours and is_alive():
-            fields = json.load(file)
+        if is_ours and is_alive(home):
+            fields = json.loads(file.read(_MAX_CARD_BYTES))
             return Card(*(fields[name] for name in Card._fields))
     return None
 
 
-def is_alive() -> bool:
-    with suppress(OSError), open(folder() / LOCK, "rb", buffering=0) as file:
+def is_alive(home: Path | None = None) -> bool:
+    with suppress(OSError), open((home or folder()) / LOCK, "rb", buffering=0) as file:
         return not try_lock(file.fileno(), shared=True)
     return False
+
+
+def all_running() -> dict[str, Card]:
+    """By the name that stands for each as a URL, and in the order of preference."""
+    served = {}
+    with suppress(OSError, RuntimeError):
+        cards = filter(None, map(running, sorted(serve_folders().iterdir())))
+        served = {f"{URL}:{urlsplit(card.url).port}": card for card in cards}
+    usual = f"{URL}:{DEFAULT_PORT}"
+    ordered = {usual: served.get(usual), URL: running(), **served}
+    return {name: card for name, card in ordered.items() if card}
+
+
+def is_name(url: str) -> bool:
+    return url.partition(":")[0] == URL and "://" not in url
+
+
+def at(url: str) -> Card | None:
+    """The one that listens at an address which the user has named."""
+    named = urlsplit(url)
+    hosts = ("127.0.0.1", "::1") if named.hostname == "localhost" else (named.hostname,)
+    for card in all_running().values():
+        its = urlsplit(card.url)
+        if (named.scheme, named.port, named.path.strip("/")) == (its.scheme, its.port, "") and its.hostname in hosts:
+            return card
+    return None
 
 
 def try_lock(descriptor: int, *, shared: bool) -> bool:
@@ -72,15 +109,3 @@ def try_lock(descriptor: int, *, shared: bool) -> bool:
     except BlockingIOError:
         return False
     return True
-
-
-def is_default_listening() -> bool:
-    address = urlsplit(DEFAULT_URL)
-    with suppress(OSError), socket.create_connection((address.hostname, address.port or 80), _CONNECT_S):
-        return True
-    return False
-
-
-def unnamed_url() -> str:
-    """Where to ask when no daemon is named. `dsindex serve` comes first."""
-    return URL if running() and not is_default_listening() else DEFAULT_URL

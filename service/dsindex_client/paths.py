@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from .errors import BadRequest
@@ -20,6 +20,15 @@ def join(folder: str) -> str:
     """`folder` with the one trailing separator that makes it a prefix for names."""
     separator = "\\" if _WINDOWS.match(folder) else "/"
     return folder.rstrip(separator) + separator
+
+
+def nearest(path: str, folders: Container[str]) -> str | None:
+    """The one of `folders` that is the path, or else lies closest above it. All must be normal and absolute."""
+    while path not in folders:
+        path, name = os.path.split(path)
+        if not name:
+            return None
+    return path
 
 
 def absolute(path: "str | os.PathLike[str]") -> str:

@@ -45,6 +45,8 @@ class BucketBatchSampler:
             "filters": filters,
         }
         plan = client.batch_plan(dir, policy, sync=sync, fingerprint=fingerprint, **self._plan)
+        # A drive that is away for a moment, just as an epoch begins, is not to end the run.
+        self._plan["sync"] = None if sync == "exact" else sync
         self.fingerprint: str = plan["fingerprint"]
         self._length: int = plan["batches"]
         self._index = None if paths is None else {absolute(path): index for index, path in enumerate(paths)}

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # The daemon is asked to wait this long at a time, so that a busy one is told from a hung one.
 _WAIT_SLICE_S = 1.0
+_NOTICE_AFTER_S, _NOTICE_EVERY_S = 5.0, 30.0
 _ERRORS: dict[int, type[errors.DsindexError]] = {
     400: errors.BadRequest,
     401: errors.Unauthorized,
@@ -28,13 +29,16 @@ _ERRORS: dict[int, type[errors.DsindexError]] = {
     422: errors.BadRequest,
     503: errors.NotReady,
 }
+_ERRORS_BY_CODE = {"offline": errors.Offline, "unreadable_folder": errors.Incomplete, "hidden_class": errors.Incomplete}
 
 
 class Transport:
+    """With no `url`, it asks whichever of the user's daemons runs at the time."""
+
     def __init__(
         self, url: str, token: str | None, timeout_s: float, wait_s: float, on_wait: Callable[[], None] | None
     ) -> None:
-        self.url = url if "://" in url or url == own.URL else f"http://{url}"
+        self.url = url if not url or "://" in url or own.is_name(url) else f"http://{url}"
         if token and not (token.isascii() and token.isprintable()):
             raise errors.BadRequest("The token must be printable ASCII. Check DSINDEX_TOKEN.")
         self._token = token
@@ -61,7 +65,7 @@ class Transport:
                 yield line
                 if line.get("end"):
                     return
-        raise errors.Unreachable(f"The answer from dsindex at {self.url} was cut short. Ask again.")
+        raise errors.Unreachable("The answer from dsindex was cut short. Ask again.")
 
     @contextmanager
     def _response(
@@ -70,7 +74,7 @@ class Transport:
         """Repeat the request, waiting on one and the same pass, until the daemon has an answer."""
         import http.client
 
-        deadline = time.monotonic() + self._wait_s
+        deadline, notice_at = time.monotonic() + self._wait_s, time.monotonic() + _NOTICE_AFTER_S
         fields = {key: value for key, value in query.items() if value is not None}
         payload = None if body is None else json.dumps(body).encode()
         try:
@@ -85,16 +89,19 @@ class Transport:
                     error = json.loads(response.read())["error"]
                 if error["code"] != "not_ready" or time.monotonic() >= deadline:
                     kind = _ERRORS.get(response.status, errors.DsindexError)
-                    raise (errors.Offline if error["code"] == "offline" else kind)(error["message"])
+                    raise _ERRORS_BY_CODE.get(error["code"], kind)(error["message"])
                 fields["sync_id"] = error["sync_id"]
                 if self._on_wait:
                     self._on_wait()
+                elif time.monotonic() > notice_at:
+                    notice_at = time.monotonic() + _NOTICE_EVERY_S
+                    _log_progress(error["message"])
         except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as cause:
             raise errors.Unreachable(
                 f"No answer from dsindex at {self.url} ({cause}). "
                 "Start it with `dsindex serve DIR`, or point --url or DSINDEX_URL at it."
-                if self.url != own.URL
-                else f"Your own daemon gives no answer ({cause}). `dsindex roots` starts a new one."
+                if "://" in self.url
+                else f"Your daemon gives no answer ({cause}). `dsindex roots` starts a new one."
             ) from cause
 
     def _send(self, method: str, route: str, fields: Mapping[str, object], payload: bytes | None) -> "HTTPConnection":
@@ -110,9 +117,20 @@ class Transport:
         return connection
 
     def _address(self) -> tuple[str, str | None]:
-        """With the token. Those of the user's own daemon are looked up each time, since it may have been replaced."""
-        if self.url != own.URL:
-            return self.url, self._token
-        if card := own.running():
+        """With the token. Those of the user's daemons are looked up each time, as a port may change hands."""
+        if "://" in self.url:
+            card = None if self._token else own.at(self.url)
+            return (card.url, card.token) if card else (self.url, self._token)
+        cards = own.all_running()
+        if card := cards.get(self.url) if self.url else next(iter(cards.values()), None):
             return card.url, card.token
-        raise errors.Unreachable("Your own daemon is not running. Start it with `dsindex roots add DIR`.")
+        raise errors.Unreachable(
+            "No answer from dsindex: no daemon of yours is running. Start one with `dsindex roots add DIR`, "
+            "or name another with --url or DSINDEX_URL."
+        )
+
+
+def _log_progress(message: str) -> None:
+    import logging
+
+    logging.getLogger("dsindex_client").warning("dsindex: %s.", message.partition(". ")[0])

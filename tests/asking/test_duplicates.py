@@ -45,6 +45,7 @@ def test_a_file_that_cannot_be_read_is_named_and_fails_the_command(polled):
     for name in "ab":
         write(polled.dir / f"unread/{name}.bmp", BITMAP)
     polled.client.sync(polled.dir / "unread")
+    polled.wait_ready()
     (polled.dir / "unread/b.bmp").unlink()
     result = polled.run("duplicates", polled.dir / "unread", "--sync=none")
     assert (result.returncode, "b.bmp: No such file" in result.stderr) == (1, True)

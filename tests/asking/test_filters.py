@@ -129,8 +129,15 @@ def test_filters_cost_no_drive_operation(serve, slow_drive):
     write(drive.backing / "a.txt", "cat")
     daemon = serve(drive.path, "--poll-interval", 3600)
     with drive.counting() as used:
-        assert len(list(daemon.client.images(drive.path, filters={"tag": "cat", "caption": "c", "name": "a*"}))) == 1
-        assert daemon.client.tags(drive.path)["distinct"] == 1
+        assert (
+            len(
+                list(
+                    daemon.client.images(drive.path, sync="none", filters={"tag": "cat", "caption": "c", "name": "a*"})
+                )
+            )
+            == 1
+        )
+        assert daemon.client.tags(drive.path, sync="none")["distinct"] == 1
     assert used["open"] + used["list"] + used["read"] + used["stat"] == 0
 
 

@@ -12,6 +12,7 @@ from . import (
     launch,
     layer,
     load,
+    many_folders,
     other_trainers,
     scale,
     shards,
@@ -49,6 +50,7 @@ ROWS = [
     scale.millions,
     scale.flat,
     scale.empty_folders,
+    many_folders.many_folders,
     asking.asking,
     asking.against_earlier,
 ]

@@ -53,12 +53,12 @@ def until_sheets_are_made(daemon, folders):
 
 
 def ten_changes_s(daemon, top):
-    cursor = daemon.client.changes(top / "00000").cursor
+    cursor = daemon.client.changes(top / "00000", sync="none").cursor
     new = [write_image(top / f"00000/new{number}.png", 8, 8) for number in range(10)]
     try:
         daemon.client.sizes(new, sync="exact")
-        assert len(daemon.client.changes(top, cursor).files) == 10
-        return median_s(lambda: daemon.client.changes(top, cursor), 201)
+        assert len(daemon.client.changes(top, cursor, sync="none").files) == 10
+        return median_s(lambda: daemon.client.changes(top, cursor, sync="none"), 201)
     finally:
         for path in new:
             path.unlink()
@@ -76,23 +76,23 @@ def asking():
         for work, ours, sql in (
             (
                 "count of a size filter",
-                lambda: client.buckets(whole, filters={"min_width": 100}),
+                lambda: client.buckets(whole, sync="none", filters={"min_width": 100}),
                 "SELECT count(*) FROM files WHERE kind = 2 AND width >= 100",
             ),
             (
                 "count of a common tag",
-                lambda: client.buckets(whole, filters={"tag": "some tag 1"}),
+                lambda: client.buckets(whole, sync="none", filters={"tag": "some tag 1"}),
                 f"SELECT count(*) {CAPTIONS} AND instr(content, 'some tag 1,')",
             ),
-            ("tags", lambda: client.tags(whole), f"SELECT content {CAPTIONS}"),
+            ("tags", lambda: client.tags(whole, sync="none"), f"SELECT content {CAPTIONS}"),
         ):
             ours_s, sql_s = median_s(ours), median_s(lambda: deque(index.execute(sql), 0))  # noqa: B023
             report(
                 work, f"{ours_s:.2f} s; SQL {sql_s:.2f} s; {ours_s / sql_s:.2f} times", "2 times", ours_s <= 2 * sql_s
             )
         others = {
-            "listing a common tag": lambda: deque(client.images(whole, filters={"tag": "some tag 1"}), 0),
-            "count of a caption filter": lambda: client.buckets(whole, filters={"caption": "tag 12"}),
+            "listing a common tag": lambda: deque(client.images(whole, sync="none", filters={"tag": "some tag 1"}), 0),
+            "count of a caption filter": lambda: client.buckets(whole, sync="none", filters={"caption": "tag 12"}),
             "dashboard": lambda: daemon.get("/"),
         }
         print("     | asking |", "; ".join(f"{work} {median_s(ask, 3):.1f} s" for work, ask in others.items()))

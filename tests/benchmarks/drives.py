@@ -62,7 +62,7 @@ def names():
         forget_names(drive)
         started = time.perf_counter()
         with serving(drive.path) as daemon:
-            assert sum(1 for _ in daemon.client.images(drive.path)) == 4000
+            assert sum(1 for _ in daemon.client.images(drive.path, sync="none")) == 4000
             return time.perf_counter() - started
 
     with mounted(kept("cached", make), "hdd") as drive:
@@ -82,7 +82,9 @@ def waiting():
             waits_s.append([])
             for path in chain.from_iterable(zip(*last_names, strict=True)):
                 time.sleep(0.3)  # so that the background work is in full swing again
-                waits_s[-1].append(timed(partial(daemon.client.image, drive.path / path.relative_to(backing))))
+                waits_s[-1].append(
+                    timed(partial(daemon.client.image, drive.path / path.relative_to(backing), sync="none"))
+                )
             assert daemon.root()["state"] == "indexing"
     longest_s = median(map(max, waits_s))
     figures = f"the longest of 20: {longest_s:.3f} s; the median {median(chain(*waits_s)):.3f} s"

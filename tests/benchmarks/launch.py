@@ -39,9 +39,12 @@ def launch():
     folder = dataset("5000", tiny_images, 5000, 5)
     with serving(folder) as daemon:
         until_ready(daemon)
-        target = "/v1/image?" + urlencode({"path": next(daemon.client.images(folder)).path})
+        target = "/v1/image?" + urlencode({"path": next(daemon.client.images(folder)).path, "sync": "none"})
         daemon.stop()
-        commands = [*DSINDEX, "serve", folder, "--db", daemon.db], [sys.executable, "-m", "uvicorn", "bare_app:app"]
+        commands = (
+            [*DSINDEX, "serve", folder, "--db", daemon.db, "--no-auth"],
+            [sys.executable, "-m", "uvicorn", "bare_app:app"],
+        )
         rounds = [[first_answer_s(command, target, INDEX=str(daemon.db)) for command in commands] for _ in range(9)]
     ours_s, bare_s = map(median, zip(*rounds, strict=True))
     figures = f"{ours_s:.2f} s; bare {bare_s:.2f} s; {ours_s / bare_s:.2f} times"

@@ -30,14 +30,14 @@ def visibility():
     with scratch() as folder:
         with serving(folder) as daemon:
             until_ready(daemon)
-            idle = delays_ms(folder, lambda path: daemon.get("/v1/image", path=path).status == 200)
+            idle = delays_ms(folder, lambda path: daemon.get("/v1/image", path=path, sync="none").status == 200)
         with watchman() as ask:
             ask("watch", folder)
             peer = delays_ms(folder, lambda path: ask("query", folder, {"expression": ["name", path.name]})["files"])
     with serving(busy) as daemon:
         loaded = delays_ms(
             busy,
-            lambda path: daemon.get("/v1/image", path=path).status == 200,
+            lambda path: daemon.get("/v1/image", path=path, sync="none").status == 200,
             2000,
             lambda: daemon.root()["state"] != "ready",
         )
@@ -48,14 +48,14 @@ def visibility():
 
 def lookups():
     def rate(port):
-        command = ["wrk", "-t1", "-c32", "-d5s", f"http://127.0.0.1:{port}/v1/image?path={path}"]
+        command = ["wrk", "-t1", "-c32", "-d5s", f"http://127.0.0.1:{port}/v1/image?sync=none&path={path}"]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         assert "Non-2xx" not in output, output
         return float(re.search(r"Requests/sec: +([\d.]+)", output)[1])
 
     need("wrk")
     folder = dataset("5000", tiny_images, 5000, 5)
-    with serving(folder) as daemon, socket.create_server(("127.0.0.1", 0)) as listener:
+    with serving(folder, "--no-auth") as daemon, socket.create_server(("127.0.0.1", 0)) as listener:
         until_ready(daemon)
         path = next(daemon.client.images(folder)).path
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -88,7 +88,7 @@ def _stream_until(client, folder, finished, streams):
 
     def one(_):
         while not finished.is_set():
-            assert sum(1 for _ in client.assignments(folder)) >= 10_000
+            assert sum(1 for _ in client.assignments(folder, sync="none")) >= 10_000
             with streams.get_lock():
                 streams.value += 1
 
@@ -136,7 +136,9 @@ def heavy():
             query = {"dir": top, "policy": "optimal", "step": 8}
             daemon.wait_ready()
             routes = ["/v1/buckets", "/v1/batches"] * 3
-            asked = [threads.submit(daemon.get, route, count=256 - n, **query) for n, route in enumerate(routes)]
+            asked = [
+                threads.submit(daemon.get, route, count=256 - n, sync="none", **query) for n, route in enumerate(routes)
+            ]
             waits_s = []
             while not all(each.done() for each in asked):
                 waits_s.append(timed(lambda: daemon.get("/healthz")))

@@ -25,18 +25,18 @@ def first_index_s(folder):
 
 def restart_s(daemon, folder):
     """From launch to the answer of one lookup."""
-    path = next(daemon.client.images(folder)).path
+    path = next(daemon.client.images(folder, sync="none")).path
     times = []
     for _ in range(3):
         daemon.stop()
-        times.append(timed(lambda: daemon.start().client.image(path)))
+        times.append(timed(lambda: daemon.start().client.image(path, sync="none")))
     return min(times)
 
 
 def first_byte_s(daemon, route, **query):
     with closing(http.client.HTTPConnection("127.0.0.1", daemon.port)) as connection:
         started = time.perf_counter()
-        connection.request("GET", f"{route}?{urlencode(query)}")
+        connection.request("GET", f"{route}?{urlencode(query)}", headers=daemon.authorization)
         response = connection.getresponse()
         assert response.status == 200 and response.read(1)
         elapsed_s = time.perf_counter() - started
@@ -49,7 +49,7 @@ def summary(daemon, folder, what, factor):
     with closing(sqlite3.connect(daemon.db)) as sql:
         grouping = "SELECT width, height, count(*) FROM files WHERE kind = 2 GROUP BY 1, 2"
         sql_s = timed(lambda: sql.execute(grouping).fetchall())
-    ours_s = timed(lambda: daemon.client.buckets(folder, {"resolution": 768}))
+    ours_s = timed(lambda: daemon.client.buckets(folder, {"resolution": 768}, sync="none"))
     figures = f"{ours_s:.3f} s; SQL {sql_s:.1f} s; {sql_s / ours_s:.0f} times"
     report(f"bucket summary, {what}", figures, f"{factor} times", sql_s / ours_s >= factor)
 
@@ -64,7 +64,7 @@ def bare_export(db):
 
 def stream(daemon, folder):
     before = rss_mb(), rss_mb(daemon.process.pid)
-    ways = partial(bare_export, daemon.db), lambda: deque(daemon.client.assignments(folder), 0)
+    ways = partial(bare_export, daemon.db), lambda: deque(daemon.client.assignments(folder, sync="none"), 0)
     rounds = [[timed(way) for way in ways] for _ in range(3)]
     sql_s, ours_s = map(median, zip(*rounds, strict=True))
     grown = rss_mb() - before[0], rss_mb(daemon.process.pid) - before[1]
@@ -87,8 +87,8 @@ def millions():
         )
         report(f"first index of {MILLIONS:,}", figures, "12 times; 150 MB", whole_s <= 12 * tenth_s and peak <= 150)
         times = {
-            "batches": first_byte_s(daemon, "/v1/batches", dir=whole, batch_size=32, world_size=8),
-            "problems": first_byte_s(daemon, "/v1/problems", dir=whole),
+            "batches": first_byte_s(daemon, "/v1/batches", dir=whole, sync="none", batch_size=32, world_size=8),
+            "problems": first_byte_s(daemon, "/v1/problems", dir=whole, sync="none"),
             "dashboard": first_byte_s(daemon, "/"),
         }
         peak = peak_mb(daemon.process.pid)
@@ -139,6 +139,6 @@ def empty_folders():
     for _ in range(3):
         with serving(kept("empty-folders", make)) as daemon:
             until_ready(daemon)
-            assert daemon.client.problems(daemon.root()["path"], limit=0)["errors"] == 0
+            assert daemon.client.problems(daemon.root()["path"], sync="none", limit=0)["errors"] == 0
             peaks.append(peak_mb(daemon.process.pid))
     report("50,000 empty folders, indexed and checked", f"peak {median(peaks):.0f} MB", "150 MB", median(peaks) <= 150)

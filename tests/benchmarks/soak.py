@@ -59,7 +59,7 @@ def soak():
                         assert not drive.process and asked == drive.path
                         refusals += 1
                     for route in ("/v1/buckets", "/v1/problems", "/v1/batches", "/metrics", "/"):
-                        assert daemon.get(route, dir=asked).status == 200 or not drive.process
+                        assert daemon.get(route, dir=asked, sync="none").status == 200 or not drive.process
                 log_mb = Path(f"{daemon.db}-wal").stat().st_size / 1e6
                 samples.append((done, rss_mb(process.pid), process.num_threads(), process.num_fds(), log_mb))
                 rounds += 1

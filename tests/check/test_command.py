@@ -63,7 +63,10 @@ def test_deep_finds_cut_images_and_flipped_bytes_and_changes_nothing(serve, data
     cache = write_npz(data / "good_0096x0096_flux.npz", latents=np.zeros(4096))
     write(data / "fine_0096x0096_flux.npz", flipped(cache.read_bytes()))
     daemon, before = serve(data), snapshot(data)
-    assert named(daemon.run("check", data, "--json")) == []
+    assert named(daemon.run("check", data, "--json")) == [
+        ("cut.jpg", "truncated_image"),
+        ("short.png", "truncated_image"),
+    ]
     deep = daemon.run("check", data, "--deep", "--json")
     assert named(deep) == [
         ("cut.jpg", "truncated_image"),

@@ -270,7 +270,7 @@ def test_check_from_the_index_costs_no_drive_operation(serve, slow_drive):
     write_npz(drive.backing / "gone_0064x0048_flux.npz")
     daemon = serve(drive.path, "--poll-interval", 3600)
     with drive.counting() as used:
-        assert daemon.client.problems(drive.path)["counts"] == {"orphan_cache": 1}
+        assert daemon.client.problems(drive.path, sync="none")["counts"] == {"orphan_cache": 1}
     assert used["open"] + used["list"] + used["read"] == 0
 
 
@@ -298,3 +298,12 @@ def test_retries_wait_for_the_sync_of_the_cache_folder_too(serve, slow_drive):
         sync_ids.add(query["sync_id"])
     assert len(sync_ids) == 1
     assert reply.json()["counts"] == {"orphan_cache": 20}
+
+
+def test_on_windows_a_caption_pairs_with_its_image_in_any_letter_case(serve, data):
+    for image, caption in ("Cat.png", "cAT.txt"), ("dog.png", "DOG.txt"), ("emu.png", "emu.txt"):
+        write_image(data / image, 64, 64)
+        write(data / caption, "an animal")
+    client = serve(data, limits={"dsindex.store.letter_case.IS_IGNORED": True}).client
+    assert client.problems(data)["counts"] == {}
+    assert client.tags(data)["tags"] == [{"tag": "an animal", "images": 3}]

@@ -1,7 +1,10 @@
 import json
 import os
 
+import pytest
+
 from classes.datasets import AWKWARD, LABELS, awkward, imagenet
+from dsindex_client import Incomplete
 from shards.builders import picture, write
 from support.daemon import wait_for
 
@@ -11,13 +14,24 @@ def summary(answer):
 
 
 def test_classes_and_samples_come_in_imagefolders_order(client, folder):
-    write(folder, awkward() | {".ipynb_checkpoints/a.png": picture(3, 3), "apple/._a.png": picture(3, 3)})
+    write(folder, awkward() | {"apple/._a.png": picture(3, 3)})
     ids = ["Zebra", "apple", "apple pie", "class10", "class2"]
     counts = [2, 6, 1, 1, 1]
     assert summary(client.classes(folder, sync="exact")) == list(zip(range(5), ids, ids, counts, strict=True))
     assert list(client.class_samples(folder)) == [
         (str(folder / name), ids.index(name.partition("/")[0]), 10 + number, 9) for number, name in enumerate(AWKWARD)
     ]
+
+
+@pytest.mark.parametrize("hidden", [".ipynb_checkpoints", "@eaDir", "__MACOSX"])
+def test_a_hidden_folder_that_imagefolder_would_number_is_refused_by_name(daemon, client, folder, hidden):
+    write(folder, {f"{name}/a.png": picture(3, 3) for name in ("cat", "dog", hidden)} | {".DS_Store": b""})
+    for ask in client.classes, lambda dir: list(client.class_samples(dir)):
+        with pytest.raises(Incomplete, match=hidden):
+            ask(folder)
+    result = daemon.run("classes", folder)
+    assert (result.returncode, result.stdout, hidden in result.stderr) == (1, "", True)
+    assert summary(client.classes(folder, skip_hidden=True)) == [(0, "cat", "cat", 1), (1, "dog", "dog", 1)]
 
 
 def test_a_new_class_renumbers_and_an_empty_one_keeps_its_index(client, folder):

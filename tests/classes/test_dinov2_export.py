@@ -100,6 +100,8 @@ def test_force_replaces_a_link_tree_but_never_a_real_file(client, folder, tmp_pa
             export(client, folder, out, overlapping, force=True)
 
 
-def test_the_summary_warns_when_labels_shift_between_splits(client, folder, tmp_path):
+def test_nothing_is_written_when_labels_would_shift_between_splits(client, folder, tmp_path):
     write(folder, imagenet() | {"train/n0/n0_1.JPEG": picture(3, 3)})
-    assert "val lacks" in export(client, folder, tmp_path)
+    with pytest.raises(JobError, match="val lacks the class n0"):
+        export(client, folder, tmp_path)
+    assert not list(tmp_path.glob("*.npy"))

@@ -112,8 +112,8 @@ def test_json_log_is_quiet_and_sigterm_lets_a_request_finish(serve, data):
     body = json.dumps({"paths": [str(data / "a.png")]}).encode()
     with socket.create_connection(("127.0.0.1", daemon.port)) as connection:
         connection.sendall(
-            b"POST /v1/sizes HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n"
-            % len(body)
+            b"POST /v1/sizes HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: %d\r\n"
+            b"Authorization: Bearer %b\r\n\r\n" % (len(body), daemon.token.encode())
         )
         assert b"100 Continue" in connection.recv(100)
         daemon.process.send_signal(signal.SIGTERM)

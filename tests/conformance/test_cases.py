@@ -251,3 +251,17 @@ def test_a_drive_that_ignores_case_is_asked_in_any_case(mount, serve):
     client = serve(drive.path).client
     assert client.sizes([drive.path / "train/img0.JPG"]) == [(8, 6)]
     assert [image.path for image in client.images(drive.path / "TRAIN")] == [str(drive.path / "TRAIN/Img0.jpg")]
+
+
+@pytest.mark.parametrize("name", ["slowfs", "nfs3", "nfs4"])
+@pytest.mark.parametrize("swapped", ["outside/deep/t.png", "outside/deep", "outside"])
+def test_a_link_follows_a_name_that_the_server_gives_to_another_file(mount, serve, name, swapped):
+    drive = mount(name)
+    write_image(drive.backing / "outside/deep/t.png", 1, 2)
+    (drive.backing / "root").mkdir()
+    (drive.backing / "root/x.png").symlink_to("../outside/deep/t.png")
+    daemon = serve(drive.path / "root", *NEVER_POLL)
+    assert daemon.sizes(drive.path / "root", "exact") == {"x.png": (1, 2)}
+    (drive.backing / swapped).rename(drive.backing / "renamed")
+    write_image(drive.backing / "outside/deep/t.png", 3, 4)
+    assert daemon.sizes(drive.path / "root", "exact") == {"x.png": (3, 4)}

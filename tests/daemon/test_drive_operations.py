@@ -23,13 +23,13 @@ def test_sizes_come_from_cache_names_long_before_the_headers_are_read(serve, slo
     fill(drive.backing, 600, cached=True)
     write_image(drive.backing / "uncached.png", 3, 4)
     daemon = serve(drive.path, ready=False)
-    *pages, end = daemon.get("/v1/images", dir=drive.path).lines()
+    *pages, end = daemon.get("/v1/images", dir=drive.path, sync="none").lines()
     assert dict(zip(pages[0]["name"], pages[0]["width"], strict=True)) == {
         **{f"{n}.png": 10 + n % 7 for n in range(600)},
         "uncached.png": 3,
     }
     assert end["unverified"] > 300
-    assert daemon.client.image(drive.path / "99.png")["size_source"] == "cache_name"
+    assert daemon.client.image(drive.path / "99.png", sync="none")["size_source"] == "cache_name"
     assert daemon.get("/readyz").status == 503
 
 
@@ -49,14 +49,15 @@ def test_first_index_lists_once_and_spends_three_operations_an_image(serve, slow
     assert used["total"] <= 3.1 * 300
 
 
-def test_ready_root_answers_with_no_drive_operation(serve, slow_drive):
+def test_the_index_as_it_is_answers_with_no_drive_operation(serve, slow_drive):
     drive = slow_drive()
     fill(drive.backing / "a", 20, cached=True)
     client = serve(drive.path / "a", *NEVER_POLL).client
     with drive.counting() as used:
-        assert client.sizes([drive.path / "a/0.png", drive.path / "a/none.png"]) == [(10, 20), None]
-        assert client.buckets(drive.path / "a")["images"] == len(list(client.assignments(drive.path / "a"))) == 20
-        assert len(list(client.entries(drive.path / "a"))) == 60
+        assert client.sizes([drive.path / "a/0.png", drive.path / "a/none.png"], sync="none") == [(10, 20), None]
+        assert client.buckets(drive.path / "a", sync="none")["images"] == 20
+        assert len(list(client.assignments(drive.path / "a", sync="none"))) == 20
+        assert len(list(client.entries(drive.path / "a", sync="none"))) == 60
     assert used["total"] == 0
 
 

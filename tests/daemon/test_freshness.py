@@ -43,7 +43,9 @@ def test_poll_finds_new_files_and_the_sweep_finds_overwrites(serve, slow_drive):
     daemon = serve(drive.path, "--poll-interval", 0.1)
     write_image(drive.backing / "a/old.png", 2, 2)
     write_image(drive.backing / "new.png", 3, 3)
-    wait_for(lambda: daemon.client.sizes([drive.path / "a/old.png", drive.path / "new.png"]) == [(2, 2), (3, 3)])
+    wait_for(
+        lambda: daemon.client.sizes([drive.path / "a/old.png", drive.path / "new.png"], sync="none") == [(2, 2), (3, 3)]
+    )
 
 
 @pytest.mark.parametrize("where", ["watched", "another host"])

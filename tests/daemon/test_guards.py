@@ -13,7 +13,6 @@ from pathlib import Path
 import pytest
 
 from dsindex_client import Client, Unauthorized
-from support.daemon import dsindex
 from support.files import write, write_image, write_safetensors
 
 
@@ -31,11 +30,6 @@ def test_other_host_names_and_other_pages_posts_are_refused(serve, data):
     assert daemon.post("/v1/sync", dir=data, headers={"Origin": "http://example.test"}).status == 400
 
 
-def test_another_address_needs_a_token_or_no_auth(data, tmp_path):
-    result = dsindex("serve", data, "--host", "0.0.0.0", "--db", tmp_path / "index.db")
-    assert (result.returncode, "DSINDEX_TOKEN" in result.stderr, "--no-auth" in result.stderr) == (1, True, True)
-
-
 def test_token_guards_all_but_the_probes_and_is_never_logged(serve, data):
     daemon = serve(data, "--log-level", "debug", token="s3cret-token")
     routes = daemon.get("/openapi.json").json()["paths"] | {"/openapi.json": {"get": 0}, "/": {"get": 0}}
@@ -46,7 +40,8 @@ def test_token_guards_all_but_the_probes_and_is_never_logged(serve, data):
         {"Authorization": "Basic !"},
     ):
         statuses = {
-            path: daemon.request(next(iter(how)).upper(), path, headers=headers).status for path, how in routes.items()
+            path: daemon.request(next(iter(how)).upper(), path, headers=headers, authorized=False).status
+            for path, how in routes.items()
         }
         assert {path for path, status in statuses.items() if status != 401} == {"/healthz", "/readyz"}
     basic = base64.b64encode(b"anyone:s3cret-token").decode()
@@ -113,7 +108,8 @@ def test_client_that_stops_reading_holds_no_transaction(serve, data):
     with socket.socket() as stalled:
         stalled.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
         stalled.connect(("127.0.0.1", daemon.port))
-        stalled.sendall(f"GET /v1/images?dir={data} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        stalled.sendall(f"GET /v1/images?dir={data} HTTP/1.1\r\nHost: localhost\r\n".encode())
+        stalled.sendall(f"Authorization: Bearer {daemon.token}\r\n\r\n".encode())
         assert stalled.recv(12) == b"HTTP/1.1 200"
         write_image(data / "new/a.png", 2, 2)
         assert daemon.wait_ready().sizes(data / "new", "exact") == {"a.png": (2, 2)}
@@ -140,6 +136,7 @@ def test_schemathesis_finds_no_server_error(serve, data, tmp_path):
         [
             *(Path(sys.executable).with_name("schemathesis"), "run", f"{daemon.url}/openapi.json", "--seed", "1"),
             *("--checks", "not_a_server_error,response_schema_conformance", "--phases", "examples,fuzzing"),
+            *("--header", f"Authorization: Bearer {daemon.token}"),
             *("--max-examples", os.environ.get("SCHEMATHESIS_EXAMPLES", "10"), "--suppress-health-check", "all"),
         ],
         cwd=tmp_path,

@@ -191,6 +191,8 @@ def test_big_folder_is_streamed_in_pages_by_code_point(serve, data):
         "unverified": 0,
         "offline": False,
         "unreadable_folders": 0,
+        "unreadable_images": 0,
+        "unreadable_videos": 0,
         "skipped_videos": 0,
         "changed": False,
     }

@@ -1,18 +1,16 @@
 """A drive that is away loses no rows, and its return needs no restart."""
 
-import os
 import shutil
 
 import pytest
 
 from dsindex_client import BadRequest, NotFound, Offline
-from support.daemon import wait_for
+from support.daemon import UNPRIVILEGED, wait_for
 from support.files import write, write_image
 
 FAST_POLL = ("--poll-interval", 0.1, "--sweep-interval", 3600)
 SIZES = {"a.png": (1, 2), "sub/b.png": (3, 4)}
 # Root reads everything, unless it gives up the right to.
-UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 
 
 def fill(folder):

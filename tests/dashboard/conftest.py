@@ -22,7 +22,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def open_page(daemon, address="", **options):
-        contexts.append(browser.new_context(**options))
+        contexts.append(browser.new_context(http_credentials={"username": "", "password": daemon.token}, **options))
         page = contexts[-1].new_page()
         page.set_default_timeout(20_000)
         page.on("pageerror", lambda error: faults.append(error))

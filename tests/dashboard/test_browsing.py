@@ -207,7 +207,7 @@ def test_a_stopped_daemon_shows_at_any_height_and_a_new_token_is_asked_for_once(
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     daemon = serve(data, "--port", port, token="first")
-    page = visit(daemon, http_credentials={"username": "", "password": "first"})
+    page = visit(daemon)
     preview_widths(page)
     page.locator("figure").last.scroll_into_view_if_needed()
     daemon.stop()

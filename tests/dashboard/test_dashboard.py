@@ -20,8 +20,8 @@ def test_page_works_behind_the_token_and_shows_names_and_captions_as_text(serve,
     write(data / f"{MARKUP}/{MARKUP}.jpg", b"")
     daemon = serve(data, token="secret")
     for route in ("/", "/dashboard/roots", "/dashboard/thumbnail", "/dashboard/live.js"):
-        assert daemon.get(route, headers={}).status == 401
-    page = visit(daemon, http_credentials={"username": "", "password": "secret"})
+        assert daemon.get(route, authorized=False).status == 401
+    page = visit(daemon)
     assert page.inner_text("#images") == "3"
     assert page.locator("#buckets .bar").count() == page.locator("#ratios .bar").count() == 3
     assert page.locator("figure .name").all_inner_texts() == [f"{MARKUP}.png", "caf\ufffd #1+%41.png", "square.png"]

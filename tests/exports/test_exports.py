@@ -108,9 +108,23 @@ def test_an_export_that_would_be_wrong_names_the_cause_and_writes_nothing(
     assert not os.listdir(tmp_path)
 
 
-def test_musubi_is_warned_of_images_that_would_share_a_caption(write, data):
-    add(data / "sub/a.jpg")
-    assert "Warning: 2 files share a stem ('a', say)" in write("musubi")
+@pytest.mark.parametrize(
+    ("format", "namesake", "remedy"),
+    [("musubi", "sub/a.jpg", "--policy optimal"), ("sd-scripts", "a.jpg", "Rename"), ("parquet", "a.jpg", "Rename")],
+)
+def test_images_that_would_share_a_cache_are_refused(write, data, tmp_path, format, namesake, remedy):
+    add(data / namesake)
+    with pytest.raises(JobError, match=f"{namesake}.* the same stem.*{remedy}"):
+        write(format)
+    assert not os.listdir(tmp_path)
+    assert write("jsonl").startswith("Wrote 4 images")
+
+
+def test_the_last_line_counts_the_cells_that_were_kept_from_being_formulas(write, data):
+    add(data / "d.png", caption="@artist")
+    assert write("csv").endswith(
+        "1 cell starts like a formula, and got a leading ' for spreadsheets. For a script, export jsonl."
+    )
 
 
 def test_each_bucket_is_a_musubi_dataset_and_namesakes_are_kept_apart(served, data, tmp_path):

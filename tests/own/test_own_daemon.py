@@ -51,14 +51,14 @@ def test_it_is_not_started_for_a_named_daemon_or_when_that_is_turned_off(user, d
         ([], {"DSINDEX_AUTOSTART": "0"}),
     ):
         result = user.run("buckets", data, *arguments, env=env)
-        assert (result.returncode, "No answer from dsindex" in result.stderr) == (1, True)
+        assert (result.returncode, "--url or DSINDEX_URL" in result.stderr) == (1, True)
     assert not user.state.exists()
 
 
-def test_a_daemon_at_the_default_port_is_used_for_its_own_folders_only(user, serve, data, tmp_path):
+def test_a_serve_of_the_users_is_used_for_its_own_folders_only(user, serve, data, tmp_path):
     write_image(data / "a.png", 64, 64)
     write_image(tmp_path / "mine/a.png", 64, 64)
-    user.default_url = serve(data).url
+    serve(data, env=user.env)
     assert user.json("buckets", data)["images"] == 1
     assert not user.state.exists()
     assert user.json("buckets", tmp_path / "mine")["images"] == 1
@@ -97,7 +97,7 @@ def test_one_that_is_dead_hung_or_from_before_an_upgrade_is_replaced(user, data)
 
 
 def test_it_is_private_and_leaves_another_users_alone(user, data, tmp_path):
-    other = User(tmp_path / "other", user.default_url)
+    other = User(tmp_path / "other")
     try:
         other.run("roots")
         user.run("roots", "add", data, umask=0)

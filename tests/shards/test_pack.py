@@ -159,7 +159,7 @@ def test_two_packs_never_share_a_folder(client, folder):
         ({"a.png": picture(4, 4)}, "in/packed", "is inside"),
         ({"a.txt": b"no image"}, "out", "no readable images"),
         ({"a.png": picture(4, 4), "a.txt": b"caf\xe9"}, "out", "a.txt is not UTF-8"),
-        ({"a.ppm": picture(40, 40, "PPM")[:99]}, "out", "a.ppm can't be decoded"),
+        ({"a.ppm": picture(40, 40, "PPM")[:99]}, "out", "a.ppm is cut short"),
     ],
 )
 def test_bad_input_is_named_and_leaves_no_shard(client, folder, files, out, message):

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,13 @@ from dsindex_client import Client
 
 from . import forked
 
+# Daemons keep their tokens and cards in the state folder, which is not to be the developer's own.
+_STATE = tempfile.TemporaryDirectory(prefix="dsindex-state-", ignore_cleanup_errors=True)
+os.environ["XDG_STATE_HOME"] = os.environ["LOCALAPPDATA"] = _STATE.name
 DSINDEX = [sys.executable, "-m", "dsindex"]
+UNPRIVILEGED = (
+    ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.name == "posix" and os.geteuid() == 0 else []
+)
 
 
 def wait_for(condition, timeout_s=60, every_s=0.02):
@@ -58,6 +65,7 @@ class Daemon:
     def __init__(self, home, *arguments, db=None, env=None, token=None, limits=None, prefix=()):
         home.mkdir(exist_ok=True)
         self.db, self.token, self._log = Path(db or home / "index.db"), token, home / "log"
+        self._given_token = token
         self.arguments, self._prefix = arguments, prefix
         self._env = clean_env(**env or {}) | ({"DSINDEX_TOKEN": token} if token else {})
         self._program = (
@@ -82,7 +90,10 @@ class Daemon:
 
         self.port = int(wait_for(port, every_s=0.005)[1])
         self.url = f"http://127.0.0.1:{self.port}"
+        if not (self._given_token or "--no-auth" in self.arguments):
+            self.token = Path(self._env["XDG_STATE_HOME"], "dsindex/token").read_text().strip()
         self.client = Client(self.url, token=self.token, path_map={}, wait=120)
+        self.authorization = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         return self
 
     @property
@@ -101,9 +112,8 @@ class Daemon:
         self.arguments = arguments or self.arguments
         return self.start()
 
-    def request(self, method, route, body=None, headers=None, **query):
-        if headers is None:
-            headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
+    def request(self, method, route, body=None, headers=None, authorized=True, **query):
+        headers = (self.authorization if authorized else {}) | (headers or {})
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=200)
         try:
             payload = body if body is None or isinstance(body, bytes) else json.dumps(body)
@@ -127,10 +137,11 @@ class Daemon:
         return self
 
     def sizes(self, folder, sync="none"):
-        """Path relative to `folder` -> (width, height)."""
-        return {os.path.relpath(image.path, folder): image[1:3] for image in self.client.images(folder, sync=sync)}
+        """Path relative to `folder` -> (width, height), as far as it can be read."""
+        client = Client(self.url, token=self.token, path_map={}, wait=120, allow_unreadable=True)
+        return {os.path.relpath(image.path, folder): image[1:3] for image in client.images(folder, sync=sync)}
 
     def run(self, *arguments, env=None, **options):
         """A command that talks to this daemon."""
-        token = {"DSINDEX_TOKEN": self.token} if self.token else {}
+        token = {"DSINDEX_TOKEN": self._given_token} if self._given_token else {}
         return dsindex(*arguments, env={"DSINDEX_URL": self.url, **token, **(env or {})}, **options)

@@ -5,6 +5,7 @@ import json
 import math
 import os
 import struct
+import zlib
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,12 +15,32 @@ from PIL import Image
 
 @lru_cache(maxsize=4096)
 def image_bytes(width, height, format="PNG", orientation=None):
-    exif = Image.Exif()
-    if orientation:
-        exif[0x0112] = orientation
     buffer = io.BytesIO()
-    Image.new("RGB", (width, height), "teal").save(buffer, format, **({"exif": exif.tobytes()} if orientation else {}))
+    Image.new("RGB", (width, height), "teal").save(
+        buffer, format, **({"exif": exif_bytes(orientation)} if orientation else {})
+    )
     return buffer.getvalue()
+
+
+def noise(width, height, format, white_pixel=None, **options):
+    """It doesn't compress, so that a small picture is longer than its header's read."""
+    image = Image.fromarray(np.random.default_rng(0).integers(0, 200, (height, width, 3), np.uint8))
+    if white_pixel:
+        image.putpixel(white_pixel, (255, 255, 255))
+    image.save(buffer := io.BytesIO(), format, **options)
+    return buffer.getvalue()
+
+
+def with_chunk_behind_pixels(png, name, data):
+    return (
+        png[:-12] + struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data)) + png[-12:]
+    )
+
+
+def exif_bytes(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    return exif.tobytes()
 
 
 def write(path, data):

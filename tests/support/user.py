@@ -13,17 +13,19 @@ from .daemon import clean_env, dsindex
 
 
 class User:
-    """Their commands look for `dsindex serve` at `default_url`, never at the real default port."""
-
-    def __init__(self, home, default_url):
+    def __init__(self, home):
         home.mkdir()
-        self.home, self.default_url = home, default_url
+        self.home = home
         self.env = {"XDG_STATE_HOME": str(home), "LOCALAPPDATA": str(home)}
         self.state = home / "dsindex" / f"own-{socket.gethostname()}"
 
     def command(self, *arguments, limits=None):
-        limits = {"dsindex_client.own.DEFAULT_URL": self.default_url, **(limits or {})}
-        return [sys.executable, Path(__file__).with_name("with_limits.py"), json.dumps(limits), *map(str, arguments)]
+        return [
+            sys.executable,
+            Path(__file__).with_name("with_limits.py"),
+            json.dumps(limits or {}),
+            *map(str, arguments),
+        ]
 
     def run(self, *arguments, env=None, limits=None, **options):
         env = clean_env(**self.env | (env or {}))

@@ -56,6 +56,21 @@ def without_first_packets(data, skipped, container_name):
     return buffer.getvalue()
 
 
+def joined(data, skipped):
+    """The video, and then itself without its first packets, as a join with no re-encoding leaves it."""
+    buffer, end = io.BytesIO(), 0
+    with av.open(buffer, "w", "mp4") as target:
+        with av.open(io.BytesIO(data)) as source:
+            stream = target.add_stream_from_template(source.streams.video[0])
+        for start in 0, skipped:
+            with av.open(io.BytesIO(data)) as source:
+                for packet in [packet for packet in source.demux(video=0) if packet.size][start:]:
+                    packet.pts, packet.dts, packet.stream = packet.pts + end, packet.dts + end, stream
+                    target.mux(packet)
+                end += source.streams.video[0].duration
+    return buffer.getvalue()
+
+
 def decoded_frames(data):
     with av.open(io.BytesIO(data)) as container:
         return sum(1 for _ in container.decode(video=0))

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from dsindex_client import NotFound, Video
-from support.files import write, write_image
+from support.files import write, write_image, write_safetensors
 from support.videos import video_bytes, write_video
 
 NO_READER = {"dsindex.formats.video.HAS_READER": False}
@@ -134,3 +134,15 @@ def test_buckets_and_exports_show_videos_and_say_where_they_leave_them_out(serve
     assert (len(result.stdout.splitlines()), "3 videos are left out" in result.stderr) == (1, True)
     rows = list(csv.DictReader(dsindex("export", "csv", ".", "--videos", "--out", "-", cwd=folder).splitlines()))
     assert [(row["frames"], row["caption"]) for row in rows] == [(n, "'=walks") for n in ("10", "20", "45")]
+
+
+def test_an_earlier_releases_count_is_made_again_and_makes_no_latent_stale(serve, data):
+    for name in "a.mp4", "b.avi":
+        video = write_video(data / name, 9)
+        write_safetensors(data / f"{video.stem}_00000-009_0064x0048_wan.safetensors")
+        video.chmod(0o600)
+    (daemon := serve(data)).stop()
+    with closing(sqlite3.connect(daemon.db)) as index, index:
+        index.execute("UPDATE files SET traits = NULL, checksum = NULL, content = ? WHERE kind = 8", [b"[80, 25, 0]"])
+    assert [video.frames for video in daemon.start().client.videos(data)] == [9, 9]
+    assert "stale_cache" not in daemon.client.problems(data)["counts"]

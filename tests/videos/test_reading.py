@@ -6,10 +6,11 @@ import json
 import random
 
 import pytest
+from PIL import Image
 
 from dsindex.errors import BadFile, PutOff
 from dsindex.formats import video
-from support.videos import FORMATS, decoded_frames, video_bytes, without_first_packets
+from support.videos import FORMATS, decoded_frames, joined, video_bytes, without_first_packets
 
 
 def read(data, file=None):
@@ -42,6 +43,25 @@ def test_an_mp4_in_fragments_is_put_off_and_counted_whole(flags):
 def test_packets_before_the_first_key_frame_are_not_frames(container, skipped):
     data = without_first_packets(video_bytes("mp4", 40, noisy=True), skipped, container)
     assert read(data)[2] == decoded_frames(data) < 40 - skipped
+
+
+def test_a_join_that_loses_frames_is_put_off_and_counted_by_decoding():
+    data = joined(video_bytes("mp4", 40, noisy=True), 13)
+    with pytest.raises(PutOff):
+        video.read("a.mp4", io.BytesIO(data), len(data))
+    assert read(data)[2] == decoded_frames(data) < 40 + 27
+
+
+def test_an_animation_under_a_videos_name_has_its_frames():
+    first, *others = (Image.new("L", (16, 8), shade) for shade in range(0, 250, 50))
+    first.save(buffer := io.BytesIO(), "GIF", save_all=True, append_images=others, duration=40)
+    assert read(buffer.getvalue())[:3] == (16, 8, 5)
+
+
+def test_the_cases_whose_packets_are_not_their_frames(shared):
+    for path in (paths := list((shared / "cases/videos").iterdir())):
+        assert read(path.read_bytes())[2] == decoded_frames(path.read_bytes()), path.name
+    assert paths
 
 
 def test_rotation_is_given_and_not_applied():

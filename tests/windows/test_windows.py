@@ -30,11 +30,8 @@ AS_TYPED = ["$OS ~y 50%%", "%OS%", "*.py", "a&b", "", "C:\\a b\\", "猫"]
 
 @pytest.fixture(scope="module")
 def user(tmp_path_factory):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        someone = User(tmp_path_factory.mktemp("user") / "home", f"http://127.0.0.1:{unused.getsockname()[1]}")
-        yield someone
-        someone.leave()
+    yield (someone := User(tmp_path_factory.mktemp("user") / "home"))
+    someone.leave()
 
 
 @pytest.fixture

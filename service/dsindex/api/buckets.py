@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from dsindex.indexer.goal import HEADERS, for_sizes
+from dsindex.indexer.goal import for_sizes
 from dsindex.model import MAX_SIDE
 from dsindex.queries import batches, buckets, images
 from dsindex.queries.answers import example
@@ -54,7 +54,7 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
 async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query()]) -> Response:
     """As /v1/images, with each image's bucket, resized size and crop."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, for_sizes(params.turn), turn=params.turn)
+    selection = await core.selection(query, for_sizes(params.turn or query.is_exact), turn=params.turn)
     bucketing = await while_wanted(request, buckets.bucketing_for(replace(selection), params))
     return JsonLines(images.stream(selection, bucketing))
 
@@ -75,5 +75,5 @@ async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQ
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, HEADERS, turn=params.turn)
+    selection = await core.selection(query, replace(for_sizes(params.turn), headers=True), turn=params.turn)
     return JsonLines(await while_wanted(request, batches.prepare(selection, params, query)))

@@ -1,7 +1,7 @@
 """What the routes share: the daemon's parts, common parameters, and ways to answer."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
@@ -12,17 +12,19 @@ from pydantic import BaseModel, Field
 from dsindex import trainers
 from dsindex.buckets import Params
 from dsindex.check.problem_counts import ProblemCounts
-from dsindex.errors import Unavailable
+from dsindex.errors import Incomplete, Unavailable
 from dsindex.filters import Filters
 from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.passes import Patience
 from dsindex.indexer.served import ServedRoots
-from dsindex.model import Exif, Kind, Scope, Sync
+from dsindex.model import Exif, Folder, Holders, Kind, Scope, Sync
 from dsindex.queries.answers import dumps, example
+from dsindex.queries.images import by_folder
 from dsindex.queries.selection import Selection
 from dsindex.store.changes import Feed
 from dsindex.store.database import Database
+from dsindex.wording import counted
 
 from .route import Route
 
@@ -49,7 +51,14 @@ class Core:
     async def scope(self, query: "DirQuery", need: Goal, *, recursive: bool | None = None) -> Scope:
         """`recursive` overrules the query."""
         want = Want(query.dir, need, query.recursive if recursive is None else recursive)
-        return (await self.indexer.scopes([want], query.patience))[0]
+        (scope,) = await self.indexer.scopes([want], query.patience)
+        query.refuse_any(folder for folder in scope.folders if folder.is_incomplete)
+        return scope
+
+    async def holders(self, query: "SyncQuery", paths: list[str], need: Goal) -> Holders:
+        holders = await self.indexer.holders(by_folder(paths), need, query.patience)
+        query.refuse_any(holders.unreadable)
+        return holders
 
     async def selection(self, query: "FilteredQuery", need: Goal, *, turn: bool = False) -> Selection:
         if query.needs_captions:
@@ -69,13 +78,33 @@ class Error(BaseModel):
 
 
 class SyncQuery(BaseModel):
-    sync: Sync = Field("none", description="`none`: from the index. `folders`: check folders. `exact`: every file.")
+    sync: Sync | None = Field(
+        None,
+        description="`exact`: check every file first. `folders`: check folders. `none`: the index as it is. "
+        "Without it, exact, or what was last known while the drive is away.",
+    )
+    complete: bool = Field(False, description="Refuse if a folder can't be read, instead of counting it.")
     timeout: float = Field(30, ge=0, le=86400, description="Seconds to wait for indexing or a sync.")
     sync_id: str | None = Field(None, description="From a 503: wait for that pass instead of starting one.")
 
     @property
     def patience(self) -> Patience:
         return Patience(self.sync, self.timeout, self.sync_id)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.sync in (None, "exact")
+
+    def refuse_any(self, unreadable: Iterable[Folder]) -> None:
+        """If the caller wants a `complete` answer."""
+        if self.complete and (folders := list(unreadable)):
+            first, others = folders[0], f" and {counted(len(folders) - 1, 'other folder')}" * (len(folders) > 1)
+            cause = first.error or ("too many links lead to it" if first.is_cut else "a file in it gives errors")
+            raise Incomplete(
+                "unreadable_folder",
+                f"{first.path} ({cause}){others} can't be read, so the answer would be incomplete. "
+                "Give read permission, or leave it out with the setting `ignore`.",
+            )
 
 
 class DirQuery(SyncQuery):

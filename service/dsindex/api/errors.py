@@ -4,7 +4,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from dsindex.errors import Conflict, Forbidden, Invalid, Refusal, Unavailable, Unknown
+from dsindex.errors import Conflict, Forbidden, Incomplete, Invalid, Refusal, Unavailable, Unknown
 
 from .common import answer
 
@@ -26,6 +26,8 @@ def install(app: FastAPI) -> None:
         if isinstance(error, Unavailable):
             detail = {"code": error.code, "message": str(error), "sync_id": error.sync_id}
             return answer({"error": detail}, 503, {"Retry-After": "1"})
+        if isinstance(error, Incomplete):
+            return error_response(409, error.code, str(error))
         return error_response(*next(how for kind, how in _REFUSALS.items() if isinstance(error, kind)), str(error))
 
     @app.exception_handler(RequestValidationError)

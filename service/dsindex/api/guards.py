@@ -60,7 +60,10 @@ class Guards:
                 # The page's script is not to make it ask again and again.
                 is_a_program = scope["path"].startswith("/v1/") or "x-requested-with" in headers
                 scheme = "Bearer" if is_a_program else 'Basic realm="dsindex: the token is the password"'
-                message = "The token is missing or wrong. Set DSINDEX_TOKEN to the daemon's."
+                message = (
+                    "The token is missing or wrong. Set DSINDEX_TOKEN to the daemon's. "
+                    "If it was given none, that is in the file dsindex/token in its user's state folder."
+                )
                 return error_response(401, "unauthorized", message, {"WWW-Authenticate": scheme})
         return None
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from dsindex.errors import Unavailable
 from dsindex.indexer.goal import VIDEOS, Goal, for_sizes, for_sizes_of
+from dsindex.model import Lack
 from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 
@@ -57,9 +58,7 @@ class SizesRequest(BaseModel):
 async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuery, Query()]) -> Response:
     """The size of each path, in order. One that is no indexed image or video is null, with a reason in `misses`."""
     core = Core.of(request)
-    holders = await core.indexer.holders(
-        images.by_folder(body.paths), for_sizes_of(body.paths, query.turn), query.patience
-    )
+    holders = await core.holders(query, body.paths, for_sizes_of(body.paths, query.turn))
     return answer(await images.sizes(core.db, body.paths, holders, query.turn))
 
 
@@ -67,7 +66,7 @@ async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuer
 async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Response:
     """One image, with its captions and caches."""
     core = Core.of(request)
-    holders = await core.indexer.holders(images.by_folder([query.path]), for_sizes(query.turn), query.patience)
+    holders = await core.holders(query, [query.path], for_sizes(query.turn or query.is_exact))
     return answer(await images.record(core.db, query.path, holders, query.turn))
 
 
@@ -80,7 +79,8 @@ async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Resp
 )
 async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -> Response:
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
-    return JsonLines(images.stream(await Core.of(request).selection(query, for_sizes(query.turn), turn=query.turn)))
+    need = for_sizes(query.turn or query.is_exact)
+    return JsonLines(images.stream(await Core.of(request).selection(query, need, turn=query.turn)))
 
 
 @router.get(
@@ -106,7 +106,8 @@ async def folder_facts(request: Request, query: Annotated[FactsQuery, Query()]) 
     """Every name in one folder, with what a trainer would open it for. Refused while the folder can't be read."""
     core = Core.of(request)
     kinds = frozenset(facts.KINDS[name] for name in query.kinds.split(",") if name != "none")
-    scope = await core.scope(query, Goal(kinds, details=query.details), recursive=False)
+    need = Goal(kinds, details=query.details, wants=Lack.DETAILS if query.details and kinds else Lack.NOTHING)
+    scope = await core.scope(query, need, recursive=False)
     if scope.offline and not query.last_known:
         raise Unavailable("offline", f"{query.dir} is offline. `dsindex status` says why.")
     return JsonLines(facts.stream(core.db, scope, kinds, query.dir, query.details))

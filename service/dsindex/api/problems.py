@@ -24,7 +24,7 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
     """What would stop or spoil a run: the counts of all problems, and one page of them."""
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
-    need = replace(EVERYTHING, traits=query.needs_traits)
+    need = replace(EVERYTHING, wants=EVERYTHING.wants | query.wants)
     scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.patience)
     problems = report.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
     return answer(await while_wanted(request, problems))

@@ -27,7 +27,7 @@ class Forgotten(BaseModel):
 
 
 class SyncNowQuery(DirQuery):
-    sync: Sync = "exact"
+    sync: Sync | None = "exact"
 
 
 @router.get("/v1/status", response_model=Status)

@@ -25,7 +25,7 @@ from . import rule, rules, stem_groups
 from .rule import Case, Context, Counts, Options
 
 # Raise the number when a release judges some file differently.
-TOPIC = "problems-4"
+TOPIC = "problems-5"
 _OPTIONS_KEPT = 8
 _WARM_SLICE_S = 0.3
 
@@ -66,8 +66,8 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
     has_text_caches = run is not None and await lookups.has_name_ending(
         db, folder.id, run.caches.text_ending(run.model)
     )
-    are_known = (bool(sources or folder.count((kind,))) for kind in (Kind.IMAGE, Kind.VIDEO))
-    context = Context(folder, subject.options, has_text_caches, *are_known)
+    has_images, has_videos = (bool(sources or folder.count((kind,))) for kind in (Kind.IMAGE, Kind.VIDEO))
+    context = Context(folder, subject.options, has_text_caches, has_images, has_videos, is_apart=bool(sources))
 
     def judge(group: StemGroup, captions: list[Located]) -> Iterator[Problem]:
         group.caches = [cache for cache in group.caches if cache.folder is folder]

@@ -15,7 +15,7 @@ from pydantic import Field
 from dsindex import trainers
 from dsindex.buckets import Bucketing, Params
 from dsindex.errors import Invalid
-from dsindex.model import Folder, Kind, Problem, Scope, Severity
+from dsindex.model import Folder, Kind, Lack, Problem, Scope, Severity
 from dsindex.queries.answers import Answer
 from dsindex.queries.buckets import bucketing_for
 from dsindex.queries.selection import Selection
@@ -31,7 +31,6 @@ _ROWS_PER_PROBLEM, _LEAST_ROWS = 20, 20_000
 # For a digest, a folder that has not been surveyed yet is done only so far as it is quick.
 _QUICK_S, _QUICK_FILES = 0.4, 20_000
 _OF_CACHES_ONLY = {each.kind for each in rule.ON_CACHES} - {each.kind for each in rule.ON_IMAGES}
-_OF_TRAITS = ("deep_grey", "transparency", "hidden_name", "not_checked")
 
 
 class Question(Params):
@@ -44,8 +43,9 @@ class Question(Params):
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
     @property
-    def needs_traits(self) -> bool:
-        return self.kind is None or self.kind in _OF_TRAITS
+    def wants(self) -> Lack:
+        """A trainer's start asks about its caches, and must not wait for more of each image to be read."""
+        return Lack.NOTHING if self.kind in _OF_CACHES_ONLY else Lack.TRAITS | Lack.END
 
     def checked(self) -> Params:
         """The bucket parameters, with what the model implies. Raises Invalid."""

@@ -43,6 +43,7 @@ class Context(NamedTuple):
     has_text_caches: bool  # of the run's model
     images_are_known: bool  # or else these may be the caches of images that lie elsewhere
     videos_are_known: bool
+    is_apart: bool  # a folder of caches for other folders, which more datasets may share
 
 
 class Case(NamedTuple):
@@ -85,10 +86,10 @@ class FileRules(list[FileRule]):
 
         return register
 
-    def add_unreadable(self, kind: str, noun: str, remedy: str) -> None:
+    def add_unreadable(self, kind: str, noun: str, remedy: str | Callable[[Case], str]) -> None:
         """`kind` and `remedy` are for a file whose content is at fault."""
 
-        @self.add(kind, "error", remedy)
+        @self.add(kind, "error", "Give read permission to the daemon and the trainer, or mend the link.")
         def unusable(case: Case) -> Finding | None:
             file = case.located.file
             if file.state == State.FAILED:
@@ -97,8 +98,8 @@ class FileRules(list[FileRule]):
                 )
             if file.state not in (State.BAD, State.DENIED):
                 return None
-            permit = "Give read permission to the daemon and the trainer, or mend the link."
-            return Finding(f"The {noun} can't be used: {file.error}.", permit if file.state == State.DENIED else None)
+            replace = remedy if isinstance(remedy, str) else remedy(case)
+            return Finding(f"The {noun} can't be used: {file.error}.", replace if file.state == State.BAD else None)
 
         @self.add("too_large", "warning", "It may be sound. See that it is the right file.")
         def unchecked(case: Case) -> str | None:

@@ -3,7 +3,7 @@
 import heapq
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
-from functools import partial
+from operator import attrgetter
 from typing import NamedTuple
 
 from dsindex.kinds import KINDS
@@ -11,10 +11,10 @@ from dsindex.model import File, Folder, Kind
 from dsindex.sidecars import Grouper, Located, StemGroup
 from dsindex.store import files
 from dsindex.store.database import Database
+from dsindex.store.letter_case import captions_in_another_case
 
 PAGE_ROWS = 1000
-_KINDS = (Kind.OTHER, Kind.FOLDER, *(number for number, kind in KINDS.items() if kind.read))
-_rows = partial(files.page, kinds=_KINDS, content=True, dated=True)
+_KINDS = (Kind.OTHER, Kind.FOLDER, Kind.LINK, Kind.IGNORED, *(number for number, kind in KINDS.items() if kind.read))
 
 
 class Page(NamedTuple):
@@ -40,9 +40,20 @@ async def pages(db: Database, folders: Sequence[Folder], after: str, caption_end
     yield Page(stretch, grouper.take_closed())
 
 
+async def _rows(db: Database, folder: Folder, after: str, limit: int) -> list[File]:
+    """A caption in another letter case than its source comes under that one's stem."""
+    moved = await captions_in_another_case(db, folder)
+    old_names = {file.name for file in moved.values()}
+    rows = await files.page(db, folder.id, after, limit + len(moved), kinds=_KINDS, content=True, dated=True)
+    if not moved:
+        return rows
+    renamed = (file._replace(name=name) for name, file in moved.items() if name > after)
+    return sorted([*(file for file in rows if file.name not in old_names), *renamed], key=attrgetter("name"))[:limit]
+
+
 async def _by_name(db: Database, folders: Sequence[Folder], after: str) -> AsyncIterator[list[Located]]:
     if len(folders) == 1:
-        while page := await _rows(db, folders[0].id, after, PAGE_ROWS):
+        while page := await _rows(db, folders[0], after, PAGE_ROWS):
             yield [Located(file, folders[0]) for file in page]
             after = page[-1].name
         return
@@ -52,7 +63,7 @@ async def _by_name(db: Database, folders: Sequence[Folder], after: str) -> Async
 
     async def advance(index: int, name: str) -> None:
         if not waiting[index]:
-            waiting[index] += await _rows(db, folders[index].id, name, limit)
+            waiting[index] += await _rows(db, folders[index], name, limit)
         if waiting[index]:
             heapq.heappush(heads, (waiting[index][0].name, index))
 

@@ -1,16 +1,14 @@
 """The process of the user's own daemon. `own/control.py` starts it, and shows its last words if it fails."""
 
-import json
 import logging
 import os
-import secrets
 import sys
 import time
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from dsindex.own import control
+from dsindex.own import control, state
 from dsindex_client import own
 
 _LOCK_TRIES = 200  # A command that tests the lock holds it for a moment.
@@ -24,17 +22,16 @@ def main() -> None:
         os._exit(0)
     from dsindex import settings
     from dsindex.errors import StartupError
-    from dsindex.model import Status
 
     from . import logs
     from .serve import run_daemon
 
-    token, config = secrets.token_urlsafe(24), os.environ.get("DSINDEX_CONFIG")
+    token, config = state.new_token(), os.environ.get("DSINDEX_CONFIG")
 
-    async def leave_card(url: str, _: Callable[[], Status]) -> None:
-        card = own.Card(url, token, os.getpid(), version("dsindex"), installed_ns)
-        (draft := folder / f"{own.CARD}.new").write_text(json.dumps(card._asdict()))
-        draft.replace(folder / own.CARD)
+    @contextmanager
+    def announced(url: str) -> Iterator[None]:
+        state.leave_card(folder, url, token, installed_ns)
+        yield
 
     fixed = {"host": "127.0.0.1", "port": 0, "token": token, "db": str(folder / control.INDEX), "allow_new_roots": True}
     try:
@@ -42,7 +39,7 @@ def main() -> None:
         logs.configure(loaded.log_level, loaded.log_json, str(folder / control.LOG))
         logging.captureWarnings(True)
         os.chdir(folder)  # so that it holds no drive busy
-        run_daemon(loaded, (), leave_card)
+        run_daemon(loaded, (), announced)
     except StartupError as error:
         sys.exit(str(error))
 

@@ -9,8 +9,8 @@ from dsindex.jobs.plan import Plan, plan
 from dsindex.jobs.repeats import with_repeats
 from dsindex.jobs.video_summary import VideoSize, by_size
 from dsindex.trainers.datasets import VideoUse
-from dsindex.wording import counted
-from dsindex_client import Filters, Policy, Sync
+from dsindex.wording import counted, duration
+from dsindex_client import Filters, Policy
 
 from . import common
 from .checking import DirArgument
@@ -18,7 +18,6 @@ from .common import bar, connect, new_table, out, print_json, say, warn_of_cavea
 from .filters import takes_filters
 from .policy import takes_policy
 from .printable import printable
-from .progress import duration
 from .trainer import TrainerOptions, takes_trainer
 
 _BAR_CELLS, _SHORT_VIDEOS_SHOWN = 24, 10
@@ -48,18 +47,14 @@ def buckets(
         return
     folder = dir or "."
     with connect(url, maps, folder) as client:
-
-        def ask(level: Sync) -> dict[str, Any]:
-            scope: dict[str, Any] = {"recursive": recursive, "sync": level, "filters": filters}
-            summary = client.buckets(folder, policy, batch_size=trainer.batch_size, shards=shards, **scope)
-            if summary.get("videos") and not summary["skipped_videos"]:
-                summary["video_sizes"] = by_size(client.videos(folder, **scope))
-                summary["videos"] = sum(size["videos"] for size in summary["video_sizes"])
-            if recursive and not filters and (repeated := with_repeats(client, folder, policy, summary)):
-                summary["train_data_dir"] = repeated
-            return summary
-
-        summary = common.or_last_known(ask, sync)
+        scope: dict[str, Any] = {"recursive": recursive, "sync": sync, "filters": filters}
+        summary = client.buckets(folder, policy, batch_size=trainer.batch_size, shards=shards, **scope)
+        if (summary["videos"] or summary["unreadable_videos"]) and not summary["skipped_videos"]:
+            summary["video_sizes"] = by_size(client.videos(folder, **scope))
+            summary["videos"] = sum(size["videos"] for size in summary["video_sizes"])
+            summary["unreadable_videos"] = client.buckets(folder, recursive=recursive, sync="none")["unreadable_videos"]
+        if recursive and not filters and (repeated := with_repeats(client, folder, policy, summary)):
+            summary["train_data_dir"] = repeated
     (print_json if as_json else _print_summary)(summary)
 
 

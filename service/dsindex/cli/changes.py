@@ -13,15 +13,13 @@ def changes(
     since: Annotated[str | None, typer.Option(metavar="CURSOR", help="The cursor that an earlier run printed.")] = None,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.ExactSyncOption = None,
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
     """List the files that were added or changed (+) or removed (-) since a cursor, and print the next cursor."""
     with connect(url, maps, dir) as client:
-        found = common.or_last_known(
-            lambda level: client.changes(dir, since, recursive=recursive, sync=level), sync, "exact"
-        )
+        found = client.changes(dir, since, recursive=recursive, sync=sync)
     if as_json:
         print_json(found._asdict() | {"files": [change._asdict() for change in found.files]})
     else:

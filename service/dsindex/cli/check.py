@@ -13,7 +13,7 @@ from dsindex.jobs.check.deep import inspect_all, is_opaque
 from dsindex.jobs.config_file import BadConfig
 from dsindex.model import Problem
 from dsindex.wording import counted
-from dsindex_client import Policy, Sync
+from dsindex_client import Policy
 
 from . import common
 from .checking import CacheDirOption, DirArgument, checks_of
@@ -40,7 +40,7 @@ def check(
     ] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
-    sync: common.ExactSyncOption = None,
+    sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
@@ -50,12 +50,8 @@ def check(
     most_per_kind = None if show_all or as_json else _SHOWN_PER_KIND
     try:
         with checks_of(dir, policy, trainer, cache_dir, recursive, url, maps, drop_last=drop_last) as new_check:
-
-            def ask(level: Sync) -> dict[str, Any]:
-                job = new_check(level)
-                return _gather(_deeply(job) if deep else job.problems(), most_per_kind) | job.caveats
-
-            report = common.or_last_known(ask, sync, "exact")
+            job = new_check(sync)
+            report = _gather(_deeply(job) if deep else job.problems(), most_per_kind) | job.caveats
     except BadConfig as error:
         report = _gather([error.problem], None)
     if as_json:
@@ -63,13 +59,18 @@ def check(
     else:
         _print_report(report)
         if not (deep or report["errors"]):
-            say("Only headers were read. --deep also finds files that are cut short or damaged.", "dim", err)
+            say("No pixels were decoded. --deep also finds damage in the middle of a file.", "dim", err)
     raise typer.Exit(1 if report["errors"] or (report.get("offline") and not sync) else 0)
 
 
 def _deeply(job: Check) -> Iterator[Problem]:
-    yield from (each for each in job.problems() if each.kind != "transparency" or not is_opaque(each.path))
-    paths = job.files()
+    broken = set()
+    for problem in job.problems():
+        if problem.kind == "truncated_image":
+            broken.add(problem.path)
+        if problem.kind != "transparency" or not is_opaque(problem.path):
+            yield problem
+    paths = [path for path in job.files() if path not in broken]
     verdicts = track(
         inspect_all(paths), "Decoding", len(paths), console=err, transient=True, disable=not err.is_terminal
     )

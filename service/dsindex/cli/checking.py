@@ -28,7 +28,7 @@ def checks_of(
     maps: list[str] | None,
     *,
     drop_last: bool = False,
-) -> Iterator[Callable[[Sync], FolderCheck | DatasetCheck]]:
+) -> Iterator[Callable[[Sync | None], FolderCheck | DatasetCheck]]:
     """Yields a function that starts a new check. Raises BadConfig."""
     if description := trainer.description(dir, policy):
         if cache_dir:

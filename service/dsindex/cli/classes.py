@@ -14,6 +14,9 @@ from .printable import printable
 
 def classes(
     dir: Annotated[str, typer.Argument(help="A folder whose sub-folders are classes.")],
+    skip_hidden: Annotated[
+        bool, typer.Option("--skip-hidden", help="Leave out hidden folders, which ImageFolder doesn't.")
+    ] = False,
     as_json: common.JsonOption = False,
     sync: common.ReportSyncOption = None,
     url: common.UrlOption = None,
@@ -21,7 +24,7 @@ def classes(
 ) -> None:
     """List class folders with the indices that torchvision's ImageFolder gives them."""
     with connect(url, maps, dir) as client:
-        answer = common.or_last_known(lambda level: client.classes(dir, sync=level), sync)
+        answer = client.classes(dir, sync=sync, skip_hidden=skip_hidden)
     if as_json:
         print_json(answer)
         return
@@ -38,4 +41,4 @@ def classes(
         say(f"Unreadable files left out: {answer['unreadable']:,}. `dsindex check` names them.", "yellow", err)
     for warning in answer["warnings"]:
         say(warning, "yellow", err)
-    warn_of_caveats(answer)
+    warn_of_caveats(answer | {"unreadable_images": 0})

@@ -1,5 +1,6 @@
 """dsindex clean"""
 
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,7 +9,7 @@ from typing import Annotated
 import typer
 from rich.filesize import decimal
 
-from dsindex.jobs import JobError
+from dsindex.jobs import JobError, trash
 from dsindex.jobs.clean import Junk, Survey, remove, survey
 from dsindex.wording import counted
 from dsindex_client import Offline, Policy
@@ -27,20 +28,25 @@ def clean(
     trainer: TrainerOptions,
     dir: DirArgument = None,
     cache_dir: CacheDirOption = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Remove them. Without this, they are only listed.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Move them to the trash. Without this, they are only listed.")
+    ] = False,
+    unused: Annotated[
+        bool, typer.Option("--unused", help="Also take sound caches that these settings have no use for.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="With --yes: don't ask, even if most would go.")] = False,
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
     url: common.UrlOption = None,
     maps: common.MapOption = None,
 ) -> None:
-    """List the stale, corrupt and orphaned caches. With --yes, remove them."""
+    """List the stale, corrupt and orphaned caches. With --yes, move them to the trash."""
     removed: list[Junk] = []
     with checks_of(dir, policy, trainer, cache_dir, recursive, url, maps) as new_check:
 
         def look() -> Survey:
             try:
-                return survey(new_check("exact"))
+                return survey(new_check("exact"), unused=unused)
             except Offline as error:
                 raise JobError(f"Nothing is removed while a drive is away. {error}") from error
 
@@ -50,11 +56,14 @@ def clean(
         if yes and found.junk:
             if found.most and not force:
                 _confirm(found.most)
-            for junk, why in remove(found, look()):
-                if why:
-                    found.kept[junk.problem.path] = why
-                else:
-                    removed.append(junk)
+            again = look()
+            with trash.opened() as opened:
+                batch = opened.begin({os.path.dirname(junk.problem.path) for junk in found.junk})
+                for junk, why in remove(found, again, batch):
+                    if why:
+                        found.kept[junk.problem.path] = why
+                    else:
+                        removed.append(junk)
     if as_json:
         _print_json(found, removed)
     else:
@@ -70,7 +79,7 @@ def _confirm(most: str) -> None:
     if not sys.stdin.isatty():
         raise JobError(f"Nothing was removed: {_warning(most)} If they should go all the same, add --force.")
     say(_warning(most), "yellow", err)
-    typer.confirm("Remove them?", abort=True, err=True)
+    typer.confirm("Move them to the trash?", abort=True, err=True)
 
 
 def _total(junk: Sequence[Junk]) -> str:
@@ -91,17 +100,30 @@ def _print_outcome(found: Survey, removed: list[Junk] | None) -> None:
         say(f"Kept {path}: {why}.", "yellow")
     for note in found.notes:
         say(note, "yellow")
+    if found.unused:
+        sound = counted(found.unused, "cache is not proved bad, but has", "caches are not proved bad, but have")
+        say(f"{sound} no use here. If no other dataset needs them, add --unused.", "yellow")
     if not found.junk:
         say("Nothing to remove.", "green")
     elif removed is None:
-        say(f"{_total(found.junk)} can go. --yes removes them.", "bold")
+        say(f"{_total(found.junk)} can go. --yes moves them to the trash.", "bold")
         if found.most:
             say(_warning(found.most), "yellow")
     else:
-        say(f"Removed {_total(removed)}.", "bold")
+        say(f"Moved {_total(removed)} to the trash.", "bold")
+        say("`dsindex undo` puts them back, and `dsindex trash empty` frees the space.")
 
 
 def _print_json(found: Survey, removed: list[Junk]) -> None:
     caches = [asdict(junk.problem) | {"bytes": junk.size_bytes} for junk in found.junk]
     total, paths = sum(junk.size_bytes for junk in found.junk), [junk.problem.path for junk in removed]
-    print_json({"caches": caches, "bytes": total, "removed": paths, "kept": found.kept, "notes": found.notes})
+    print_json(
+        {
+            "caches": caches,
+            "bytes": total,
+            "removed": paths,
+            "kept": found.kept,
+            "notes": found.notes,
+            "unused": found.unused,
+        }
+    )

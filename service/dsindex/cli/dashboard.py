@@ -1,5 +1,7 @@
 """dsindex dashboard"""
 
+from urllib.parse import quote
+
 from dsindex.own import choice
 from dsindex_client import own
 
@@ -7,11 +9,12 @@ from .common import UrlOption, connect, say
 
 
 def dashboard(url: UrlOption = None) -> None:
-    """Print the address of the dashboard. That of your own daemon holds its token, so keep it to yourself."""
+    """Print the address of the dashboard. For a daemon of yours it holds the token, so keep it to yourself."""
     url = choice.choose(url, None)
     with connect(url, None) as client:
         client.status()
+    url = url if "://" in url or own.is_name(url) else f"http://{url}"
     # It starts no browser, whose command line other users could read.
-    if url == own.URL and (card := own.running()):
-        url = card.url.replace("://", f"://dsindex:{card.token}@")
-    say(f"{url if '://' in url else 'http://' + url}/")
+    if card := own.all_running().get(url) if own.is_name(url) else own.at(url):
+        url = card.url.replace("://", f"://dsindex:{quote(card.token, safe='')}@") if card.token else card.url
+    say(f"{url.rstrip('/')}/")

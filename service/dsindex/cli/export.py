@@ -42,9 +42,8 @@ def export(
     With --policy custom or optimal, the format musubi is a dataset file that trains on those buckets.
     """
     warn = partial(say, style="yellow", console=common.err)
-    with connect(url, maps, dir) as client:
+    with connect(url, maps, dir, is_report=False) as client:
         summary = exports.export(
             format, Request(client, dir, out, force, sync, caption_extension, policy, link_tree, warn, videos, filters)
         )
-        common.warn_of_unread_captions(client, dir, filters)
     say(summary, console=common.err if out == STDOUT else common.out)

@@ -1,5 +1,6 @@
 """dsindex forget"""
 
+import os
 from contextlib import suppress
 from typing import Annotated
 
@@ -18,9 +19,14 @@ def forget(
     url: UrlOption = None,
     maps: MapOption = None,
 ) -> None:
-    """Drop what the index knows of a dataset that is gone for good. No file is touched."""
+    """Drop what the index knows of a dataset that is gone for good, and leave no trace of its captions."""
     with connect(url, maps) as client:
-        report = client.forget(root)
+        try:
+            report = client.forget(root)
+        except NotFound:
+            if os.path.realpath(root) == os.path.abspath(root):
+                raise
+            report = client.forget(os.path.realpath(root))  # as your own daemon spells its roots
         if sync != "none":
             with suppress(NotFound, Offline):  # nothing has taken its place
                 client.sync(root, sync=sync)

@@ -14,8 +14,8 @@ from dsindex_client import DsindexError
 
 # Each is a file here, with a function or a group of the same name.
 COMMANDS = (
-    "run", "check", "clean", "buckets", "find", "tags", "duplicates", "changes", "sizes", "classes", "shards",
-    "export", "pack", "status", "dashboard", "roots", "forget", "stop", "serve",
+    "run", "check", "clean", "undo", "trash", "buckets", "find", "tags", "duplicates", "changes", "sizes", "classes",
+    "shards", "export", "pack", "status", "dashboard", "roots", "forget", "stop", "serve",
 )  # fmt: skip
 
 
@@ -69,8 +69,8 @@ def main() -> None:
     app = build_app([name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS)
     try:
         app(prog_name="dsindex", windows_expand_args=False)
-    except (DsindexError, StartupError) as error:
+    except (DsindexError, StartupError, MemoryError) as error:
         from .common import err, say  # `serve` does without rich
 
-        say(f"dsindex: {error}", "red", err)
+        say(f"dsindex: {str(error) or 'There is not enough memory for that. Try a part of the dataset.'}", "red", err)
         sys.exit(1)

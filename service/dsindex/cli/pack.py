@@ -51,10 +51,9 @@ def pack(
         bar.start()  # not before, since the wait for the index has a bar of its own
 
     try:
-        with connect(url, maps, dir) as client:
+        with connect(url, maps, dir, is_report=False) as client:
             summary = job.pack(client, dir, out, options, sync=sync, progress=show)
-            common.warn_of_unread_captions(client, dir, filters)
-            if videos := client.buckets(dir, filters=filters).get("videos"):
+            if videos := client.buckets(dir, sync="none", filters=filters).get("videos"):
                 summary += f" {counted(videos, 'video is', 'videos are')} left out: only images are packed."
     finally:
         if bar.live.is_started:

@@ -1,13 +1,16 @@
-"""A bar for each root that is being indexed. It shows on a terminal only, and leaves nothing behind."""
+"""How the daemon is getting on. A terminal gets a bar, which leaves nothing behind, and a log a line now and then."""
 
 import threading
+import time
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.progress import BarColumn, Progress, TextColumn
 
 from dsindex.model import RootStatus, Status
+from dsindex.wording import counted, duration
 
 _LINGER_S = 1.3
+_FIRST_LINE_S, _NEXT_LINE_S = 2.0, 15.0
 
 
 class IndexingBar:
@@ -21,8 +24,10 @@ class IndexingBar:
             redirect_stdout=False,
             disable=not console.is_terminal,
         )
-        self._bars: dict[str, TaskID] = {}
+        self._bar = self._progress.add_task("", total=None, figures="")
         self._hider: threading.Timer | None = None
+        self._first_stats: int | None = None
+        self._line_at = 0.0
 
     def __enter__(self) -> "IndexingBar":
         return self
@@ -32,15 +37,21 @@ class IndexingBar:
 
     def show(self, status: Status, *, briefly: bool = False) -> None:
         """With `briefly`, the bar goes by itself unless it is shown again within a second or so."""
+        stats = sum(root.drive_operations["stat"] for root in status.roots)
+        if self._first_stats is None:
+            self._first_stats, self._line_at = stats, time.monotonic() + _FIRST_LINE_S
+        busy = [root for root in status.roots if root.pending]
+        done, pending = sum(root.files_read for root in busy), sum(root.pending for root in busy)
+        label = ascii(busy[0].path)[1:-1][-40:] if len(busy) == 1 else "Indexing" if busy else "Checking the drive"
+        progress = figures(*busy) if busy else f"{counted(stats - self._first_stats, 'file')} so far"
         if self._progress.disable:
+            if time.monotonic() > self._line_at:
+                self._line_at = time.monotonic() + _NEXT_LINE_S
+                self._progress.console.print(f"{label}: {progress}", soft_wrap=True)
             return
         self._cancel_hider()
-        for root in [root for root in status.roots if root.state == "indexing"] or status.roots[:1]:
-            if root.path not in self._bars:
-                self._bars[root.path] = self._progress.add_task(ascii(root.path)[1:-1][-40:], total=None, figures="")
-            done = root.files_read
-            total = done + root.pending if root.pending else None
-            self._progress.update(self._bars[root.path], completed=done, total=total, figures=figures(root))
+        self._progress.tasks[0].total = done + pending if busy else None  # `update` can't take a total away.
+        self._progress.update(self._bar, description=label, completed=done, figures=progress)
         self._progress.start()
         if briefly:
             self._hider = threading.Timer(_LINGER_S, self._progress.stop)
@@ -57,16 +68,8 @@ class IndexingBar:
             self._hider.cancel()
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    if seconds < 90:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def figures(root: RootStatus) -> str:
-    if not root.pending:
+def figures(*roots: RootStatus) -> str:
+    pending, rate = sum(root.pending for root in roots), sum(root.files_per_s for root in roots)
+    if not pending:
         return "checking the drive"
-    left = f", {duration(root.time_left_s)} left" if root.time_left_s else ""
-    return f"{root.pending:,} to go, {root.files_per_s:,.0f}/s{left}"
+    return f"{pending:,} to go, {rate:,.0f}/s" + (f", {duration(pending / rate)} left" if rate else "")

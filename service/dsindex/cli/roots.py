@@ -64,5 +64,5 @@ def _connected(context: typer.Context, url: str | None, maps: list[str] | None) 
 
 def _chosen(url: str | None, maps: list[str] | None) -> str:
     """Here the user's own daemon comes first, since `dsindex serve` seldom takes new roots."""
-    path_map = parse_map(maps or ())
-    return choice.named_url(url, path_map) or (own.URL if own.running() else choice.choose(None, None))
+    chosen = choice.choose(url, path_map := parse_map(maps or ()))
+    return own.URL if own.running() and not (path_map or choice.named_url(url)) else chosen

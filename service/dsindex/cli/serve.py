@@ -6,20 +6,24 @@ import logging
 import os
 import shlex
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from dsindex.errors import StartupError
 from dsindex.model import Status
+from dsindex.own import state
 from dsindex.wording import counted
+from dsindex_client import own
 
 from . import logs
 
 if TYPE_CHECKING:
-    from dsindex.daemon import Companion
+    from dsindex.daemon import Announced, Companion
     from dsindex.settings import RootSettings, Settings
 
     from .progress import IndexingBar
@@ -50,8 +54,10 @@ def serve(
     io_threads: Annotated[
         int | None, _option("For each drive. Default: 2 on disks, 36 on shares.", metavar="N")
     ] = None,
-    token: Annotated[str | None, _option("Require this bearer token. DSINDEX_TOKEN keeps it out of `ps`.")] = None,
-    no_auth: Annotated[bool | None, _option("Listen beyond loopback with no token.", "--no-auth")] = None,
+    token: Annotated[
+        str | None, _option("Default: one in your state folder. DSINDEX_TOKEN keeps it out of `ps`.")
+    ] = None,
+    no_auth: Annotated[bool | None, _option("Answer anyone who can connect, with no token.", "--no-auth")] = None,
     allow_new_roots: Annotated[
         bool | None, _option("Let clients add and remove roots, and so read what you can.", "--allow-new-roots")
     ] = None,
@@ -63,6 +69,8 @@ def serve(
 
     Each option is also a DSINDEX_* variable and a key in the --config file.
     """
+    from pydantic import SecretStr
+
     from dsindex import settings
 
     flags = {key: value for key, value in context.params.items() if value not in (None, (), []) and key != "config"}
@@ -70,10 +78,33 @@ def serve(
         {key: list(value) if isinstance(value, tuple) else value for key, value in flags.items()}, config
     )
     logs.configure(loaded.log_level, loaded.log_json)
-    run_daemon(loaded, loaded.each_root(), _report_first_index)
+    if makes_token := not (loaded.secret or loaded.no_auth):
+        loaded.token = SecretStr(_lasting_token())
+    report = partial(_report_first_index, loaded, makes_token)
+    run_daemon(loaded, loaded.each_root(), partial(_announced, token=loaded.secret), report)
 
 
-def run_daemon(settings: "Settings", roots: Sequence["RootSettings"], companion: "Companion") -> None:
+def _lasting_token() -> str:
+    try:
+        return state.lasting_token()
+    except OSError as error:
+        raise StartupError(
+            f"Can't keep a token in {own.state_folder()}: {error.strerror}. "
+            "Set XDG_STATE_HOME to another folder, or set DSINDEX_TOKEN."
+        ) from None
+
+
+@contextmanager
+def _announced(url: str, token: str) -> Iterator[None]:
+    with ExitStack() as stack:
+        with suppress(OSError, RuntimeError):  # With no state folder, as in a container, clients name it anyway.
+            stack.enter_context(state.announced(url, token))
+        yield
+
+
+def run_daemon(
+    settings: "Settings", roots: Sequence["RootSettings"], announced: "Announced", companion: "Companion | None" = None
+) -> None:
     # numpy's BLAS would start a thread for each core of a training machine, and nothing here uses it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(0)  # No collection is to interrupt the imports.
@@ -82,7 +113,7 @@ def run_daemon(settings: "Settings", roots: Sequence["RootSettings"], companion:
     # Indexing makes millions of short-lived tuples, and the collector would walk every module for them.
     gc.freeze()
     gc.set_threshold(10_000)
-    daemon.run(settings, roots, companion)
+    daemon.run(settings, roots, announced, companion)
 
 
 def _bar() -> "AbstractContextManager[IndexingBar | None]":
@@ -94,7 +125,7 @@ def _bar() -> "AbstractContextManager[IndexingBar | None]":
     return IndexingBar(err)
 
 
-async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
+async def _report_first_index(settings: "Settings", makes_token: bool, url: str, status: Callable[[], Status]) -> None:
     with _bar() as bar:
         report = status()
         while any(root.state == "indexing" for root in report.roots):
@@ -107,5 +138,10 @@ async def _report_first_index(url: str, status: Callable[[], Status]) -> None:
             counts = ", ".join(counted(count, nouns[:-1]) for nouns, count in root.counts.items())
             log.info("%s is ready: %s (%s).", root.path, counts, "watched" if root.watch == "events" else "polled")
     for root in report.roots[:1]:
-        query = shlex.quote(f"dir={root.path}")
-        log.info("Open %s/ or try: curl -G %s/v1/buckets --data-urlencode %s", url, url, query)
+        page, command = f"{url}/", f"curl -G {url}/v1/buckets --data-urlencode " + shlex.quote(f"dir={root.path}")
+        if makes_token:
+            page += f" (its password is in {own.state_folder() / state.TOKEN})"
+            command += " -H " + shlex.quote(f"@{own.state_folder() / state.CURL_HEADER}")
+        elif settings.secret:
+            command += ' -H "Authorization: Bearer $DSINDEX_TOKEN"'
+        log.info("Open %s or try: %s", page, command)

@@ -24,7 +24,7 @@ def shards(
 ) -> None:
     """Show sets of WebDataset, TFRecord and litdata shards, and which shards to write again."""
     with connect(url, maps, dir) as client:
-        answer = common.or_last_known(lambda level: client.shards(dir, recursive=recursive, sync=level), sync)
+        answer = client.shards(dir, recursive=recursive, sync=sync)
     if as_json:
         print_json(answer)
         return

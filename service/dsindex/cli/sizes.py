@@ -20,8 +20,8 @@ def sizes(
     maps: common.MapOption = None,
 ) -> None:
     """Print the size of each image or video. Exits 1 if one has none."""
-    with connect(url, maps) as client:
-        report = common.or_last_known(lambda level: client.size_report(paths, sync=level, exif=exif), sync)
+    with connect(url, maps, is_report=False) as client:
+        report = client.size_report(paths, sync=sync, exif=exif)
     if as_json:
         print_json(report)
     else:

@@ -11,12 +11,12 @@ from rich.text import Text
 
 from dsindex.model import FileCounts, Status
 from dsindex.own import choice, control
+from dsindex.wording import duration
 from dsindex_client import Client, NotReady, Offline, Unreachable, own
-from dsindex_client.paths import parse_map
 
 from .common import JsonOption, MapOption, SyncOption, UrlOption, bare_table, err, out, print_json, say
 from .printable import printable
-from .progress import IndexingBar, duration, figures
+from .progress import IndexingBar, figures
 
 _COLOURS = {"ready": "green", "indexing": "yellow", "offline": "red", "degraded": "red"}
 _REFRESH_S = 0.2
@@ -34,7 +34,7 @@ def status(
     maps: MapOption = None,
 ) -> None:
     """Show what the daemon is doing. It starts none."""
-    named = choice.named_url(url, parse_map(maps) if maps else None)
+    named = choice.named_url(url)
     if wait:
         _wait_until_ready(named, timeout)
     client = _client(named)
@@ -44,7 +44,7 @@ def status(
         print_json(client.status())
     elif not live:
         out.print(_render(client))
-        if _url(named) == own.URL:
+        if (named or next(iter(own.all_running()), None)) == own.URL:
             say(f"This is your own daemon. Its log is {own.folder() / control.LOG}.", "dim")
         elif not named and own.running():
             say("Your own daemon runs too: add --url own.", "dim")
@@ -55,12 +55,8 @@ def status(
                 display.update(_render(client))
 
 
-def _url(named: str | None) -> str:
-    return named or (own.URL if own.running() and choice.roots_at_default_url() is None else own.DEFAULT_URL)
-
-
 def _client(named: str | None) -> Client:
-    return Client(_url(named), path_map={}, wait=math.inf)
+    return Client(named, path_map={}, wait=math.inf)
 
 
 def _wait_until_ready(named: str | None, timeout_s: float | None) -> None:

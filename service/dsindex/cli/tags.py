@@ -1,11 +1,12 @@
 """dsindex tags"""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
 from dsindex.wording import counted
-from dsindex_client import Filters, Sync
+from dsindex_client import Filters
 from dsindex_client.records import Json
 
 from . import common
@@ -32,15 +33,11 @@ def tags(
     """Count the images by tag. A tag is a comma-separated part of a caption."""
     most = limit or (None if as_json else _SHOWN)
     with connect(url, maps, dir) as client:
-
-        def ask(level: Sync) -> Json:
-            there = client.buckets(dir, recursive=recursive, sync="none" if level == "none" else "folders")
-            of_videos = videos or bool(there["videos"] and not there["images"])
-            return client.tags(
-                dir, recursive=recursive, sync=level, exif=exif, filters=filters, videos=of_videos, limit=most
-            )
-
-        answer = common.or_last_known(ask, sync)
+        ask = partial(client.tags, dir, recursive=recursive, sync=sync, exif=exif, filters=filters, limit=most)
+        answer = ask(videos=videos)
+        if not (videos or answer["images"]):
+            there = client.buckets(dir, recursive=recursive, sync="none")
+            answer = ask(videos=True) if there["videos"] and not there["images"] else answer
     (print_json if as_json else _print_table)(answer)
     warn_of_caveats(answer)
 

@@ -1,4 +1,4 @@
-"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then long reads."""
+"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then the rest."""
 
 import asyncio
 from collections import OrderedDict
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from dsindex.kinds import KINDS
 
-from .goal import Goal
+from .goal import SHORT_LACKS, VIDEOS, Goal
 from .node import Node
 from .reconcile import Reconciler
 from .root import Root
@@ -17,7 +17,8 @@ _KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn
 _STAGES = (
     Goal(folders_since=0.0, listed_since=0.0, background=True),
     *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
-    Goal(shards=True, long_videos=True, traits=True, background=True),
+    Goal(wants=SHORT_LACKS, background=True),
+    Goal(shards=True, long_videos=True, wants=VIDEOS.wants, background=True),
 )
 _LAST = len(_STAGES) - 1
 
@@ -61,7 +62,7 @@ class Backlog:
         goal, next_stage = _STAGES[stage], stage
         try:
             async with self._tasks.surviving():
-                if stage == _LAST:
+                if goal.lacks_long_reads(node):
                     await self._reconciler.reach(node, goal)
                 while await self._reconciler.step(node, goal):
                     if stage and self._queues[0] and not self._active[0]:

@@ -34,7 +34,7 @@ class FolderTree:
         self.nodes: dict[str, Node] = {}
         self._by_inode: defaultdict[int, dict[int, int]] = defaultdict(dict)  # folder ids, for each device
         self._gone: list[_Gone] = []
-        self.turn = asyncio.Lock()
+        self.turn, self._purging = asyncio.Lock(), asyncio.Lock()
         self.written_at = now()
 
     async def load(self) -> None:
@@ -79,12 +79,6 @@ class FolderTree:
             if node.served:
                 await self._commit(node, folders.Change(copy_from=twin))
 
-    async def note_all_traits(self, node: Node) -> None:
-        async with self.turn:
-            if node.served:
-                await self._commit(node, folders.Change(has_all_traits=True))
-                node.lacks_traits = False
-
     async def write(
         self, node: Node, put: list[File], delete: Iterable[str] = (), *, listed: Stamp | None = None
     ) -> None:
@@ -112,6 +106,7 @@ class FolderTree:
                 rules, mount = node.root.classifier.digest, node.mounted_on.point
                 change.listed = Folder(node.id, node.path, node.real, node.is_link, mount, listed, rules)
                 change.listed.volume = node.health.volume if node.is_anchor else None
+            lacked = sum(node.lacks.values())
             await self._commit(node, change)
             for name in change.delete if node.stranded else ():
                 node.strand(name, None)
@@ -126,7 +121,8 @@ class FolderTree:
             if change.delete or has_shards:
                 node.shard_changes += 1
             may_have_lost_shards = change.delete and node.shard_changes_read is not None
-            if has_shards or may_have_lost_shards or any(file.state in _TO_BE_READ for file in put):
+            has_more_to_read = sum(node.lacks.values()) > lacked or any(file.state in _TO_BE_READ for file in put)
+            if has_shards or may_have_lost_shards or has_more_to_read:
                 node.root.fell_behind(node)
 
     async def forget(self, top: Node) -> None:
@@ -141,14 +137,15 @@ class FolderTree:
                 await folders.commit(self.db, 0, change)
             self._drop(top)
 
-    async def purge(self) -> None:
-        """Delete the rows of folders that have been gone for long enough."""
-        if due := [gone for gone in self._gone if self._now() - gone.at > _GRACE_S]:
-            for gone in due:
-                if gone.stamp and self._by_inode[gone.stamp.device].get(gone.stamp.inode) == gone.id:
-                    del self._by_inode[gone.stamp.device][gone.stamp.inode]
-            await folders.purge(self.db, [gone.id for gone in due])
-            del self._gone[: len(due)]
+    async def purge(self, *, at_once: bool = False) -> None:
+        """Delete the rows of folders that have been gone for long enough, or `at_once` of all that are gone."""
+        async with self._purging:
+            if due := [gone for gone in self._gone if at_once or self._now() - gone.at > _GRACE_S]:
+                for gone in due:
+                    if gone.stamp and self._by_inode[gone.stamp.device].get(gone.stamp.inode) == gone.id:
+                        del self._by_inode[gone.stamp.device][gone.stamp.inode]
+                await folders.purge(self.db, [gone.id for gone in due])
+                del self._gone[: len(due)]
 
     def _child(self, parent: Node, file: File, dropped: list[Node]) -> Node:
         path = os.path.join(parent.path, file.name)
@@ -164,6 +161,7 @@ class FolderTree:
         self.written_at = self._now()
         node.root.totals.subtract(node.totals())
         node.tally, node.digest, node.version = counted.tally, counted.digest, node.version + 1
+        node.lacks = counted.lacks
         if (listed := change.listed) and listed.stamp:
             node.stamp, node.rules, node.mount, node.volume = listed.stamp, listed.rules, listed.mount, listed.volume
             self._by_inode[listed.stamp.device][listed.stamp.inode] = node.id

@@ -9,7 +9,7 @@ from enum import Enum
 
 from dsindex.formats import video
 from dsindex.kinds import KINDS
-from dsindex.model import Kind, State
+from dsindex.model import Kind, Lack, State
 
 from .drive.file_systems import Fresh
 from .node import GROUPS, NEVER, Group, Node
@@ -37,7 +37,7 @@ class Goal:
     `listed_since` asks for a listing where the drive's folder times are no proof, or with `relists` on any drive.
     A `background` goal yields the drive to others, and accepts the kernel's cached attributes.
     `shards` and `long_videos` ask for what is read in the slow lane.
-    `details` and `traits` read those files again whose rows come from a release that didn't keep them.
+    Files whose rows lack any of `wants` are read again. `details` is for a caller who wants each file's stat.
     """
 
     kinds: frozenset[int] = frozenset()
@@ -45,7 +45,7 @@ class Goal:
     shards: bool = False
     long_videos: bool = False
     details: bool = False
-    traits: bool = False
+    wants: Lack = Lack.NOTHING
     events_before: float = NEVER
     folders_since: float = NEVER
     listed_since: float = NEVER
@@ -79,20 +79,19 @@ class Goal:
         """Whether an answer from the store, however old, would be incomplete."""
         # While the drive is away, a listing made under other settings is the best there is.
         has_names = node.is_listed or node.error or (node.rules and node.why_offline)
-        return not has_names or self._has_unread(node) or self.lacks_long_reads(node) or self.lacks_details(node)
+        return not has_names or self._has_unread(node) or self.lacks_long_reads(node)
 
     def lacks_long_reads(self, node: Node) -> bool:
-        return self.lacks_long_videos(node) or self.lacks_shards(node) or self.lacks_traits(node)
+        return self.lacks_long_videos(node) or self.lacks_shards(node) or self.lacks_facts(node)
 
     def lacks_long_videos(self, node: Node) -> bool:
         return self.long_videos and video.HAS_READER and node.count((Kind.VIDEO,), (State.PUT_OFF,)) > 0
 
-    def lacks_details(self, node: Node) -> bool:
-        return self.details and not self.kinds <= node.detailed_kinds
-
-    def lacks_traits(self, node: Node) -> bool:
-        """While the drive is away, an answer does without them, and says so."""
-        return self.traits and node.lacks_traits and not (node.has_tried_traits or node.why_offline)
+    def lacks_facts(self, node: Node) -> bool:
+        """While they can't be had, as when the drive is away, an answer does without them."""
+        if not node.lacks or node.why_offline:
+            return False
+        return node.lacking(self.wants) not in (0, node.out_of_reach.get(self.wants))
 
     def lacks_shards(self, node: Node) -> bool:
         if not self.shards:
@@ -154,13 +153,17 @@ SIZES = Goal(frozenset({Kind.IMAGE}), headers=False)
 HEADERS = Goal(frozenset({Kind.IMAGE}))
 CAPTIONS = Goal(frozenset({Kind.CAPTION}))
 SHARDS = Goal(frozenset({Kind.SHARD}), shards=True)
-VIDEOS = Goal(frozenset({Kind.VIDEO}), long_videos=True)
-EVERYTHING = Goal(frozenset(KINDS), shards=True, long_videos=True)
+VIDEOS = Goal(frozenset({Kind.VIDEO}), long_videos=True, wants=Lack.FRAMES if video.HAS_READER else Lack.NOTHING)
+EVERYTHING = Goal(frozenset(KINDS), shards=True, long_videos=True, wants=VIDEOS.wants)
+SHORT_LACKS = Lack.DETAILS | Lack.TRAITS | Lack.END | Lack.PNG_END  # those that need no slow lane
 
 
-def for_sizes(turn: bool, shards: bool = False) -> Goal:
-    """Only a header tells whether to `turn` an image, where a cache's name would tell its size."""
-    return Goal(SIZES.kinds | SHARDS.kinds if shards else SIZES.kinds, headers=turn, shards=shards)
+def for_sizes(with_orientation: bool, shards: bool = False) -> Goal:
+    """Only the file tells an image's orientation, where a cache's name would tell its size."""
+    kinds = SIZES.kinds | SHARDS.kinds if shards else SIZES.kinds
+    return Goal(
+        kinds, headers=with_orientation, shards=shards, wants=Lack.PNG_END if with_orientation else Lack.NOTHING
+    )
 
 
 def for_sizes_of(paths: Iterable[str], turn: bool) -> Goal:

@@ -15,8 +15,8 @@ from dsindex.model import Stamp
 from dsindex.store.database import Database
 
 from . import identity
+from .drive import links
 from .drive.failures import Shortage, is_shortage
-from .drive.file_systems import Fresh
 from .node import Node
 
 log = logging.getLogger(__name__)
@@ -64,12 +64,12 @@ async def confirm(db: Database, node: Node) -> None:
 
 
 async def _stamp(anchor: Node, *, fresh: bool) -> Stamp:
-    disk, mount = anchor.root.host.disk, anchor.mounted_on
+    disk, mounts, mount = anchor.root.host.disk, anchor.root.host.mounts.table, anchor.mounted_on
 
     def stamp() -> Stamp:
-        if fresh and mount.file_system.fresh in (Fresh.FORCED_STAT, Fresh.FORCED_STAT_OR_LISTING):
-            with suppress(OSError):  # A link may lead elsewhere by now.
-                disk.refresh_way(mount.point, anchor.real)
+        if fresh and not mount.file_system.is_local:
+            with suppress(OSError):  # The stamp meets it again, if it matters.
+                links.refresh_way(disk, mounts, os.sep, anchor.path, set())
         return disk.stamp(anchor.path, fresh=fresh)
 
     return await anchor.on_drive("stat", stamp, urgent=True)

@@ -15,14 +15,15 @@ from async_lru import alru_cache
 
 from dsindex.errors import Invalid, Refusal, Unavailable, Unknown
 from dsindex.formats import video
-from dsindex.model import Holders, Kind, Scope, Status
+from dsindex.model import Folder, Holders, Kind, Scope, Status
 from dsindex.settings import RootSettings
 from dsindex.store import folders
 from dsindex.store.database import Database
 from dsindex.wording import counted
 
 from . import locate
-from .drive import Host, thumbnails
+from .drive import Drive, Host, thumbnails
+from .drive.mounts import Mount
 from .folder_tree import FolderTree
 from .goal import NAMES, Goal
 from .node import Node
@@ -47,16 +48,20 @@ class Want(NamedTuple):
 
 
 class Indexer:
-    def __init__(self, db: Database, host: Host) -> None:
+    """With `serves_link_targets`, a file's content is served even where its link leads out of the roots."""
+
+    def __init__(self, db: Database, host: Host, *, serves_link_targets: bool = False) -> None:
         self._ordered_now = ordered(host.clock)
         self._mount_changes = host.mounts.changes
         self._db, self._host, self._tree, self.tasks = db, host, FolderTree(db, self._ordered_now), Tasks(host.clock)
         self._reconciler = Reconciler(self._tree)
         self._passes = Passes(self._reconciler, self.tasks, self._notice_mounts)
         self._roots: dict[Root, RootRunner] = {}
+        self._by_path: dict[str, Root] = {}
+        self._drives: dict[tuple[Mount, int], Drive] = {}
         self._steady = asyncio.Event()  # clear while one root takes the place of others
         self._steady.set()
-        self._is_inside = partial(locate.is_inside, self._roots)
+        self._is_inside = lambda real_path: serves_link_targets or locate.is_inside(self._roots, real_path)
         self._decoding = asyncio.Semaphore(2)  # It takes memory.
         self.preview = alru_cache(_PREVIEWS_KEPT)(self._preview)
         self._warnings = []
@@ -85,19 +90,18 @@ class Indexer:
 
     async def start_root(self, settings: RootSettings, instead_of: Collection[str] = ()) -> None:
         """It must lie in no root that is served, and around none but those `instead_of`."""
-        runner = RootRunner(Root(settings, self._host, self._ordered_now), self._tree, self._reconciler)
+        runner = RootRunner(Root(settings, self._host, self._ordered_now, self._drives), self._tree, self._reconciler)
         self._steady.clear()
         try:
             for path in instead_of:
                 await self.stop_root(path)
             await runner.start()
-            self._roots[runner.root] = runner
+            self._roots[runner.root], self._by_path[settings.path] = runner, runner.root
         finally:
             self._steady.set()
 
     async def stop_root(self, path: str) -> None:
-        root, _ = locate.split(self._roots, path)
-        await self._roots.pop(root).stop()
+        await self._roots.pop(self._by_path.pop(path)).stop()
 
     @property
     def real_paths(self) -> dict[str, str]:
@@ -164,10 +168,12 @@ class Indexer:
 
         targets = await self._settled(aim, patience)
         trails = {path: target.trail() for path, target in targets.items()}
-        offline = any(node.why_offline for trail in trails.values() for node in (*trail.way[-1:], *trail.folders))
+        nearest = [(trail.folders or trail.way)[-1] for trail in trails.values()]
+        offline = any(node.why_offline for node in nearest)
         for path, trail in trails.items():
             offline |= any(node.why_stranded(need.kinds, targets[path].images) for node in trail.folders)
-        return Holders({path: trail.folders[0] if trail.folders else None for path, trail in trails.items()}, offline)
+        folders: dict[str, Folder | None] = {path: next(iter(trail.folders), None) for path, trail in trails.items()}
+        return Holders(folders, offline, [node for node in nearest if node.error or node.is_cut])
 
     async def _settled(self, aim: Callable[[], dict[_Key, Target]], patience: Patience) -> dict[_Key, Target]:
         """If a root stops meanwhile, the question goes to whichever holds its folders then."""
@@ -187,7 +193,7 @@ class Indexer:
 
     def is_at_rest(self, path: str) -> bool:
         """Whether its root has nothing to wait for and nothing to warn of. That takes no walk over the folders."""
-        root, _ = locate.split(self._roots, path)
+        root, _ = locate.split(self._by_path, path)
         is_behind = any(root.totals[key] for key in ("pending", "unlisted", "put_off", "incomplete"))
         return not (is_behind or root.outages or root.stranded or root.mesh.warning)
 
@@ -230,6 +236,8 @@ class Indexer:
             if self._tree.nodes.get(node.path) is node:
                 images += sum(below.images for below in node.subtree())
                 await self._forget(node)
+        await self._tree.purge(at_once=True)
+        await self._db.scrub()
         return images
 
     async def _forget(self, node: Node) -> None:
@@ -247,16 +255,26 @@ class Indexer:
         raise Unknown(f"The index holds nothing at {path}.")
 
     def _target(self, want: Want, images: tuple[str, ...] | None = None) -> Target:
-        root, names = locate.split(self._roots, want.path)
+        root, names = locate.split(self._by_path, self._without_parents(want.path))
         return Target(root, tuple(names), want.need, want.recursive, images)
+
+    def _without_parents(self, path: str) -> str:
+        """A `..` steps out of where a link leads, and not back to the folder that holds the link."""
+        above, dots, below = os.path.join(path, "").partition(f"{os.sep}{os.pardir}{os.sep}")
+        if not dots:
+            return path
+        node = self._tree.nodes.get(os.path.normpath(above))
+        left = node.real if node and node.is_link else os.path.normpath(above or os.sep)
+        return self._without_parents(os.path.join(os.path.dirname(left), below.lstrip(os.sep)))
 
     def _scope_of(self, target: Target) -> Scope:
         nodes = target.trail().folders
         return self._scope(nodes, target.need.kinds, lambda: set(target.trail().folders) != set(nodes))
 
     def _scope(self, nodes: list[Node], kinds: Collection[int], has_changed: Callable[[], bool]) -> Scope:
-        offline = any(root.outages for root in self._roots) and any(node.why_offline for node in nodes)
-        offline |= any(root.stranded for root in self._roots) and any(node.why_stranded(kinds) for node in nodes)
+        roots = {node.root for node in nodes}
+        offline = any(root.outages for root in roots) and any(node.why_offline for node in nodes)
+        offline |= any(root.stranded for root in roots) and any(node.why_stranded(kinds) for node in nodes)
         return Scope(sorted(nodes, key=attrgetter("path")), offline, self._is_inside, has_changed, video.HAS_READER)
 
     def _notice_mounts(self) -> None:

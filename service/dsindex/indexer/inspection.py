@@ -13,7 +13,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from dsindex.kinds import KINDS
-from dsindex.model import Facts, File, Kind, Link, State
+from dsindex.model import Facts, File, Kind, Lack, Link, State
 
 from . import health, listing, lookalikes
 from .drive import Work
@@ -55,7 +55,8 @@ class Inspections:
         inspector = Inspector(
             root.host.disk, os.path.join(node.path, ""), node.real, root.classifier, root.host.mounts.table,
             node.file_system, fresh=fresh and not node.file_system.is_local, fresh_targets=not goal.background,
-            read_whole=read_whole or {}, events_ns=events_ns or {},
+            read_whole=read_whole or {}, events_ns=events_ns or {}, wants=int(goal.wants & ~Lack.FRAMES),
+            reads_ends=Lack.END in goal.wants or not root.queries,
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
         await node.drive.handles.outwait(row.inode for row in rows)

@@ -1,11 +1,12 @@
 """Find the folder that a path names, from memory. No path in a request ever reaches a drive."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from dsindex.errors import Unknown
 from dsindex.store.names import composed, folded
+from dsindex_client.paths import nearest
 
 from .node import Node
 from .root import Root
@@ -19,10 +20,12 @@ def _as_prefix(path: str) -> str:
     return path if path.endswith(os.sep) else path + os.sep
 
 
-def split(roots: Iterable[Root], path: str) -> tuple[Root, list[str]]:
+def split(roots: Mapping[str, Root], path: str) -> tuple[Root, list[str]]:
     """The root that holds `path`, as it was given or as it resolves, and the names from there on."""
     normal = _as_prefix(os.path.normpath(path))
-    spellings = [(root, root.path) for root in roots] + [(root, root.top.real) for root in roots]
+    if found := nearest(os.path.normpath(path), roots):
+        return roots[found], normal[len(_as_prefix(found)) :].split(os.sep)[:-1]
+    spellings = [(root, spelling) for root in roots.values() for spelling in (root.path, root.top.real)]
     for root, spelling in spellings:
         if normal.startswith(prefix := _as_prefix(spelling)):
             return root, normal[len(prefix) :].split(os.sep)[:-1]

@@ -2,10 +2,11 @@
 
 import os
 import time
+from contextlib import suppress
 
-from dsindex.errors import BadFile
+from dsindex.errors import BadFile, PutOff
 from dsindex.formats import video
-from dsindex.model import Facts, File, Link
+from dsindex.model import Facts, File, Link, State
 
 from .drive.known_file import KnownFile
 from .node import Node
@@ -35,6 +36,9 @@ async def read(node: Node, file: File) -> Facts | Exception:
         with KnownFile(
             root.host.disk, path, size_bytes, mount.file_system, follow=follow, before_read=give_way
         ) as opened:
+            if file.state != State.PUT_OFF:  # An earlier release has read it, and its index may do.
+                with suppress(PutOff):
+                    return video.read(file.name, opened, size_bytes)
             return video.read_whole(opened, size_bytes)
 
     try:

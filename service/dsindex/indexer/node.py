@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from weakref import WeakValueDictionary
 
 from dsindex.kinds import KINDS
-from dsindex.model import NOTHING, Folder, Identity, Kind, State
+from dsindex.model import NOTHING, Folder, Identity, Kind, Lack, State
 
 from .drive import Drive
 from .drive.failures import Shortage, is_shortage
@@ -125,8 +125,8 @@ class Node(Folder):
     # How often its shards may have changed, and how many of those times have been dealt with.
     shard_changes: int = 0
     shard_changes_read: int | None = None
-    detailed_kinds: frozenset[int] = frozenset()  # see Goal.details
-    has_tried_traits: bool = False  # What is still lacking then is tried again at the next start.
+    # For each set of Lacks, how many rows were left after a try that mended none.
+    out_of_reach: Mapping[int, int] = field(default_factory=lambda: NOTHING)
     stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
 
     @property
@@ -210,6 +210,7 @@ class Node(Folder):
             self.root.stranded.add(self)
         elif self.stranded and self.stranded.pop(name, None) and not self.stranded:
             self.root.stranded.discard(self)
+            self.out_of_reach = NOTHING
 
     def adopt(self, name: str, child: "Node") -> None:
         children = self.children if isinstance(self.children, dict) else {}
@@ -237,6 +238,7 @@ class Node(Folder):
         """This folder's share of its root's counts."""
         totals = Counter({"folders": 1, "unlisted": not (self.is_listed or self.error), "unreadable": bool(self.error)})
         totals["incomplete"] = bool(self.error) or any(key.state == State.FAILED for key in self.tally)
+        totals["lacking"] = self.lacking(Lack.END)
         for (kind, state, _), count in self.tally.items():
             if state in (State.NAMED, State.UNREAD):
                 totals["pending"] += count
@@ -263,11 +265,11 @@ class Node(Folder):
         """Stop trusting what is known, and queue a look."""
         now = self.root.now()
         for node in self.subtree() if below else [self]:
-            node.freshness.doubted_at = now
+            node.freshness.doubted_at, node.out_of_reach = now, NOTHING
             node.shard_changes += 1
         self.root.fell_behind(self)
 
     def set_error(self, error: str | None) -> None:
         self.root.totals.subtract(self.totals())
-        self.error = error
+        self.error, self.out_of_reach = error, self.out_of_reach if error else NOTHING
         self.root.totals.update(self.totals())

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dsindex.errors import Unavailable, Unknown
-from dsindex.model import Sync
+from dsindex.model import Lack, Sync
 from dsindex.wording import counted
 
 from . import locate
@@ -56,7 +56,9 @@ class Target(NamedTuple):
 
 @dataclass(frozen=True)
 class Patience:
-    sync: Sync = "none"
+    """With no `sync` it is exact, but what is last known will do for a drive that is away."""
+
+    sync: Sync | None = None
     timeout_s: float = 30.0
     sync_id: str | None = None
 
@@ -72,6 +74,8 @@ class Passes:
         sync, deadline = patience.sync, time.monotonic() + patience.timeout_s
         if not targets or (sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets)):
             return
+        if sync in (None, "exact"):
+            targets = [target._replace(need=replace(target.need, headers=True)) for target in targets]
         key = hash((tuple(targets), sync))
         sync_id = patience.sync_id or ""
         known_key, task = self._left_running.get(sync_id, (None, None))
@@ -91,7 +95,7 @@ class Passes:
                 return
             task = self._start(targets, "none")  # a folder turned up meanwhile
 
-    def _start(self, targets: Sequence[Target], sync: Sync) -> asyncio.Task[None]:
+    def _start(self, targets: Sequence[Target], sync: Sync | None) -> asyncio.Task[None]:
         task = self._tasks.spawn(self._run(targets, sync))
         task.add_done_callback(lambda done: done.cancelled() or done.exception())  # its caller may have left
         return task
@@ -109,10 +113,10 @@ class Passes:
 
         task.add_done_callback(lambda _: asyncio.get_running_loop().call_later(_KEPT_S, expire))
 
-    async def _run(self, targets: Sequence[Target], sync: Sync) -> None:
+    async def _run(self, targets: Sequence[Target], sync: Sync | None) -> None:
         while True:
             try:
-                await (self._walk(targets) if sync == "none" else self._sync(targets, sync))
+                await (self._walk(targets) if sync == "none" else self._sync(targets, sync or "exact"))
                 break
             except Shortage as shortage:
                 self._shortage = str(shortage)
@@ -120,7 +124,7 @@ class Passes:
         self._shortage = None
         for target in targets:
             way, folders = target.trail()
-            if sync != "none":
+            if sync not in (None, "none"):
                 _require_online([*way, *folders])
                 for node in folders if sync == "exact" else ():
                     if cause := node.why_stranded(target.need.kinds, target.images):
@@ -141,7 +145,7 @@ class Passes:
         # A hard link found on the way means that events may have missed its other names, so walk once more.
         while (linked_at := min(now, self._reconciler.inspections.hard_linked_at)) != walked_for:
             walked_for = linked_at
-            await self._walk([each._replace(need=_as_of(now, each.need, sync, linked_at)) for each in targets])
+            await self._walk([_as_of(now, target, sync, linked_at) for target in targets])
         for target in targets if sync == "exact" else ():
             for node in target.trail().folders:
                 await self._outwait_failures(node, target.need)
@@ -173,18 +177,18 @@ class Passes:
             await self._reconciler.reach(node, passing)
             if naming != passing and not await self._reconciler.knows(node, item.images):
                 await self._reconciler.reach(node, naming)
-            await self._reconciler.reach(node, passing, item.images)
+            await self._reconciler.reach(node, replace(passing, wants=item.need.wants), item.images)
             return ()
 
         roots = {target.root for target in targets}
         for root in roots:
-            root.queries += 1
+            root.count_queries(+1)
         try:
             starts: Sequence[Target | _Visit] = targets
             await fan_out(starts, visit, lambda: max(root.workers for root in roots))
         finally:
             for root in roots:
-                root.queries -= 1
+                root.count_queries(-1)
                 for drive in root.drives.values():
                     drive.threads.reorder()
 
@@ -206,7 +210,7 @@ class Passes:
 
 def _passing(need: Goal) -> tuple[Goal, Goal]:
     """For a folder whose files aren't wanted: one that trusts its times, and one that makes sure of its names."""
-    naming = replace(need, kinds=frozenset(), shards=False, long_videos=False, details=False, traits=False)
+    naming = replace(need, kinds=frozenset(), shards=False, long_videos=False, details=False, wants=Lack.NOTHING)
     return replace(naming, listed_since=NEVER), naming
 
 
@@ -215,13 +219,15 @@ class _Visit(NamedTuple):
     need: Goal
 
 
-def _as_of(now: float, need: Goal, sync: Sync, hard_linked_at: float) -> Goal:
-    goal = replace(need, events_before=now, folders_since=now, listed_since=now, changed_files=True)
-    if need.details:  # Whoever asks for these goes to the drive about any name that they lack.
+def _as_of(now: float, target: Target, sync: Sync, hard_linked_at: float) -> Target:
+    goal = replace(target.need, events_before=now, folders_since=now, listed_since=now, changed_files=True)
+    if goal.details:  # Whoever asks for these goes to the drive about any name that they lack.
         goal = replace(goal, listed_since=NEVER)
-    if sync != "exact":
-        return goal
-    return replace(goal, headers=True, relists=True, files_since=now, watched_since=hard_linked_at)
+    if sync == "exact":
+        # An edit through a hard link raises no event here, so only the user can say that events will do.
+        watched_since = hard_linked_at if target.root.settings.watch == "events" else now
+        goal = replace(goal, relists=True, files_since=now, watched_since=watched_since)
+    return target._replace(need=goal)
 
 
 def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:
@@ -238,6 +244,6 @@ def _require_online(nodes: Iterable[Node]) -> None:
 
 
 def _still_working(targets: Sequence[Target]) -> str:
-    pending = sum(root.totals["pending"] for root in {target.root for target in targets})
+    pending = sum(root.totals["pending"] or root.totals["lacking"] for root in {target.root for target in targets})
     work = f"Still indexing, with {counted(pending, 'file')} to read" if pending else "Still checking the drive"
     return f"{work}. Ask again with this sync_id, or with a longer timeout."

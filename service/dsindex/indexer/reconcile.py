@@ -11,12 +11,11 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
-from typing import Any
 from weakref import WeakValueDictionary
 
 from dsindex.errors import Unavailable
 from dsindex.formats import video
-from dsindex.model import File, Kind, State
+from dsindex.model import File, Kind, Lack, State
 from dsindex.store import files
 from dsindex.store.database import Database
 
@@ -59,10 +58,8 @@ class Reconciler:
             for start in range(0, len(names), _NAMES_PER_STEP):
                 async with _turn(self._db, node):
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
-            if goal.lacks_details(node):
-                await self._add_details(node, goal)
-            if goal.lacks_traits(node):
-                await self._add_traits(node, goal)
+            if not names and goal.lacks_facts(node):
+                await self._read_again(node, goal)
             if goal.lacks_long_videos(node):
                 async for rows in files.pages(self._db, node.id, kinds=(Kind.VIDEO,), states=(State.PUT_OFF,)):
                     await self._read_long(node, goal, rows)
@@ -91,7 +88,7 @@ class Reconciler:
         def falls_short(file: File) -> bool:
             swept_at = node.freshness.swept_at(Group(file.kind, file.link > 0))
             is_unread = file.state in goal.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
-            return is_unread or swept_at < goal.file_need(node, file.link > 0)
+            return is_unread or bool(file.lacks & goal.wants) or swept_at < goal.file_need(node, file.link > 0)
 
         found = set((await files.find(self._db, node, names)).values())
         return [file for file in found if file.kind in (Kind.IMAGE, Kind.VIDEO) and falls_short(file)]
@@ -166,26 +163,23 @@ class Reconciler:
             fresh = goal.folders_since > NEVER and not node.freshness.watched
             await self._inspect(node, goal, await self.unread(node, goal, names), Work.NAMED_FILES, fresh=fresh)
 
-    async def _add_details(self, node: Node, goal: Goal) -> None:
-        await self._read_again(node, goal, kinds=goal.kinds, states=(State.READ,), lacking_details=True)
-        if not node.why_offline:
-            node.detailed_kinds |= goal.kinds
-
-    async def _add_traits(self, node: Node, goal: Goal) -> None:
-        await self._read_again(node, goal, lacking_traits=True)
-        if not await files.page(self._db, node.id, limit=1, lacking_traits=True):
-            await self._tree.note_all_traits(node)
-        node.has_tried_traits = not node.why_offline
-
-    async def _read_again(self, node: Node, goal: Goal, **which: Any) -> None:
+    async def _read_again(self, node: Node, goal: Goal) -> None:
+        """Go once through the files whose rows lack what the goal wants."""
         after: str | None = ""
+        version = node.version
         while after is not None and node.served and not node.why_offline:
+            rows: list[File] = []
             async with _turn(self._db, node):
-                limit = node.drive.page_size(Work.NEW_FILES)
-                rows = await files.page(self._db, node.id, after, limit, **which)
-                after = rows[-1].name if len(rows) == limit else None
-                changed = [row._replace(ctime_ns=None) for row in rows]  # with no time to compare, each looks so
-                await self._inspect(node, goal, changed, Work.NEW_FILES, fresh=False)
+                start, after, limit = after, None, node.drive.page_size(Work.NEW_FILES)
+                rows = await files.page(self._db, node.id, start, limit, lacking=goal.wants)
+                short = [row for row in rows if row.kind != Kind.VIDEO]
+                if await self._inspect(node, goal, short, Work.NEW_FILES, fresh=False, yields=goal.background):
+                    after = start
+                elif len(rows) == limit:
+                    after = rows[-1].name
+            await self._read_long(node, goal, rows)
+        if node.version == version and not node.why_offline:
+            node.out_of_reach = {**node.out_of_reach, goal.wants: node.lacking(goal.wants)}
 
     async def _retry(self, node: Node, goal: Goal) -> None:
         started = node.root.now()
@@ -205,7 +199,7 @@ class Reconciler:
             is_there = node.served and not node.why_offline
             return is_there and (await files.named(self._db, node.id, [row.name])).get(row.name) == row
 
-        for row in (row for row in rows if row.state == State.PUT_OFF):
+        for row in (row for row in rows if row.state == State.PUT_OFF or row.lacks & goal.wants & Lack.FRAMES):
             async with self._long_reads.setdefault((node.id, row.name), asyncio.Lock()):
                 if await is_current(row):
                     found = {row.name: await long_videos.read(node, row)}

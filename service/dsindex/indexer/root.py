@@ -31,13 +31,19 @@ class Watch(Protocol):
 
 
 class Root:
-    """`top`, `watch` and `fell_behind` are filled in by its RootRunner."""
+    """`top`, `watch` and `fell_behind` are filled in by its RootRunner.
+
+    `all_drives` holds those of all roots, by mount and number of threads.
+    """
 
     top: Node
     watch: Watch
     fell_behind: Callable[[Node], None]
 
-    def __init__(self, settings: RootSettings, host: Host, now: Callable[[], float]) -> None:
+    def __init__(
+        self, settings: RootSettings, host: Host, now: Callable[[], float], all_drives: dict[tuple[Mount, int], Drive]
+    ) -> None:
+        self._all_drives = all_drives
         self.settings, self.path, self.host, self.now = settings, settings.path, host, now
         self.classifier = Classifier(self.path, settings.ignore, settings.caption_extensions)
         self.drives: dict[Mount, Drive] = {}
@@ -65,17 +71,32 @@ class Root:
 
     def drive(self, mount: Mount) -> Drive:
         if mount not in self.drives:
-            threads = self.settings.io_threads or mount.file_system.threads
-            self.drives[mount] = Drive(self.host, mount, threads, lambda: self.queries > 0)
+            key = mount, self.settings.io_threads or mount.file_system.threads
+            drive = self._all_drives.get(key) or self._all_drives.setdefault(key, Drive(self.host, *key))
+            drive.roots += 1
+            drive.queries += self.queries
+            self.drives[mount] = drive
         return self.drives[mount]
+
+    def count_queries(self, more: int) -> None:
+        self.queries += more
+        for drive in self.drives.values():
+            drive.queries += more
+
+    def leave_drive(self, mount: Mount) -> None:
+        drive = self.drives[mount]
+        drive.roots -= 1
+        if not drive.roots:
+            del self._all_drives[mount, drive.threads.count]
+            drive.close()
 
     def let_go_of_unmounted(self) -> None:
         """A call that hangs on a mount that is gone must not hold up its successor."""
         for mount in [mount for mount in self.drives if self.host.mounts.of(mount.point) != mount]:
-            drive = self.drives.pop(mount)
-            if drive.threads.is_busy:
+            if self.drives[mount].threads.is_busy:
                 self.watch.start_afresh(f"{mount.point} was unmounted")
-            drive.close()
+            self.leave_drive(mount)
+            self.drives.pop(mount).queries -= self.queries
 
     def wants_events(self, mount: Mount) -> bool:
         """`--watch events` speaks for the root's own drive, not for others mounted or linked inside."""

@@ -55,8 +55,8 @@ class RootRunner:
             self._tree.close_root(self.root)
         self.root.is_stopped = True
         self.root.watch.close()
-        for drive in self.root.drives.values():
-            drive.close()
+        for mount in self.root.drives:
+            self.root.leave_drive(mount)
 
     def _all_threads(self) -> list[Threads]:
         return [threads for drive in self.root.drives.values() for threads in (drive.threads, drive.slow_lane)]
@@ -92,7 +92,7 @@ class RootRunner:
     def status(self) -> RootStatus:
         root, now = self.root, self.root.now()
         pending = root.totals["pending"] + sum(len(marks.names) for marks in root.dirty.values()) + len(self._backlog)
-        pending += root.totals["put_off"] if video.HAS_READER else 0
+        pending += root.totals["lacking"] + (root.totals["put_off"] if video.HAS_READER else 0)
         then, read_then = self._files_read_at[0]
         rate = (root.files_read - read_then) / max(now - then, 0.1)
         return RootStatus(

@@ -7,11 +7,13 @@ import asyncio
 import json
 import logging
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
+from os.path import normcase
 from pathlib import Path, PurePath
 
 from dsindex.errors import Forbidden, Invalid, StartupError, Unavailable, Unknown
 from dsindex.settings import RootSettings, Settings
+from dsindex_client.paths import nearest
 
 from .drive import Host
 from .drive.threads import HUNG_AFTER_S, Threads
@@ -19,8 +21,8 @@ from .indexer import Indexer
 
 log = logging.getLogger(__name__)
 _TYPO_CHECK_S = 1.0
-# Each watched root takes one of the user's inotify instances, of which all programs together have 128.
-MAX_WATCHED_ROOTS = 48
+# Each watched root takes two threads, and one of the 128 inotify instances that all of a user's programs have.
+MAX_WATCHED_ROOTS = 16
 
 
 class ServedRoots:
@@ -36,11 +38,11 @@ class ServedRoots:
             if check and not self._indexer.was_ever_listed(root.path):
                 await self._refuse_typo(root.path)
         for root in configured:
-            await self._indexer.start_root(root)
+            await self._indexer.start_root(self._within_limit(root))
         self._added = self._remembered() if self._settings.allow_new_roots else []
         for path in self._added:
             if not self._holder(path):
-                await self._indexer.start_root(self._settings_for(path), instead_of=self._inside(path))
+                await self._start_added(path, self._inside(path))
 
     async def add(self, path: str) -> tuple[str, bool]:
         """The root that serves it from now on, and whether that is new."""
@@ -53,7 +55,7 @@ class ServedRoots:
                 return holder, False
             inner = self._inside(path, real)
             self._remember([*(each for each in self._added if each not in inner), path])
-            await self._indexer.start_root(self._settings_for(path), instead_of=inner)
+            await self._start_added(path, inner)
         log.info("Serving %s.", path)
         return path, True
 
@@ -81,17 +83,23 @@ class ServedRoots:
         return os.path.normpath(path)
 
     def _holder(self, *spellings: str) -> str | None:
-        roots = self._indexer.real_paths.items()
-        return next((root for root, real in roots if _lies_in(spellings, (root, real))), None)
+        roots = {normcase(each): root for root, real in self._indexer.real_paths.items() for each in (real, root)}
+        return next((roots[found] for each in spellings if (found := nearest(normcase(each), roots))), None)
 
     def _inside(self, *spellings: str) -> list[str]:
-        return [root for root, real in self._indexer.real_paths.items() if _lies_in((root, real), spellings)]
+        prefixes = tuple(normcase(os.path.join(each, "")) for each in spellings)
+        return [
+            root
+            for root, real in self._indexer.real_paths.items()
+            if normcase(root + os.sep).startswith(prefixes) or normcase(real + os.sep).startswith(prefixes)
+        ]
 
-    def _settings_for(self, path: str) -> RootSettings:
-        root = self._settings.for_root(path)
-        if root.watch == "auto" and len(self._indexer.real_paths) - len(self._inside(path)) >= MAX_WATCHED_ROOTS:
-            root.watch = "poll"
-        return root
+    async def _start_added(self, path: str, inner: list[str]) -> None:
+        await self._indexer.start_root(self._within_limit(self._settings.for_root(path), inner), instead_of=inner)
+
+    def _within_limit(self, root: RootSettings, instead_of: Sequence[str] = ()) -> RootSettings:
+        is_past = root.watch == "auto" and len(self._indexer.real_paths) - len(instead_of) >= MAX_WATCHED_ROOTS
+        return root.model_copy(update={"watch": "poll"}) if is_past else root
 
     async def _refuse_typo(self, path: str) -> None:
         try:
@@ -135,15 +143,10 @@ class ServedRoots:
         draft = self._file.with_suffix(".new")
         try:
             with draft.open("w") as file:
-                json.dump({"roots": paths}, file, indent=2)
+                file.write(json.dumps({"roots": paths}))
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(self._file)
         except OSError as error:
             raise Unavailable("index_unwritable", f"Can't write {self._file}: {error.strerror}.") from None
         self._added = paths
-
-
-def _lies_in(inner: Collection[str], outer: Collection[str]) -> bool:
-    """Each holds the spellings of one folder."""
-    return any(PurePath(each).is_relative_to(other) for each in inner for other in outer)

@@ -4,6 +4,7 @@ A trainer that reads half a list trains on half a dataset without a word, so
 the bytes go to a hidden neighbour, which takes the real name once it is complete.
 """
 
+import errno
 import os
 import secrets
 import shutil
@@ -44,7 +45,8 @@ def atomic_file(path: Path, *, force: bool) -> Iterator[BinaryIO]:
                 if not file.closed:
                     file.flush()
                     os.fsync(file.fileno())
-            _publish(partial, path, force=force)
+            refuse_to_overwrite(path, force=force)
+            (os.replace if force else rename_to_free_name)(partial, path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -71,11 +73,13 @@ def refuse_stdout(path: Path, what: str) -> None:
         raise JobError(f"{what} can't go to the standard output. Give --out a path.")
 
 
-def _publish(partial: Path, path: Path, *, force: bool) -> None:
-    if not force:
-        try:
-            os.link(partial, path)  # Unlike a rename, this fails if someone took the name meanwhile.
-            return
-        except OSError:  # That, or the drive has no hard links (exFAT, some shares).
-            refuse_to_overwrite(path, force=False)
-    os.replace(partial, path)
+def rename_to_free_name(old: Path, new: Path) -> None:
+    """Raises FileExistsError if the name is taken. If this is cut off, the file may be left with both names."""
+    try:
+        os.link(old, new, follow_symlinks=False)  # Unlike a rename, this fails if someone took the name meanwhile.
+    except (OSError, NotImplementedError):  # That, or the drive has no hard links (exFAT, some shares).
+        if os.path.lexists(new):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(new)) from None
+        old.rename(new)
+    else:
+        old.unlink()

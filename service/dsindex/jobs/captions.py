@@ -3,7 +3,9 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from dsindex import sidecars
+from dsindex import limits, sidecars
+from dsindex.errors import BadFile
+from dsindex.formats.capped import read_all
 from dsindex_client import Entry
 
 from . import JobError
@@ -17,7 +19,14 @@ def caption_for(
         return None
     path, indexed = folder / found[0].name, found[0].caption
     try:
-        text = (path.read_bytes() if indexed is None else indexed).decode("utf-8-sig")
+        if indexed is None:
+            if not path.is_file() and path.exists():
+                raise BadFile("it is not a regular file")
+            with path.open("rb") as file:
+                indexed = read_all(file, limits.CAPTION_BYTES)
+        text = indexed.decode("utf-8-sig")
+    except BadFile as error:
+        raise JobError(f"Can't use the caption {path}: {error}. Nothing was {verb}.") from error
     except OSError as error:
         raise JobError(f"Can't read {path}: {error.strerror}. Nothing was {verb}.") from error
     except UnicodeDecodeError as error:

@@ -1,15 +1,15 @@
-"""Find the caches that a check calls stale, corrupt or orphaned, and remove those that are sure to be of no use.
-
-This is the only code that deletes in a dataset. Whatever it is in doubt about stays.
-"""
+"""Find the caches for which a check's remedy is to clean, and move them to the trash. Whatever is in doubt stays."""
 
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
+from unicodedata import normalize
 
+from dsindex import remedies
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, images, video
 from dsindex.formats.caches import names
@@ -22,9 +22,10 @@ from dsindex.wording import counted
 from . import JobError
 from .check.dataset import DatasetCheck
 from .check.folder import FolderCheck
+from .trash import Batch
 
 _CORRUPT, _ORPHAN, _STALE = "corrupt_cache", "orphan_cache", "stale_cache"
-_KINDS = (_CORRUPT, _ORPHAN, _STALE, checks.UNFIT)
+_REMEDIES = (*remedies.PROVED, *remedies.UNUSED)
 _LEAVE_DOUBT = (BAD_SETTING, BAD_LIST, "unknown_key", "bad_dataset_file")  # about what belongs to the dataset
 _FEW = 2  # So many are never "most".
 _MOST_KEYS_OF_A_TEXT_CACHE = 16
@@ -40,12 +41,16 @@ class Junk(NamedTuple):
 
 @dataclass
 class Survey:
-    """`kept` gives the reason why each of the others stays. `most` says in words that most would go, if so."""
+    """`kept` gives the reason why each of the others stays. `most` says in words that most would go, if so.
+
+    `unused` counts those that were not asked for.
+    """
 
     junk: list[Junk] = field(default_factory=list)
     kept: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     most: str | None = None
+    unused: int = 0
 
 
 class _View(NamedTuple):
@@ -58,19 +63,25 @@ class _View(NamedTuple):
     notes: list[str]
 
 
-def survey(check: FolderCheck | DatasetCheck) -> Survey:
+def survey(check: FolderCheck | DatasetCheck, *, unused: bool = False) -> Survey:
     """`check` must be new, and of an exact sync."""
     view = _of_folder(check) if isinstance(check, FolderCheck) else _of_datasets(check)
     if check.caveats.get("offline") or check.caveats.get("unreadable_folders"):
         raise JobError("Nothing is removed while a drive is away or a folder can't be read. `dsindex check` names it.")
     found, stems, seen = Survey(notes=view.notes), set(map(stem, view.sources)), set()
-    for problem in view.problems:
+    sources_in = cache(_sources_in)
+    for problem in sorted(view.problems, key=lambda problem: problem.remedy in remedies.UNUSED):
         if problem.path in seen:
             continue
         seen.add(problem.path)
+        if problem.remedy in remedies.UNUSED and not unused:
+            found.unused += 1
+            continue
         try:
             size_bytes, look = _look_at(problem.path)
             why = view.needed.get(problem.path) or _why_it_may_be_no_cache(problem, stems)
+            if problem.remedy == remedies.REMOVE:
+                why = why or _why_it_may_have_a_source(problem.path, sources_in(os.path.dirname(problem.path)))
         except OSError as error:
             why = f"it can't be read here ({error.strerror})"
         if why:
@@ -82,7 +93,7 @@ def survey(check: FolderCheck | DatasetCheck) -> Survey:
     return found
 
 
-def remove(listed: Survey, again: Survey) -> Iterator[tuple[Junk, str | None]]:
+def remove(listed: Survey, again: Survey, batch: Batch) -> Iterator[tuple[Junk, str | None]]:
     """Each one, and why it stays if it does. `again` is a later survey, so each verdict falls between two looks."""
     still = {junk.look for junk in again.junk}
     for junk in listed.junk:
@@ -90,11 +101,30 @@ def remove(listed: Survey, again: Survey) -> Iterator[tuple[Junk, str | None]]:
         try:
             is_same = _look_at(path)[1] == junk.look and junk.look in still
             if is_same:
-                os.remove(path)
+                batch.take(path)
         except OSError as error:
-            yield junk, f"it can't be removed ({error.strerror})"
+            yield junk, f"it can't be moved ({error.strerror})"
         else:
             yield junk, None if is_same else "it or its source has changed meanwhile"
+
+
+def _why_it_may_have_a_source(path: str, sources: Mapping[str, str]) -> str | None:
+    """Some drives find a name in another letter case or Unicode form."""
+    own = _name(path).stem
+    twin = sources.get(_folded(own))
+    return f"it may belong to {twin}" if twin and stem(twin) != own else None
+
+
+def _sources_in(dir: str) -> dict[str, str]:
+    return {_folded(stem(name)): name for name in filter(_is_source, os.listdir(dir))}
+
+
+def _folded(name: str) -> str:
+    return normalize("NFC", name).casefold()
+
+
+def _is_source(path: str) -> bool:
+    return path.rpartition(".")[2].lower() in (*images.EXTENSIONS, *video.EXTENSIONS)
 
 
 def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
@@ -104,8 +134,8 @@ def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
 
 
 def _of_folder(check: FolderCheck) -> _View:
-    problems, paths = [problem for problem in check.problems() if problem.kind in _KINDS], check.paths()
-    sources = [path for path in paths if path.rpartition(".")[2].lower() in (*images.EXTENSIONS, *video.EXTENSIONS)]
+    problems, paths = [problem for problem in check.problems() if problem.remedy in _REMEDIES], check.paths()
+    sources = list(filter(_is_source, paths))
     cache_paths = [*filter(layout_of, paths), *(each.path for each in problems if each.kind == _CORRUPT)]
     model, notes = check.folder.model, list[str]()
     if model:
@@ -120,18 +150,15 @@ def _of_folder(check: FolderCheck) -> _View:
 
 
 def _needed_elsewhere(problems: list[Problem], cache_paths: list[str], sources: list[str]) -> Iterator[tuple[str, str]]:
-    """A folder of images may be the cache folder of another, too. And latents can be trained on without images."""
+    """A folder of images may be the cache folder of another, too."""
     homes: dict[str, set[str]] = defaultdict(set)
     for source in sources:
         homes[stem(source)].add(os.path.dirname(source))
-    filled = set().union(*homes.values())
     cached = {(os.path.dirname(path), _name(path).stem, _name(path).model) for path in cache_paths}
     for path in (problem.path for problem in problems if problem.kind == _ORPHAN):
         name, layout = _name(path), layout_of(path)
         uncached = [dir for dir in homes.get(name.stem, ()) if (dir, name.stem, name.model) not in cached]
-        if os.path.dirname(path) not in filled:
-            yield path, "its folder has no images at all, so it may be trained on without them"
-        elif uncached and layout and layout.is_the_dataset:
+        if uncached and layout and layout.is_the_dataset:
             yield path, f"it may belong to {name.stem} in {uncached[0]}"
 
 
@@ -147,13 +174,11 @@ def _of_datasets(check: DatasetCheck) -> _View:
         if is_lost or (problem.severity == "error" and problem.kind in _LEAVE_DOUBT):
             raise JobError(f"Nothing is removed until this is mended. {problem.path}: {problem.message}")
     if check.verdict.has_several_models:  # Another model's caches may be for another dataset file.
-        problems = [replace(each, path=os.path.abspath(each.path)) for each in check.known_to_the_index()]
-        notes.append(
-            "There are caches for several models. Give --model to remove those that the dataset has no use for."
-        )
+        problems = [problem for problem in problems if problem.remedy not in remedies.UNUSED]
+        notes.append("There are caches for several models, so --unused needs --model too.")
     fitting = set(map(os.path.abspath, check.verdict.fitting))
     problems = [problem for problem in problems if problem.kind != checks.UNFIT or problem.path not in fitting]
-    problems = [problem for problem in problems if problem.kind in _KINDS and check.sources.entry(problem.path)]
+    problems = [problem for problem in problems if problem.remedy in _REMEDIES and check.sources.entry(problem.path)]
     return _View(problems, check.caches(), list(check.verdict.taken), {}, notes)
 
 
@@ -163,11 +188,12 @@ def _name(path: str) -> names.CacheName:
 
 def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | None:
     """Goes by the file as it is now. A model can have any name, but its keys are not a cache's."""
-    path, name, layout = problem.path, _name(problem.path), layout_of(problem.path)
+    path, layout = problem.path, layout_of(problem.path)
+    name = names.parse(os.path.basename(path), source_stems)
     doubt = "it may be a model, or other data"
     if not (layout and os.path.isfile(path)):
         return doubt
-    is_named_so = name.role != "other" and name.model in layout.models
+    is_named_so = name.role != "other" and name.model in (*layout.models, *[""] * (name.stem in source_stems))
     try:
         with open(path, "rb") as file:
             keys: list[str] = json.loads(caches.read(path, file, 0).keys or "[]")

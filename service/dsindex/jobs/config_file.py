@@ -1,5 +1,6 @@
 """Parse a trainer's TOML or JSON file as the trainer does, and say where it is at fault."""
 
+import io
 import json
 import re
 from pathlib import Path
@@ -7,6 +8,9 @@ from typing import Any
 
 import toml
 
+from dsindex import limits
+from dsindex.errors import TooLarge
+from dsindex.formats.capped import read_all
 from dsindex.model import Problem
 
 from . import JobError
@@ -28,7 +32,10 @@ def marked(path: str) -> Problem:
 def read_config_file(path: Path, problems: list[Problem]) -> dict[str, Any]:
     """`problems` gets what stops the trainer, but doesn't keep us from reading on."""
     try:
-        text = path.read_text(encoding="utf-8")
+        with path.open("rb") as file:
+            text = io.TextIOWrapper(io.BytesIO(read_all(file, limits.CONFIG_BYTES)), "utf-8").read()
+    except TooLarge as error:
+        raise JobError(f"Can't use {path}: {error}. Give the trainer's TOML or JSON file.") from error
     except OSError as error:
         raise BadConfig(path, f"It can't be read: {error.strerror}.", "Correct the path.") from error
     except UnicodeDecodeError as error:

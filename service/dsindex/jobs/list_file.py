@@ -3,21 +3,33 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 
+from dsindex import limits
 from dsindex.model import Problem
 from dsindex.trainers.datasets import BAD_LIST, Record
 
+from . import JobError
 from .config_file import MARK, marked
+
+_MOST_FAULTS = 100
+
+
+def _past_limit(path: str, cause: str) -> JobError:
+    return JobError(f"Can't use {path} as a list: {cause}. Check the path, or split the list.")
 
 
 def read_list(path: str, problems: list[Problem], *, by_line: bool) -> list[Record]:
-    """The records that are sound."""
+    """The records that are sound. Raises JobError past a limit."""
 
     def stop(message: str, remedy: str = "Correct the list.") -> None:
         problems.append(Problem.error(path, BAD_LIST, message, remedy))
 
     def of_lines(lines: Iterable[str]) -> Iterator[Record]:
+        faults = 0
         for number, line in enumerate(lines, 1):
+            if len(line) > limits.LIST_LINE_CHARACTERS and not (number == 1 and line.startswith("[")):
+                raise _past_limit(path, f"line {number:,} is longer than {limits.LIST_LINE_CHARACTERS:,} characters")
             try:
                 yield Record(f"Line {number}", None, json.loads(line))
             except (ValueError, RecursionError):
@@ -28,15 +40,20 @@ def read_list(path: str, problems: list[Problem], *, by_line: bool) -> list[Reco
                     )
                     return
                 stop(f"Line {number} is {'blank' if line.isspace() else 'not JSON'}.")
+                if (faults := faults + 1) == _MOST_FAULTS:
+                    stop(f"After {_MOST_FAULTS} such lines, the rest was not read.")
+                    return
 
     try:
         with open(path, encoding="utf-8") as file:
+            if os.fstat(file.fileno()).st_size > limits.LIST_BYTES or not os.path.isfile(path):
+                raise _past_limit(path, f"it is not a file of at most {limits.LIST_BYTES >> 20} MiB")
             if file.read(1) == MARK:
                 problems.append(marked(path))
             else:
                 file.seek(0)
             if by_line:
-                records = list(of_lines(file))
+                records = list(of_lines(iter(partial(file.readline, limits.LIST_LINE_CHARACTERS + 1), "")))
             else:
                 records = [Record(f"The record of {key}", key, fields) for key, fields in json.load(file).items()]
     except OSError as error:

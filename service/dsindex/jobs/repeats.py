@@ -18,15 +18,19 @@ class Repeated(TypedDict):
 
 def with_repeats(client: Client, dir: str, policy: Policy, summary: Json) -> Repeated | None:
     """`summary` is that of all of `dir`, and has brought it up to date."""
-    if summary["images"] == client.buckets(dir, recursive=False)["images"]:
+    if summary["images"] == client.buckets(dir, recursive=False, sync="none")["images"]:
         return None
-    names = [entry.name for entry in client.entries(dir, kinds=(), last_known=True) if entry.type != "file"]
+    names = [
+        entry.name for entry in client.entries(dir, sync="none", kinds=(), last_known=True) if entry.type != "file"
+    ]
     if not any(map(layout.is_named_so, names)):
         return None
     is_its_own, samples = policy.get("policy") == TRAINER.policy.name, Counter[tuple[int, int]]()
     for name in (name for name in names if layout.repeats_of(name) > 0):
         with suppress(NotFound):  # It is no folder after all.
-            found = client.buckets(os.path.join(dir, name), policy if is_its_own else None, recursive=False)
+            found = client.buckets(
+                os.path.join(dir, name), policy if is_its_own else None, recursive=False, sync="none"
+            )
             for bucket in found["buckets"]:
                 samples[bucket["width"], bucket["height"]] += layout.repeats_of(name) * bucket["images"]
     steps = sum(math.ceil(count / summary.get("batch_size", 1)) for count in samples.values())

@@ -9,10 +9,12 @@ from fnmatch import fnmatchcase
 from typing import BinaryIO, TypeVar, cast
 from unicodedata import normalize
 
+from dsindex import limits
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches
 from dsindex.formats.caches import npz
 from dsindex.formats.caches.contents import Contents
+from dsindex.formats.capped import read_all
 from dsindex.formats.images import read_header
 from dsindex.formats.images.headers import Header
 from dsindex.model import Problem, Trait
@@ -28,7 +30,7 @@ _T = TypeVar("_T")
 class IndexedSources:
     """`notes` collects what the user should know about a plan, and `stops` where the trainer would stop.
 
-    With no `sync`, folders are checked, and one that is away is taken as it was last known. A folder's facts are
+    With no `sync`, each file is checked, and a folder that is away is taken as it was last known. Its facts are
     fetched for one kind of file at a time, or else for all of `kinds`. `unindexed` holds the folders read directly.
     """
 
@@ -59,12 +61,12 @@ class IndexedSources:
 
     def _entries(self, dir: str, kinds: Sequence[str]) -> list[Entry]:
         try:
-            return list(self._client.entries(dir, sync=self._sync or "folders", kinds=kinds))
+            return list(self._client.entries(dir, sync=self._sync, kinds=kinds))
         except Offline:
             if self._sync not in (None, "none"):
                 raise
             self.offline = True
-            return list(self._client.entries(dir, kinds=kinds, last_known=True))
+            return list(self._client.entries(dir, sync="none", kinds=kinds, last_known=True))
         except NotFound as error:
             why = str(error)
         with suppress(OSError), os.scandir(dir) as found:
@@ -130,12 +132,11 @@ class IndexedSources:
         if name not in self.folder(dir):
             return "not there"
         if dir not in self._videos:
-            sync = "none" if self.offline else self._sync or "folders"
-            videos = self._client.videos(dir or ".", recursive=False, sync=sync)
+            videos = self._client.videos(dir or ".", recursive=False, sync=self._sync)
             self._videos[dir] = {os.path.basename(video.path): video for video in videos}
         if video := self._videos[dir].get(name):
             return video._replace(path=path)
-        why: str = self._client.size_report([path])["misses"].get(path, "")
+        why: str = self._client.size_report([path], sync="none")["misses"].get(path, "")
         return why if why.startswith("unreadable") else "no video of a kind that dsindex reads"
 
     def has_header(self, path: str) -> bool:
@@ -163,7 +164,9 @@ class IndexedSources:
         """If the trainer `must` read it, it stops where there is none."""
         entry = self.entry(path, "caption")
         found = (
-            self._from_drive(path, lambda file: file.read()) if not entry or entry.caption is None else entry.caption
+            self._from_drive(path, lambda file: read_all(file, limits.CAPTION_BYTES))
+            if not entry or entry.caption is None
+            else entry.caption
         )
         if isinstance(found, bytes):
             return found

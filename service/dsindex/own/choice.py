@@ -2,38 +2,37 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from pathlib import PurePath
+from contextlib import suppress
+from os.path import normcase
 
 from dsindex_client import Client, DsindexError, NotFound, own
-from dsindex_client.paths import absolute
-from dsindex_client.records import Json
+from dsindex_client.paths import absolute, nearest
 
 _PROBE_S = 5.0
 
 
 def choose(url: str | None, path_map: Mapping[str, str] | None, about: Sequence[str] = ()) -> str:
-    """`about` holds the command's folders. A daemon that serves none of them may well be another user's."""
-    if named := named_url(url, path_map):
+    """`about` holds the command's folders. A `dsindex serve` of the user's is chosen if it serves any of them."""
+    if named := named_url(url):
         return named
-    if not (may_start() or own.running()):
-        return own.DEFAULT_URL
-    roots = roots_at_default_url()
-    is_suitable = roots is not None and (not about or any(_is_served(dir, roots) for dir in about))
-    return own.DEFAULT_URL if is_suitable else own.URL
+    running = own.all_running()
+    served = [name for name in running if name != own.URL]
+    if path_map or os.environ.get("DSINDEX_MAP"):  # That says that the daemon runs elsewhere, or sees other paths.
+        if not served:
+            raise DsindexError("A path map is for a daemon elsewhere. Name it with --url or DSINDEX_URL.")
+        return served[0]
+    if not about:
+        return next(iter(running), own.URL)
+    for name in served:
+        with suppress(DsindexError):
+            roots = _roots_of(Client(name, timeout=_PROBE_S))
+            if any(nearest(normcase(each), roots) for dir in about for each in (absolute(dir), os.path.realpath(dir))):
+                return name
+    return own.URL if may_start() or own.URL in running or not served else served[0]
 
 
-def named_url(url: str | None, path_map: Mapping[str, str] | None) -> str | None:
-    """A path map says that the daemon runs elsewhere."""
-    is_mapped = path_map or os.environ.get("DSINDEX_MAP")
-    return url or os.environ.get("DSINDEX_URL") or (own.DEFAULT_URL if is_mapped else None)
-
-
-def roots_at_default_url() -> list[Json] | None:
-    """None if no daemon answers us there."""
-    try:
-        return Client(own.DEFAULT_URL, timeout=_PROBE_S).status()["roots"] if own.is_default_listening() else None
-    except (DsindexError, KeyError, TypeError):
-        return None
+def named_url(url: str | None) -> str | None:
+    return url or os.environ.get("DSINDEX_URL")
 
 
 def may_start() -> bool:
@@ -50,11 +49,11 @@ def start(say: Callable[[str], None]) -> None:
 def take_on(dirs: Iterable[str], *, must_exist: bool) -> None:
     """Outer folders go first. The others of a dataset, such as its cache folder, may be yet to be made."""
     client = Client(own.URL, path_map={})
-    roots = client.status()["roots"]
+    roots = _roots_of(client)
     for dir in sorted({absolute(dir) for dir in dirs}, key=len):
         try:
-            if not _lies_in(dir, roots):
-                client.add_root(as_root(dir))
+            if not nearest(normcase(dir), roots):
+                roots.add(normcase(client.add_root(as_root(dir))["root"]))
         except NotFound:
             if must_exist:
                 raise
@@ -66,10 +65,5 @@ def as_root(dir: str) -> str:
     return real if os.name != "nt" or real.lower() == absolute(dir).lower() else absolute(dir)
 
 
-def _is_served(dir: str, roots: list[Json]) -> bool:
-    return _lies_in(absolute(dir), roots) or _lies_in(os.path.realpath(dir), roots)
-
-
-def _lies_in(dir: str, roots: list[Json]) -> bool:
-    spellings = (root.get(key) for root in roots for key in ("path", "real_path"))
-    return any(PurePath(dir).is_relative_to(spelling) for spelling in spellings if spelling)
+def _roots_of(client: Client) -> set[str]:
+    return {normcase(root[key]) for root in client.status()["roots"] for key in ("path", "real_path")}

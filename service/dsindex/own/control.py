@@ -13,6 +13,8 @@ import dsindex_client
 from dsindex_client import Client, DsindexError, NotReady, Unauthorized, Unreachable, own
 from dsindex_client.hooks.run import VARIABLE
 
+from . import state
+
 LOG, INDEX = "daemon.log", "index.db"
 MODULE = "dsindex.cli.background"
 HUNG_AFTER_S = 15.0  # Its status comes from memory, whatever the drives do.
@@ -64,11 +66,7 @@ def _is_fit(card: own.Card | None) -> bool:
 def _turn() -> Iterator[None]:
     folder = own.folder()
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if sys.platform != "win32":
-            if folder.stat().st_uid != os.geteuid():
-                raise PermissionError(0, "It is another user's")
-            folder.chmod(0o700)
+        state.make_private(folder)
         descriptor = os.open(folder / "start.lock", os.O_RDWR | os.O_CREAT, 0o600)
     except OSError as error:
         raise DsindexError(

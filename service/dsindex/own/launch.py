@@ -10,10 +10,13 @@ from . import choice
 
 
 def prepare(typed: Launch) -> Launch:
-    if (named := choice.named_url(typed.url, typed.path_map)) and named != own.URL:
+    if (named := choice.named_url(typed.url)) and named != own.URL:
         return add_roots(typed)
     found = in_command(typed.command)
-    url = choice.choose(typed.url, typed.path_map, [*typed.roots, *found])
+    try:
+        url = choice.choose(typed.url, typed.path_map, [*typed.roots, *found])
+    except DsindexError:
+        return typed  # The hooks will warn, unless a `dsindex serve` starts meanwhile.
     if url != own.URL:
         return add_roots(typed._replace(url=url))
     if not (typed.roots or found):

@@ -19,6 +19,8 @@ class Answer(BaseModel):
     unverified: int = Field(description="Sizes taken from cache names, whose headers are still to be read.")
     offline: bool = Field(description="A drive in scope is away, and the answer is what was last known.")
     unreadable_folders: int = Field(description="Folders in scope that can't be read, and may be out of date.")
+    unreadable_images: int = Field(description="Images in scope that are left out, being empty, damaged or denied.")
+    unreadable_videos: int = Field(description="The same of videos.")
     skipped_videos: int = Field(description="Videos in scope that are not read, for want of the `video` extra.")
 
 

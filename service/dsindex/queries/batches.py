@@ -11,6 +11,7 @@ import json
 import os
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -51,6 +52,8 @@ async def fingerprint(selection: Selection) -> str:
     top = len(folders[0].path)
     described = ascii([(folder.path[top:], folder.images, folder.digest) for folder in folders if folder.images])
     passing = "" if selection.is_everything else await selection.digest()
+    if selection.turn:  # The digests leave out a PNG's orientation.
+        passing += hashlib.blake2b(np.array(await replace(selection).histogram()).tobytes()).hexdigest()
     return hashlib.blake2b((described + passing).encode(), digest_size=12).hexdigest()
 
 

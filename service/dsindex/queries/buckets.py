@@ -91,8 +91,10 @@ def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_si
         upscaled=sum(each.upscaled for each in buckets), **caveats, **bucketing.params.model_dump(),
     )  # fmt: skip
     if batch_size:
+        trainer = trainers.TRAINERS.get(bucketing.params.policy or "")
         for bucket in buckets:
-            bucket.batches, bucket.remainder = -(-bucket.images // batch_size), bucket.images % batch_size
+            full, bucket.remainder = divmod(bucket.images, batch_size)
+            bucket.batches = full + bool(bucket.remainder and not (trainer and trainer.drops_short_batches))
         result.batch_size, result.batches = batch_size, sum(bucket.batches or 0 for bucket in buckets)
     if bucketing.params.policy not in trainers.TRAINERS:
         result.trainer_default = _trainer_default(bucketing.params, found)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from dsindex.errors import BadFile
+from dsindex.errors import BadFile, Incomplete
 from dsindex.formats import labels
-from dsindex.model import Folder, Kind, Scope
+from dsindex.kinds import is_hidden
+from dsindex.model import Folder, Kind, Scope, Trait
 from dsindex.store import classes, files
 from dsindex.store.database import Database
 
@@ -52,10 +53,12 @@ def neighbours(dir: str) -> list[str]:
     return [dir, parent, *(os.path.join(parent, split) for split in SPLITS if name in SPLITS and split != name)]
 
 
-async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folder]) -> Classes:
+async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folder], skip_hidden: bool) -> Classes:
     top, found, around = scope.folders[0], _classes(scope), {folder.path: folder for folder in indexed_neighbours}
     counts = await classes.readable(db, scope.folders[1:], EXTENSIONS)
     names, warnings = await _display_names(db, scope, [top, around.get(os.path.dirname(top.path))], list(found))
+    if ignored := await ignored_classes(db, scope, skip_hidden):
+        warnings.append(f"ImageFolder would also number these folders, which are ignored: {_some(ignored)}.")
     rows = []
     unreadable: list[str] = []
     for index, (class_id, folders) in enumerate(found.items()):
@@ -74,6 +77,20 @@ async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folde
     return Classes(
         classes=rows, unreadable=len(unreadable), unreadable_examples=examples, warnings=warnings, **scope.caveats
     )
+
+
+async def ignored_classes(db: Database, scope: Scope, skip_hidden: bool) -> list[str]:
+    """The folders that are left out on purpose. Raises Incomplete at any other."""
+    top = scope.folders[0]
+    pages = files.pages(db, top.id, kinds=(Kind.IGNORED,))
+    names = [file.name async for page in pages for file in page if file.traits == Trait.FOLDER]
+    if not skip_hidden and (hidden := list(filter(is_hidden, names))):
+        raise Incomplete(
+            "hidden_class",
+            f"ImageFolder takes {_some(hidden)} in {top.path} for a class, and then stops or shifts its labels. "
+            "Move it out of that folder, or skip hidden folders if your own loader does.",
+        )
+    return names
 
 
 async def stream(db: Database, scope: Scope) -> AsyncIterator[bytes]:

@@ -9,7 +9,7 @@ from typing import Any
 
 from dsindex import kinds as file_kinds
 from dsindex.errors import Unknown
-from dsindex.model import ACCESS, File, Kind, Link, Scope, State
+from dsindex.model import ACCESS, File, Kind, Lack, Link, Scope, State
 from dsindex.store import files
 from dsindex.store.database import Database
 
@@ -64,8 +64,8 @@ def _type(file: File, kinds: Collection[int]) -> str | None:
 
 def _facts(file: File, is_inside: bool, key_sets: dict[str, int]) -> dict[str, Any]:
     if file.width:
-        size = file.width, file.height
-        return {"size": size, "orientation": file.orientation, "format": file.format, "extended": bool(file.extended)}
+        size, orientation = (file.width, file.height), None if file.lacks & Lack.PNG_END else file.orientation
+        return {"size": size, "orientation": orientation, "format": file.format, "extended": bool(file.extended)}
     if not is_inside or file.content is None:
         return {}
     if file.keys is None:

@@ -13,6 +13,7 @@ from dsindex.model import Folder, Kind, Scope
 from dsindex.sidecars import captioned_stem
 from dsindex.store import selecting
 from dsindex.store.database import Database
+from dsindex.store.letter_case import captions_in_another_case
 
 IMAGES = 2048
 _BETWEEN_CAPTIONS = ",\n,"  # of one image. No tag or phrase runs across it.
@@ -38,6 +39,8 @@ async def add_captions(db: Database, scope: Scope, folder: Folder, page: Page) -
     texts: dict[str | None, list[str]] = defaultdict(list)
     unread = set()
     rows = await selecting.captions(db, folder.id, stems) if stems and folder.count((Kind.CAPTION,)) else []
+    for name, file in (await captions_in_another_case(db, folder)).items():
+        rows.append(selecting.CaptionRow(name, file.content, file.target))
     for name, content, target in rows:
         has_links |= target is not None
         if content is not None and (scope.is_inside(target) if target else is_inside):

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection, Sequence
 
-from dsindex.model import Folder, Kind, State
+from dsindex.model import UNREADABLE, Folder, Kind, State
 
 from .database import Database
 from .names import decode
@@ -30,7 +30,7 @@ async def readable(db: Database, folders: Sequence[Folder], extensions: Collecti
 
 
 async def unreadable(db: Database, folder: Folder, extensions: Collection[str]) -> list[str]:
-    if not folder.count((Kind.IMAGE,), (State.BAD, State.OVERSIZE, State.DENIED, State.FAILED)):
+    if not folder.count((Kind.IMAGE,), UNREADABLE):
         return []
     sql = f"SELECT name FROM files WHERE folder_id = ? AND state >= {State.BAD} AND {_images_with(extensions)}"
     return [decode(name) for (name,) in await db.read(f"{sql} ORDER BY name", (folder.id,))]

@@ -5,6 +5,7 @@ write-ahead log stays small.
 """
 
 import asyncio
+import glob
 import logging
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
@@ -46,7 +47,8 @@ class Database:
 
     async def __aenter__(self) -> "Database":
         self._writer = await self._connect(
-            f"synchronous = NORMAL; PRAGMA cache_size = -4096; PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES // 4}"
+            f"synchronous = NORMAL; PRAGMA cache_size = -4096; PRAGMA journal_size_limit = {_WAL_LIMIT_BYTES // 4}; "
+            "PRAGMA secure_delete = ON"
         )
         for _ in range(_READERS):
             reader = await self._connect("query_only = ON")
@@ -125,6 +127,20 @@ class Database:
             async with self._turn:
                 with suppress(sqlite3.Error):
                     await fetch(self._writer, "PRAGMA wal_checkpoint(TRUNCATE)")
+
+    async def scrub(self) -> None:
+        """Leave no trace of deleted rows: not between the others, nor in the log, nor in a copy that was set aside."""
+        for aside in self.path.parent.glob(f"{glob.escape(self.path.name)}.damaged-*"):
+            aside.unlink()
+        async with self.write() as connection:
+            try:  # The copy that this makes is as big as the index.
+                await connection.executescript("PRAGMA temp_store = FILE; VACUUM")
+            finally:
+                await fetch(connection, "PRAGMA temp_store = MEMORY")
+        is_busy = True
+        while is_busy:  # Each try waits a second for the readers.
+            async with self.write() as connection:
+                ((is_busy, *_),) = await fetch(connection, "PRAGMA wal_checkpoint(TRUNCATE)")
 
     async def verify(self) -> None:
         """Check an index that was too big to check before it was opened."""

@@ -13,11 +13,11 @@ PAGE_ROWS = 2000
 _NAMES_PER_QUERY = 500
 _SELECT = (
     "SELECT name, kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, "
-    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), opens, traits, access, {}, target, target_mount, "
-    "error FROM {} f"
+    "extended, {}, (SELECT keys FROM key_sets WHERE id = key_set), opens, traits, checksum, access, {}, target, "
+    "target_mount, error, lacks FROM files f"
 )
 # A page's worth of captions could be large, so they are left out unless asked for.
-_WITH_CONTENT, _WITHOUT_CONTENT = _SELECT.format("content", "NULL", "files"), _SELECT.format("NULL", "NULL", "files")
+_WITH_CONTENT, _WITHOUT_CONTENT = _SELECT.format("content", "NULL"), _SELECT.format("NULL", "NULL")
 _CHANGED_NS = "(SELECT changed_ns FROM histories h WHERE h.folder_id = f.folder_id AND h.name = f.name)"
 
 
@@ -35,8 +35,8 @@ class ImageColumns(NamedTuple):
 def _files(rows: Rows) -> list[File]:
     make = tuple.__new__  # `File._make` without a Python call for each of millions
     return [
-        make(File, (decode(name), *facts, target and decode(target), mount and decode(mount), error and decode(error)))
-        for name, *facts, target, mount, error in rows
+        make(File, (decode(name), *facts, to and decode(to), mount and decode(mount), error and decode(error), lacks))
+        for name, *facts, to, mount, error, lacks in rows
     ]
 
 
@@ -55,15 +55,13 @@ async def page(
     groups: Collection[tuple[int, bool]] | None = None,
     content: bool = False,
     dated: bool = False,
-    lacking_details: bool = False,
-    lacking_traits: bool = False,
+    lacking: int = 0,
 ) -> list[File]:
     """Rows by name. `groups` holds (kind, is linked) pairs. Only `dated` rows have their `changed_ns`."""
     numbered = None if groups is None else [2 * kind + linked for kind, linked in groups]
     where = _among("kind", kinds) + _among("state", states) + _among("2 * kind + (link > 0)", numbered)
-    where += " AND access IS NULL" if lacking_details else ""
-    table = "files_lacking_traits" if lacking_traits else "files"
-    select = _SELECT.format("content" if content else "NULL", _CHANGED_NS if dated else "NULL", table)
+    where += f" AND lacks & {int(lacking)}" if lacking else ""
+    select = _SELECT.format("content" if content else "NULL", _CHANGED_NS if dated else "NULL")
     sql = f"{select} WHERE folder_id = ? AND name > ?{where} ORDER BY name LIMIT ?"
     return _files(await db.read(sql, (folder_id, encode(after), limit)))
 

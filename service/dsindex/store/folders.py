@@ -18,12 +18,13 @@ from .names import composed, decode, encode
 
 _FACTS = (
     "kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, extended, "
-    "digest, key_set, composed, target, error, content, opens, access, target_mount, traits, arrived_ns"
+    "digest, key_set, composed, target, error, content, opens, access, target_mount, traits, checksum, arrived_ns"
 )
 _REPLACE = ", ".join(f"{column} = excluded.{column}" for column in _FACTS.split(", "))
 _TALLIES = "SELECT folder_id, kind, state, linked, n, digest FROM tallies WHERE n > 0"
+_LACKS = "SELECT folder_id, lacks, n FROM lacks WHERE n > 0"
 _IMAGE = int(Kind.IMAGE)
-_DIGESTED = ("kind", "name", "width", "height", "orientation")
+_DIGESTED = ("kind", "name", "width", "height", "orientation", "format")
 _PURGED_ROWS = 5000
 _HISTORY_KEPT_S = 7 * 86400  # of a name that has no file
 
@@ -38,37 +39,37 @@ class Change:
     gone_folders: list[int] = field(default_factory=list)
     listed: Folder | None = None
     copy_from: int | None = None
-    has_all_traits: bool = False
 
 
 async def load(db: Database) -> list[Folder]:
     rows = await db.read(
-        "SELECT id, path, real, is_link, mount, rules, version, volume, lacks_traits, "
+        "SELECT id, path, real, is_link, mount, rules, version, volume, "
         "device, inode, mtime_ns, ctime_ns FROM folders WHERE path IS NOT NULL ORDER BY path"
     )
     folders = {
         id: Folder(id, decode(path), decode(real), bool(is_link), mount and decode(mount),
-                   None if stamp[0] is None else Stamp(*stamp), rules, version, volume=volume, lacks_traits=bool(lacks))
-        for id, path, real, is_link, mount, rules, version, volume, lacks, *stamp in rows
+                   None if stamp[0] is None else Stamp(*stamp), rules, version, volume=volume)
+        for id, path, real, is_link, mount, rules, version, volume, *stamp in rows
     }  # fmt: skip
-    _add_tallies(folders, await db.read(_TALLIES))
+    _add_counts(folders, await db.read(_TALLIES), await db.read(_LACKS))
     return list(folders.values())
 
 
-def _add_tallies(folders: dict[int, Folder], rows: Rows) -> None:
-    for folder_id, kind, state, linked, count, digest in rows:
+def _add_counts(folders: dict[int, Folder], tallies: Rows, lacks: Rows) -> None:
+    for folder_id, which, count in lacks:
+        if folder := folders.get(folder_id):
+            folder.lacks = {**folder.lacks, which: count}
+    for folder_id, kind, state, linked, count, digest in tallies:
         if folder := folders.get(folder_id):
             folder.tally = {**folder.tally, TallyKey(kind, state, bool(linked)): count}
             folder.digest += digest
 
 
 async def commit(db: Database, folder_id: int, change: Change) -> Folder:
-    """Returns a record that holds the folder's new tally and digest. New folders get their ids."""
+    """Returns a record that holds the folder's new counts and digest. New folders get their ids."""
     async with db.write() as connection:
         if change.copy_from is not None:
             await _copy(connection, change.copy_from, folder_id)
-        if change.has_all_traits:
-            await fetch(connection, "UPDATE folders SET lacks_traits = 0 WHERE id = ?", (folder_id,))
         if change.delete:
             names = [(folder_id, encode(name)) for name in change.delete]
             await connection.executemany("DELETE FROM files WHERE folder_id = ? AND name = ?", names)
@@ -92,7 +93,8 @@ async def commit(db: Database, folder_id: int, change: Change) -> Folder:
             )  # fmt: skip
         await fetch(connection, "UPDATE folders SET version = version + 1 WHERE id = ?", (folder_id,))
         counted = Folder(folder_id, "", "")
-        _add_tallies({folder_id: counted}, await fetch(connection, f"{_TALLIES} AND folder_id = ?", (folder_id,)))
+        counts = [await fetch(connection, f"{sql} AND folder_id = ?", (folder_id,)) for sql in (_TALLIES, _LACKS)]
+        _add_counts({folder_id: counted}, *counts)
     return counted
 
 
@@ -101,13 +103,12 @@ async def _copy(connection: aiosqlite.Connection, source_id: int, folder_id: int
     await fetch(
         connection,
         f"INSERT OR IGNORE INTO files (folder_id, name, {_FACTS}) SELECT ?1, name, {facts} FROM files "
-        f"WHERE folder_id = ?2 AND state = {State.READ} AND (width OR content IS NOT NULL) "
-        "AND name NOT IN (SELECT name FROM files_lacking_traits WHERE folder_id = ?2)",
+        f"WHERE folder_id = ?2 AND state = {State.READ} AND (width OR content IS NOT NULL)",
         (folder_id, source_id),
     )
     await fetch(
         connection,
-        "INSERT OR IGNORE INTO histories SELECT ?, name, size_bytes, mtime_ns, content, changed_ns, noted_s "
+        "INSERT OR IGNORE INTO histories SELECT ?, name, size_bytes, mtime_ns, content, changed_ns, noted_s, checksum "
         "FROM histories WHERE folder_id = ?",
         (folder_id, source_id),
     )
@@ -128,14 +129,18 @@ async def _put(connection: aiosqlite.Connection, folder_id: int, files: list[Fil
     if key_sets:
         await connection.executemany("INSERT OR IGNORE INTO key_sets (keys, id) VALUES (?, ?)", key_sets.items())
     names = columns["name"]
+    del columns["lacks"]
     columns["key_set"] = list(map(key_sets.get, columns.pop("keys")))
     columns["arrived_ns"] = columns.pop("changed_ns")
     columns["composed"] = [None if name.isascii() or composed(name) == name else composed(name) for name in names]
     for text in ("name", "composed", "target", "target_mount", "error"):
         columns[text] = [value and encode(value) for value in columns[text]]
+    # A PNG's orientation may be learnt later than its size, and that is no change to a plan's images.
     columns["digest"] = [
-        zlib.crc32(b"%b/%d/%d/%d" % (name, width, height, orientation or 0)) if width and kind == _IMAGE else 0
-        for kind, name, width, height, orientation in zip(*map(columns.__getitem__, _DIGESTED), strict=True)
+        zlib.crc32(b"%b/%d/%d/%d" % (name, width, height, 1 if format == "PNG" else orientation or 0))
+        if width and kind == _IMAGE
+        else 0
+        for kind, name, width, height, orientation, format in zip(*map(columns.__getitem__, _DIGESTED), strict=True)
     ]
     # Binding None is slow in Python's sqlite3, and a column that is left out becomes NULL as well.
     columns = {name: values for name, values in columns.items() if values.count(None) < len(files)}

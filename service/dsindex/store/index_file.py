@@ -1,9 +1,10 @@
 """Get the index file ready to open: ours alone, in today's format, and not damaged."""
 
+import glob
 import logging
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import filelock
@@ -36,11 +37,20 @@ def prepare(path: Path) -> None:
     try:
         if path.exists() and not _is_sound(path):
             set_aside(path)
+        _keep_private(path)
         with closing(sqlite3.connect(path)) as connection:
             connection.execute("PRAGMA journal_mode = WAL")
             migrate(connection)
     except (sqlite3.Error, OSError) as error:
         raise StartupError(f"Can't open the index {path}: {error}. Free some space, or choose another --db.") from None
+
+
+def _keep_private(path: Path) -> None:
+    """New files are so by the daemon's umask. These may be an earlier release's."""
+    for ending in "", "-wal", "-shm", ".lock", ".roots.json", ".damaged-*":
+        for each in path.parent.glob(glob.escape(path.name) + ending):
+            with suppress(OSError):  # Some file systems have no modes.
+                each.chmod(0o600)
 
 
 def set_aside(path: Path) -> None:

@@ -34,6 +34,7 @@ class CacheLayout:
 class Trainer(NamedTuple):
     title: str
     policy: BucketPolicy
+    drops_short_batches: bool = False
     tolerates: tuple[str, ...] = ()  # kinds of problem that are errors, but don't stop this trainer
     alone_minds: tuple[str, ...] = ()  # kinds of problem that are none for any other trainer
     # From a folder, and those in it that hold images, to the ones that its own layout leaves out.

@@ -44,4 +44,4 @@ _TAKES = ("enable_bucket", "ratios", "min_ar", "max_ar", "count")
 POLICY = BucketPolicy(
     "diffusion-pipe", build, _TAKES, lambda _: 16, example={"min_ar": "0.5", "max_ar": "2", "count": "7"}
 )
-TRAINER = Trainer("diffusion-pipe", POLICY, tolerates=("empty_caption",))
+TRAINER = Trainer("diffusion-pipe", POLICY, drops_short_batches=True, tolerates=("empty_caption",))

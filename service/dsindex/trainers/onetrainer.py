@@ -38,4 +38,4 @@ def _place(turned: list[Size], width: Ints, height: Ints) -> Sides:
 
 
 POLICY = BucketPolicy("onetrainer", build, step_for=lambda _: 64, exif="apply")
-TRAINER = Trainer("OneTrainer", POLICY, tolerates=("empty_caption",))
+TRAINER = Trainer("OneTrainer", POLICY, drops_short_batches=True, tolerates=("empty_caption",))

@@ -2,9 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..client import Client
 from ..errors import DataChanged, DsindexError, NotFound, Offline, Unreachable
@@ -79,7 +79,7 @@ class Daemon:
                 self._run.say_once(topic, f"Waiting for the daemon to finish reading {dir}.{progress}")
 
         try:
-            return question(_Client(timeout=_SILENCE_S, on_wait=on_wait))
+            return question(_Client(timeout=_SILENCE_S, on_wait=on_wait, allow_unreadable=True))
         except (NotFound, Offline, DataChanged):
             raise
         except DsindexError as error:
@@ -95,6 +95,10 @@ def topic_of(error: DsindexError) -> str:
 
 
 class _Client(Client):
+    @staticmethod
+    def _warn(answer: Mapping[str, Any], *fields: str) -> None:
+        """The trainer meets those files itself."""
+
     def count(self, dir: str, kind: str, sync: Sync) -> int:
         *_, last = self._about(dir).lines("/v1/facts", {"sync": sync, "kinds": "none", "details": True})
         return int(last.get("counts", {}).get(kind, 0))
@@ -109,7 +113,7 @@ class _Client(Client):
 
     def stale_caches(self, dir: str, cache_dir: str) -> Iterator[str]:
         apart = cache_dir if cache_dir != dir else None
-        ask = partial(self.problems, dir, recursive=False, cache_dir=apart, kind="stale_cache")
+        ask = partial(self.problems, dir, sync="none", recursive=False, cache_dir=apart, kind="stale_cache")
         if not ask(limit=0)["counts"].get("stale_cache"):
             return
         page: Json = {"next": None}

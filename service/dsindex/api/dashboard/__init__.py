@@ -22,7 +22,7 @@ from dsindex.indexer.passes import Patience
 from dsindex.model import Exif
 from dsindex.queries.gallery import stamp_of
 from dsindex.store import files
-from dsindex.wording import counted
+from dsindex.wording import counted, duration
 
 from ..common import Core, new_router, while_wanted
 from . import contents
@@ -72,7 +72,7 @@ def _about_roots(core: Core, view: View) -> dict[str, Any]:
 async def thumbnail(request: Request, path: str, exif: Exif = "ignore", stamp: str = "") -> Response:
     """With the file's current `stamp` in its address, the browser may keep it for good."""
     core, (parent, name) = Core.of(request), os.path.split(path)
-    holders = await core.indexer.holders({parent: [name]}, NAMES, Patience())
+    holders = await core.indexer.holders({parent: [name]}, NAMES, Patience("none"))
     folder = holders.folders.get(parent)
     file = (await files.named(core.db, folder.id, [name])).get(name) if folder else None
     if not (folder and file and file.pixel_size):
@@ -112,6 +112,7 @@ def _templates() -> "Environment":
     )
     environment.filters |= {
         "number": "{:,.0f}".format,
+        "duration": duration,
         "name": os.path.basename,
         "folder": lambda path: os.path.join(os.path.dirname(path), ""),
         "percent": "{:.1%}".format,

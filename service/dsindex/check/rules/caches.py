@@ -4,50 +4,63 @@ import json
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
+from dsindex import remedies
 from dsindex.formats.caches.safetensors import encoded_caption
 from dsindex.formats.captions import as_read_whole
-from dsindex.formats.video import is_video
 from dsindex.model import File, Kind, Size, State
 from dsindex.sidecars import Located
 from dsindex.trainers import layout_of
 
-from ..rule import ON_CACHES, ON_SOURCES_OF_A_RUN, Case, Run
+from ..rule import ON_CACHES, ON_SOURCES_OF_A_RUN, Case, Finding, Run
 
-_ENCODE_AGAIN = "Delete it and run the caching step again."
+# What lies beside a source under its stem. Any other such file may be a source that we can't read.
+_SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
 
-ON_CACHES.add_unreadable("corrupt_cache", "cache", _ENCODE_AGAIN)
+
+def _remedy_of_corrupt(case: Case) -> str:
+    is_named_as_a_cache = case.located.parsed and case.located.parsed.role != "other"
+    return remedies.CACHE_AGAIN if is_named_as_a_cache else "Replace it with a good copy, or delete it."
 
 
-@ON_CACHES.add("orphan_cache", "warning", "Delete it, or bring its source back.")
-def orphan(case: Case) -> str | None:
+ON_CACHES.add_unreadable("corrupt_cache", "cache", _remedy_of_corrupt)
+
+
+def _has_unread_source(case: Case) -> bool:
+    endings = *(f".{extension}" for extension in _SIDECARS.split()), case.context.options.caption_ending or "/"
+    others = (other.file for other in case.group.others if other.file.kind not in (Kind.CAPTION, Kind.FOLDER))
+    return any(not other.name.lower().endswith(endings) for other in others)
+
+
+@ON_CACHES.add("orphan_cache", "warning", remedies.REMOVE)
+def orphan(case: Case) -> Finding | None:
+    if case.group.images or _has_unread_source(case) or not (message := _without_source(case)):
+        return None
+    context = case.context
+    is_proved = not context.is_apart and (context.images_are_known or context.videos_are_known)
+    return Finding(message, None if is_proved else remedies.REMOVE_IF_UNUSED)
+
+
+def _without_source(case: Case) -> str | None:
     (file, _, name), group = case.located, case.group
     if file.state >= State.BAD or not name or not (layout := layout_of(file.name)):
         return None
-    # A folder may hold a video's frames. In an index whose drive is away, a video may be of no known kind yet.
-    others = (other.file for other in group.others)
-    has_video = group.videos or any(other.kind == Kind.FOLDER or is_video(other.name) for other in others)
+    has_video = group.videos or any(other.file.kind == Kind.FOLDER for other in group.others)  # which may hold frames
+    no_video, no_image = (f"There is no {noun} with the stem {name.stem}." for noun in ("video", "image"))
     if any(cache.parsed and cache.parsed.role == "video" for cache in group.caches) and name.role != "latent":
-        if has_video or not case.context.videos_are_known or (group.images and name.role != "video"):
-            return None
-        return f"There is no video with the stem {name.stem}." if name.model in layout.models else None
-    if group.images or (has_video and layout.is_the_dataset and name.role != "latent"):
+        return no_video if not has_video and case.context.videos_are_known and name.model in layout.models else None
+    if has_video and layout.is_the_dataset and name.role != "latent":
         return None
-    message = f"There is no image with the stem {name.stem}."
     if not layout.is_the_dataset:
-        return message if name.role != "other" or layout.latent_marks <= set(json.loads(file.keys or "[]")) else None
+        return no_image if name.role != "other" or layout.latent_marks <= set(json.loads(file.keys or "[]")) else None
     if name.model not in layout.models:
         return None
     if not case.context.images_are_known:
-        return (
-            f"There is no video with the stem {name.stem}."
-            if name.role == "text" and case.context.videos_are_known
-            else None
-        )
-    return f"{message} musubi-tuner trains on it all the same." if name.role == "latent" else message
+        return no_video if name.role == "text" and case.context.videos_are_known else None
+    return f"{no_image} musubi-tuner trains on it all the same." if name.role == "latent" else no_image
 
 
-@ON_CACHES.add("stale_cache", "warning", _ENCODE_AGAIN)
-def stale(case: Case) -> str | None:
+@ON_CACHES.add("stale_cache", "warning", remedies.CACHE_AGAIN)
+def stale(case: Case) -> str | Finding | None:
     file, _, name = case.located
     images, videos = case.group.images, case.group.videos
     if not name or file.state >= State.BAD:
@@ -60,12 +73,27 @@ def stale(case: Case) -> str | None:
         if len(texts) == len(sources):
             return None if encoded in texts else f"It was made from another text than {sources[0].name} has now."
     if name.pixel_size and all(image.pixel_size for image in sources):
-        first, sources = sources[0], [image for image in sources if _is_named_for(case.located, image)]
-        if not sources:
-            return f"It is named for {name.pixel_size}, but {first.name} is {first.pixel_size}."
+        if not (named_for := [image for image in sources if _is_named_for(case.located, image)]):
+            message = f"It is named for {name.pixel_size}, but {sources[0].name} is {sources[0].pixel_size}."
+            return Finding(message, remedies.CACHE_AGAIN_IF_UNUSED if _may_be_anothers(case, sources) else None)
+        sources = named_for
     if file.mtime_ns is not None and all(_has_changed_since(source, file) for source in sources):
         return f"{sources[0].name} has changed since it was made, and the trainer would use it all the same."
     return None
+
+
+def _may_be_anothers(case: Case, images: list[File]) -> bool:
+    """Whether a latent of another size than these images may be that of a namesake that we don't see."""
+    if _has_unread_source(case):
+        return True
+    if not case.context.is_apart:
+        return False
+    if not all(_has_changed_since(image, case.located.file) for image in images):
+        return True
+    was_seen_to_change = all(image.changed_ns for image in images)
+    return not was_seen_to_change and any(
+        _is_named_for(cache, image) for cache in case.group.caches for image in images
+    )
 
 
 def _has_changed_since(source: File, cache: File) -> bool:

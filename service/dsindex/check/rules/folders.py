@@ -4,8 +4,9 @@ import os
 
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import in_words
-from dsindex.model import Kind, Problem
+from dsindex.model import Kind, Lack, Problem
 from dsindex.queries import shards
+from dsindex.wording import counted
 
 from ..rule import ON_FOLDERS, ON_SCOPES, FolderCase, Part, ScopeCase, Section
 
@@ -36,10 +37,12 @@ async def faulty_shards(case: FolderCase) -> list[Problem]:
 
 
 @ON_FOLDERS.append
-async def lacking_traits(case: FolderCase) -> list[Problem]:
-    message = "An earlier dsindex read this folder, so bit depth and transparency were not checked."
-    remedy = "Check again when its drive is there, and the daemon has read it anew."
-    return [Problem.warning(case.folder.path, "not_checked", message, remedy)] if case.folder.lacks_traits else []
+async def partly_read(case: FolderCase) -> list[Problem]:
+    if not (count := case.folder.lacking(Lack.TRAITS | Lack.END)):
+        return []
+    message = f"{counted(count, 'file in it has', 'files in it have')} not been read in full, and may be cut short."
+    remedy = "Check again when its drive is there, and the daemon has finished."
+    return [Problem.warning(case.folder.path, "not_checked", message, remedy)]
 
 
 @ON_SCOPES.append

@@ -18,6 +18,12 @@ _ORIENTATIONS = {2: "mirrored", 3: "upside down", 4: "mirrored and upside down"}
 ON_IMAGES.add_unreadable("unreadable_image", "image", "Replace it with a good copy, or move it away.")
 
 
+@ON_IMAGES.add("truncated_image", "error", "Replace it with a good copy, or move it away.")
+def cut_short(case: Case) -> str | None:
+    is_cut = (case.located.file.traits or 0) & Trait.CUT_SHORT
+    return "It is cut short, as a download or a copy that stopped leaves a file." if is_cut else None
+
+
 @ON_IMAGES.add("skipped_by_trainer", "warning", "Convert it to PNG or JPEG.")
 def skipped(case: Case) -> Finding | None:
     if os.path.normcase(extension := case.located.file.name.rpartition(".")[2]) in _TAKEN:

@@ -4,62 +4,41 @@ The format is told by content. Plain JPEG, PNG and WebP take the short ways in h
 whatever those are unsure of is left to Pillow, which decodes no pixels (its JXL plugin excepted).
 """
 
-import importlib
-import importlib.util
-import os
-import warnings
 import zlib
-from contextlib import ExitStack
-from functools import cache
-from types import ModuleType
 from typing import BinaryIO
 
 from dsindex.errors import BadFile
 from dsindex.model import MAX_SIDE, Facts, Size, Trait
 
 from ..capped import parsing
+from . import ending
 from .headers import HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader
+from .library import EXTENSIONS, MAX_HEADER_BYTES, pillow
 from .opening import pillow_surely_opens
 
-# Pillow reads the whole of an AVIF, HEIF or JXL file to find its size.
-MAX_HEADER_BYTES = 64 << 20
 MAX_PIXELS = 2 * 89_478_485
 SCALE_DOWN = "Scale it down."
 # The end of the head is the likeliest to hold pixels. Over 5 KiB, zlib would let go of the interpreter lock,
 # and winning it back costs more than the checksum.
 _CHECKED_BYTES = 4096
-_PLUGINS = {"pillow_jxl": {"jxl"}, "pillow_heif": {"heic", "heif"}}
-_INSTALLED = [plugin for plugin in _PLUGINS if importlib.util.find_spec(plugin)]
-EXTENSIONS = frozenset({"jpg", "jpeg", "mpo", "png", "webp", "avif", "bmp", "gif", "tif", "tiff", "ppm", "pgm"}).union(
-    *(_PLUGINS[plugin] for plugin in _INSTALLED)
-)
+__all__ = ["EXTENSIONS", "MAX_HEADER_BYTES", "pillow"]
 
 
-@cache
-def pillow() -> ModuleType:
-    """`PIL.Image`, with the optional codecs registered and no limit on pixels."""
-    # Pillow takes a codec that fails to load for one that is missing, for good. So make sure of some descriptors.
-    with ExitStack() as spare:
-        for _ in range(8):
-            spare.enter_context(open(os.devnull, "rb"))
-    from PIL import Image
-
-    Image.MAX_IMAGE_PIXELS = None
-    Image.init()
-    warnings.filterwarnings("ignore", module=r"PIL\.")
-    for plugin in map(importlib.import_module, _INSTALLED):
-        if hasattr(plugin, "register_heif_opener"):
-            plugin.register_heif_opener()
-    return Image
-
-
-def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
+def read(name: str, file: BinaryIO, size_bytes: int, *, to_end: bool = False) -> Facts:
+    """Unless it is told to read `to_end`, it does so only where that takes no second read."""
     read_at = reader(file)
     quick = quick_header(read_at)
     opens = not quick or pillow_surely_opens(quick.format, read_at, size_bytes)
-    width, height, orientation, format, extended, traits = _with_a_size(quick or _ask_pillow(file))
-    checksum = zlib.crc32(read_at(0, HEAD_BYTES)[-_CHECKED_BYTES:]).to_bytes(4)
-    return Facts(width, height, orientation, format, extended, checksum, None, int(opens), traits)
+    header = _with_a_size(quick or _ask_pillow(file))
+    width, height, orientation, format, extended, traits = header
+    sample, checksum = zlib.crc32(read_at(0, HEAD_BYTES)[-_CHECKED_BYTES:]).to_bytes(4), None
+    if to_end or size_bytes <= HEAD_BYTES:
+        is_whole, orientation = ending.read(header, file, read_at, size_bytes)
+        traits, checksum = (
+            traits if is_whole else traits | Trait.CUT_SHORT,
+            ending.checksum(format, read_at, size_bytes),
+        )
+    return Facts(width, height, orientation, format, extended, sample, None, int(opens), traits, checksum)
 
 
 def read_header(file: BinaryIO) -> Header:

@@ -19,7 +19,7 @@ HEAD_BYTES = 16384
 _MAX_SEGMENTS = 4096
 _MAX_METADATA_BYTES = 1 << 20
 _JPEG_FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_PNG_METADATA = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
+PNG_METADATA = (b"exif\0", b"Raw profile type exif\0", b"XML:com.adobe.xmp\0")
 _XMP_ORIENTATION = re.compile(rb'tiff:Orientation(?:="|>)([0-9])')
 _DEEP_GREY, _ALPHA = int(Trait.DEEP_GREY), int(Trait.ALPHA)  # plain ints, which are quicker
 
@@ -75,7 +75,7 @@ def _jpeg(read: Read) -> Header | None:
         if lead != 0xFF or not 0xC0 <= marker < 0xFF or 0xD0 <= marker <= 0xD9 or length < 2:
             return None
         if marker == 0xDA:
-            return size and Header(*size, _orientation(exif, xmp), "JPEG")
+            return size and Header(*size, orientation_in(exif, xmp), "JPEG")
         if marker in _JPEG_FRAMES:
             bits, height, width, layers = struct.unpack(">BHHB", read(offset + 4, 6))
             if bits != 8 or layers not in (1, 3, 4):
@@ -102,12 +102,12 @@ def _png(read: Read) -> Header | None:
     for _ in range(_MAX_SEGMENTS):
         length, name = struct.unpack(">I4s", read(offset, 8))
         if name == b"IDAT":
-            return Header(width, height, _orientation(exif, b""), "PNG", 0, traits)
+            return Header(width, height, orientation_in(exif, b""), "PNG", 0, traits)
         if name == b"tRNS":
             traits |= _ALPHA
         elif name == b"eXIf":
             exif = read(offset + 8, length)
-        elif not name.isalpha() or (name.endswith(b"Xt") and read(offset + 8, 24).startswith(_PNG_METADATA)):
+        elif not name.isalpha() or (name.endswith(b"Xt") and read(offset + 8, 24).startswith(PNG_METADATA)):
             return None
         offset += 12 + length
     return None
@@ -130,7 +130,7 @@ def _webp(read: Read) -> Header | None:
     for _ in range(_MAX_SEGMENTS):
         if len(found) == len(wanted) or offset >= end:
             width, height = (int.from_bytes(side, "little") + 1 for side in (body[4:7], body[7:]))
-            orientation = _orientation(found.get(b"EXIF"), found.get(b"XMP ", b""))
+            orientation = orientation_in(found.get(b"EXIF"), found.get(b"XMP ", b""))
             return Header(width, height, orientation, "WEBP", 1, _ALPHA if body[0] & 16 else 0)
         name, length = struct.unpack("<4sI", read(offset, 8))
         if name in wanted:
@@ -139,7 +139,7 @@ def _webp(read: Read) -> Header | None:
     return None
 
 
-def _orientation(exif: bytes | None, xmp: bytes) -> int:
+def orientation_in(exif: bytes | None, xmp: bytes) -> int:
     """EXIF's value wins over XMP's, as in Pillow. One out of range turns nothing."""
     value = _exif_orientation(exif.removeprefix(b"Exif\0\0")) if exif else None
     if value is None and xmp and (match := _XMP_ORIENTATION.search(xmp)):

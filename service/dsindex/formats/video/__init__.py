@@ -1,16 +1,18 @@
-"""A video's size, rotation, rate and frame count, as a full decode by PyAV would give them, without one.
+"""A video's size, rotation, rate and frame count, as a full decode by PyAV would give them.
 
-MP4, MOV and AVI list their frames in an index. All other files have to be read from end to end, which is put off.
+MP4, MOV and AVI list their frames in an index, which often does. Reading a file from end to end is put off.
 """
 
 import importlib.metadata
 import json
 from contextlib import suppress
+from functools import partial
 from typing import BinaryIO, NamedTuple
 
 from dsindex.errors import BadFile, PutOff
 from dsindex.model import Facts, File
 
+from ..checksums import of_both_ends
 from . import containers
 
 EXTENSIONS = ("mp4", "webm", "avi", "mkv", "mov", "flv", "wmv", "m4v", "mpg", "mpeg")
@@ -63,5 +65,7 @@ def read_whole(file: BinaryIO, size_bytes: int) -> Facts:
 def _facts(file: BinaryIO, size_bytes: int, *, whole: bool) -> Facts:
     from . import counting
 
-    found = (counting.by_packets if whole else counting.by_index)(file, size_bytes)
-    return Facts(*found.pixel_size, content=json.dumps(Motion(found.frames, found.fps, found.rotation)).encode())
+    found = (counting.by_reading if whole else counting.by_index)(file, size_bytes)
+    motion = json.dumps(Motion(found.frames, found.fps, found.rotation)).encode()
+    checksum = 0 if found.is_intra_only else of_both_ends(partial(containers.read_at, file), size_bytes)
+    return Facts(*found.pixel_size, content=motion, traits=0, checksum=checksum)

@@ -1,4 +1,4 @@
-"""Count a video's frames: one for each packet, less those that a decoder would not show.
+"""Count a video's frames: one for each packet where that is sure to be right, and else by decoding them all.
 
 A file that was cut without re-encoding may start with packets that can't be decoded. So the first few are decoded for
 real, which also gives the size and the rotation. The header's own count is often wrong, and is not used.
@@ -6,7 +6,7 @@ real, which also gives the size and the rotation. The header's own count is ofte
 
 import threading
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 import av
@@ -21,15 +21,21 @@ from .opening import first_stream
 
 _MAX_REORDERED, _MAX_FIRST_PACKETS = 16, 1000
 _NEVER_ALL_ZEROS = ("h264", "hevc", "av1", "vp9", "mpeg4", "prores")  # said of a packet's first bytes
+# These give a frame for each packet, unless they were joined or edited, which leaves their times uneven. Others,
+# such as MPEG-4, may leave a repeated frame uncoded, and HEVC drops frames at a join that nothing else shows.
+_FRAME_PER_PACKET = ("h264", "av1", "vp8", "vp9", "prores", "dnxhd", "mjpeg", "ffv1", "rawvideo")
 _ROUNDING_S = 0.002  # Matroska and FLV keep times in milliseconds.
 _DECODERS = threading.BoundedSemaphore(2)  # Each may take hundreds of megabytes. None waits for a drive.
 
 
 class Counted(NamedTuple):
+    """`is_intra_only` says that each frame is coded by itself, and so perhaps in a fixed length."""
+
     pixel_size: Size
     rotation: int
     frames: int
     fps: float | None
+    is_intra_only: bool
 
 
 class _Start(NamedTuple):
@@ -37,23 +43,26 @@ class _Start(NamedTuple):
 
     pixel_size: Size
     rotation: int
+    is_interlaced: bool  # Each field may then be a packet.
     lost: int
 
 
 def by_index(file: BinaryIO, size_bytes: int) -> Counted:
-    """Raises PutOff if the index is lost."""
+    """Raises PutOff if the index is lost, or is no proof."""
     with first_stream(file, probe=False) as (container, stream):
         if len(stream.index_entries) < 2 and container.format.name == "avi":
             raise PutOff
         _require_last_packet(file, size_bytes, stream)
         start, first_packets = _start(stream, _packets(container, stream))
         entries = [entry for entry in stream.index_entries if entry.size]
+        if not _has_frame_per_packet(stream, start, [entry.timestamp for entry in entries]):
+            raise PutOff
         shown = sum(not entry.is_discard for entry in entries)
         times = _as_shown([entry.timestamp for entry in entries], first_packets[0].pts)
-        return _counted(start, shown, _rate(stream, times))
+        return _counted(stream, start, shown, times)
 
 
-def by_packets(file: BinaryIO, size_bytes: int) -> Counted:
+def by_reading(file: BinaryIO, size_bytes: int) -> Counted:
     with first_stream(file) as (container, stream):
         packets = _packets(container, stream)
         start, first_packets = _start(stream, packets)
@@ -65,7 +74,17 @@ def by_packets(file: BinaryIO, size_bytes: int) -> Counted:
             raise BadFile(CUT_SHORT)
         if "mov" in container.format.name:
             _require_last_packet(file, size_bytes, stream)
-        return _counted(start, len(times), _rate(stream, times))
+        if None not in times and _has_frame_per_packet(stream, start, sorted(times)):
+            return _counted(stream, start, len(times), times)
+    with first_stream(file) as (container, stream):
+        times = [frame.pts for frame in container.decode(stream)]
+        return _counted(stream, start._replace(lost=0), len(times), times)
+
+
+def _has_frame_per_packet(stream: av.VideoStream, start: _Start, times: list[int]) -> bool:
+    steps = {later - earlier for earlier, later in pairwise(times)} or {1}
+    is_even = min(steps) > 0 and max(steps) - min(steps) <= (min(steps) > 1)  # A tick may be lost in rounding.
+    return is_even and not start.is_interlaced and stream.codec_context.codec.canonical_name in _FRAME_PER_PACKET
 
 
 def _packets(container: InputContainer, stream: av.VideoStream) -> Iterator[Any]:
@@ -117,19 +136,20 @@ def _through_first_key(packets: Iterator[Any], *, has_times: bool) -> list[Any]:
     return taken
 
 
-def _decode(stream: av.VideoStream, packets: Iterable[Any]) -> list[tuple[Size, int]]:
-    """The size and rotation of each frame."""
+def _decode(stream: av.VideoStream, packets: Iterable[Any]) -> list[tuple[Size, int, bool]]:
+    """The size and rotation of each frame, and whether it is interlaced."""
     with _DECODERS:
         frames = (frame for packet in (*packets, None) for frame in stream.codec_context.decode(packet))
-        found = [(Size(frame.width, frame.height), frame.rotation) for frame in frames]
+        found = [(Size(frame.width, frame.height), frame.rotation, frame.interlaced_frame) for frame in frames]
         stream.codec_context.flush_buffers()
     return found
 
 
-def _counted(start: _Start, packets: int, fps: float | None) -> Counted:
+def _counted(stream: av.VideoStream, start: _Start, packets: int, times: list[Any]) -> Counted:
     if packets <= start.lost:
         raise BadFile("it has no frames")
-    return Counted(start.pixel_size, start.rotation, packets - start.lost, fps)
+    is_intra_only = stream.codec_context.codec.intra_only
+    return Counted(start.pixel_size, start.rotation, packets - start.lost, _rate(stream, times), is_intra_only)
 
 
 def _as_shown(times: list[int], first_shown: int | None) -> list[int]:

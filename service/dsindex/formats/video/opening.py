@@ -14,7 +14,11 @@ from dsindex.errors import BadFile, PutOff
 from .containers import read_at
 
 # Without this list, a text file named .mp4 can be a playlist of other files.
-_OPTIONS = {"format_whitelist": "mov,matroska,avi,flv,asf,mpeg,mpegts,mpegvideo"}
+_FORMATS = (
+    "mov matroska avi flv asf mpeg mpegts mpegvideo m4v h264 hevc obu ivf nut ogg rm mxf dv yuv4mpegpipe "
+    "gif gif_pipe apng png_pipe jpeg_pipe webp_pipe bmp_pipe"
+)
+_OPTIONS = {"format_whitelist": _FORMATS.replace(" ", ",")}
 # FFmpeg would read and decode a number of frames, to learn what an index tells anyway.
 _UNPROBED = {"probesize": "32", "codec_whitelist": "none"}
 

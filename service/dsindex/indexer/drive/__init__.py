@@ -37,14 +37,15 @@ class Work(Enum):
 
 
 class Drive:
-    """One root's way to one mount. Long reads keep to the `slow_lane`, so that they never delay the rest."""
+    """The way to one mount, which its roots share. Long reads keep to the `slow_lane`, and never delay the rest."""
 
-    def __init__(self, host: Host, mount: Mount, threads: int, is_pressed: Callable[[], bool]) -> None:
+    def __init__(self, host: Host, mount: Mount, threads: int) -> None:
+        self.roots = self.queries = 0  # that use it, and that wait for any of those
         self._disk, self._cluster = host.disk, host.cluster
         # None until a listing has shown it.
         self.ignores_case = os.name == "nt" or (None if mount.file_system.may_ignore_case else False)
         self.handles = Handles(mount.file_system.handles_linger_s, host.clock)
-        self.threads = Threads(threads, host.clock, is_pressed)
+        self.threads = Threads(threads, host.clock, lambda: self.queries > 0)
         self.slow_lane = Threads(1, host.clock, lambda: False)
 
     def close(self) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from pathlib import PurePath
 from stat import S_ISDIR, S_ISLNK
 from typing import NamedTuple
 
@@ -115,12 +114,6 @@ class Disk:
     def volume(self, path: str) -> int | None:
         """On ext4 and Btrfs this follows the UUID, and so tells two disks in one slot apart."""
         return None if sys.platform == "win32" else os.statvfs(path).f_fsid & INT64
-
-    def refresh_way(self, mount_point: str, real_path: str) -> None:
-        """A forced stat refreshes only the last name of its path."""
-        for folder in reversed(PurePath(real_path).parents):
-            if folder.is_relative_to(mount_point):
-                self.stat(str(folder), follow=True, fresh=True)
 
     def outwait_tick(self, info: os.stat_result, file_system: FileSystem) -> None:
         """Two writes within one tick of the file system's clock leave the same times, and the second would

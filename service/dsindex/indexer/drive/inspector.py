@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from dsindex.errors import BadFile, PutOff, TooLarge
 from dsindex.kinds import KINDS, Classifier
-from dsindex.model import ACCESS, Facts, File, Kind, Link, State, Trait
+from dsindex.model import ACCESS, Facts, File, Kind, Lack, Link, State, Trait
 
 from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
@@ -31,6 +31,7 @@ _OTHER, _FOLDER, _IGNORED = int(Kind.OTHER), int(Kind.FOLDER), int(Kind.IGNORED)
 _READ, _UNREAD, _PUT_OFF = int(State.READ), int(State.UNREAD), int(State.PUT_OFF)
 SETTLED = {_READ, int(State.BAD), int(State.OVERSIZE), _PUT_OFF}
 _PLAIN, _SYMBOLIC, _HARD = int(Link.NONE), int(Link.SYMBOLIC), int(Link.HARD)
+_PNG_END, _OF_ENDS = int(Lack.PNG_END), int(Lack.END | Lack.PNG_END)
 _EVENT_DELAY_NS = 3_000_000_000  # An event this soon after a file's mtime is that write's own.
 
 
@@ -62,6 +63,7 @@ class Inspector:
 
     `read_whole` holds what the slow lane has found of files that were put off. It counts if they are still the same.
     `events_ns` holds when an event pointed at each name. Where there is no ctime, nothing else dates a `mv`.
+    A file whose row lacks any of `wants` is read again. With `reads_ends`, any that is opened is read to its end.
     """
 
     disk: Disk
@@ -75,6 +77,9 @@ class Inspector:
     abroad: Mount | None = None
     read_whole: Mapping[str, Facts | Exception] = field(default_factory=dict)
     events_ns: Mapping[str, int] = field(default_factory=dict)
+    wants: int = 0
+    reads_ends: bool = False
+    _refreshed: set[str] = field(default_factory=set)
 
     def __call__(self, old: File) -> Outcome:
         name, kind = old.name, old.kind
@@ -97,6 +102,8 @@ class Inspector:
             if not self.abroad and (mount := self.mounts.of(destination)) != self.mounts.of(self.real_folder):
                 return Elsewhere(mount)
             try:
+                if self.fresh_targets and not self.file_system.is_local:
+                    links.refresh_way(self.disk, self.mounts, self.real_folder, name, self._refreshed)
                 info = self.disk.stat(path, follow=True, fresh=self.fresh_targets)
             except OSError as error:
                 if cause := self._why_away(old, destination, error):
@@ -136,7 +143,8 @@ class Inspector:
         found = None
         if is_same and Signature.stored(old).as_seen_on(file_system) == signature.as_seen_on(file_system):
             found = self.read_whole.get(name)
-            if not found and old.state in SETTLED and (not self.abroad or old.target_mount == self.abroad.point):
+            is_settled = old.state in SETTLED and not old.lacks & self.wants
+            if is_settled and not found and (not self.abroad or old.target_mount == self.abroad.point):
                 return Verdict.SAME
             if old.state == _UNREAD and link != _SYMBOLIC:
                 return old._replace(state=_READ)  # facts copied from the folder's former path
@@ -146,7 +154,7 @@ class Inspector:
         try:
             if isinstance(found, Exception):
                 raise found
-            facts = found or self._read(name, kind, info, follow=link == _SYMBOLIC)
+            facts = found or self._read(old, kind, info, follow=link == _SYMBOLIC)
         except (OSError, BadFile, MemoryError, ImportError, PutOff) as error:
             row = File(name, kind, _PUT_OFF, link, *signature, target=where[0], target_mount=where[1])
             if isinstance(error, PutOff):
@@ -154,18 +162,26 @@ class Inspector:
             if not isinstance(error, BadFile):
                 return _failed(old, row, "it can't be read", error)
             state = State.OVERSIZE if isinstance(error, TooLarge) else State.BAD
-            return _news(old, row._replace(state=int(state), error=str(error)))
+            return _news(old, row._replace(state=int(state), traits=0, error=str(error)))
         event_ns = self.events_ns.get(name, 0)
         arrived_ns = event_ns if event_ns > max(0, info.st_mtime_ns + _EVENT_DELAY_NS) else None
-        return File._make((name, kind, _READ, link, *signature, *facts, _access(info), arrived_ns, *where, None))
+        return File._make((name, kind, _READ, link, *signature, *facts, _access(info), arrived_ns, *where, None, 0))
 
-    def _read(self, name: str, kind: int, info: os.stat_result, *, follow: bool) -> Facts:
+    def _read(self, old: File, kind: int, info: os.stat_result, *, follow: bool) -> Facts:
         if not S_ISREG(info.st_mode):
             raise BadFile("it is not a regular file")
         if kind not in KINDS or not (read := KINDS[kind].read):
             return Facts()
-        with KnownFile(self.disk, self.prefix + name, info.st_size, self.file_system, follow=follow) as file:
-            return read(name, file, info.st_size)
+        if self._needs_end(old, info):
+            read = KINDS[kind].read_to_end or read
+        with KnownFile(self.disk, self.prefix + old.name, info.st_size, self.file_system, follow=follow) as file:
+            return read(old.name, file, info.st_size)
+
+    def _needs_end(self, old: File, info: os.stat_result) -> bool:
+        if self.reads_ends or old.lacks & self.wants & _OF_ENDS:
+            return True
+        may_be_only_touched = old.checksum is not None and old.size_bytes == info.st_size
+        return may_be_only_touched or bool(self.wants & _PNG_END and old.name.lower().endswith(".png"))
 
 
 def _failed(old: File, row: File, what: str, error: OSError | MemoryError | ImportError) -> Outcome:

@@ -1,6 +1,6 @@
-"""The threads through which one root reaches one mount.
+"""The threads that reach one mount.
 
-Each root has its own, so a hung drive holds up nobody else. They are daemon threads, and whoever
+Each mount has its own, so a hung drive holds up nobody else. They are daemon threads, and whoever
 waits on them is released with an error once the drive stops answering.
 """
 
@@ -65,7 +65,7 @@ class _Job:
 
 
 class Threads:
-    """`is_pressed` says whether a query is waiting for this root."""
+    """`is_pressed` says whether a query is waiting for this mount."""
 
     def __init__(self, count: int, clock: Clock, is_pressed: Callable[[], bool]) -> None:
         self.count, self._now, self._is_pressed = count, clock.now, is_pressed

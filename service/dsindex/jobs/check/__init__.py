@@ -15,7 +15,7 @@ _CAVEATS = ("offline", "unverified", "unreadable_folders", "skipped_videos")
 class Check(ABC):
     """`caveats` fills as the daemon answers."""
 
-    def __init__(self, client: Client, sync: Sync) -> None:
+    def __init__(self, client: Client, sync: Sync | None) -> None:
         self.client, self.sync = client, sync
         self.caveats: Json = {}
 
@@ -30,7 +30,7 @@ class Check(ABC):
         """If that file were damaged."""
         return True
 
-    def problems_in(self, dir: str, policy: Policy | None, sync: Sync, **options: Any) -> Iterator[Problem]:
+    def problems_in(self, dir: str, policy: Policy | None, sync: Sync | None, **options: Any) -> Iterator[Problem]:
         cursor = None
         while True:
             page = self.client.problems(dir, policy, sync=sync, limit=_PAGE, cursor=cursor, **options)

@@ -1,15 +1,15 @@
 """The trainer's verdict on its datasets.
 
-Errors come from the trainer's own check, which follows it from file to file. The daemon adds only warnings: what it
-knows of the files that the trainer takes, and of their caches.
+The trainer's own check follows it from file to file. The daemon adds what it knows of the files that the trainer takes,
+and of their caches. Of that, only an image that is cut short can be an error.
 """
 
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 
+from dsindex import remedies
 from dsindex.formats import video
 from dsindex.formats.caches import names
 from dsindex.model import Problem
@@ -22,13 +22,14 @@ from . import Check, deep
 
 _OF_TAKEN_FILES = (
     "unreadable_image", "format_mismatch", "exif_rotated", "deep_grey", "transparency", "shared_stem", "rotated_video",
+    "truncated_image",
 )  # fmt: skip
 _OF_CACHES = ("corrupt_cache", "orphan_cache", "stale_cache", "too_large")
 _NAMED_ONCE = (*_OF_CACHES, "unreadable_image", "shared_stem")  # The trainer's check may have said it in other words.
 
 
 class DatasetCheck(Check):
-    def __init__(self, client: Client, sync: Sync, description: Description) -> None:
+    def __init__(self, client: Client, sync: Sync | None, description: Description) -> None:
         super().__init__(client, sync)
         self.sources = IndexedSources(client, sync, ALL_KINDS)
         self.setup = setup = description.setup(self.sources)
@@ -41,9 +42,8 @@ class DatasetCheck(Check):
 
     def problems(self) -> Iterator[Problem]:
         """Errors first, and each once."""
-        own = sorted(self._of_the_trainer(), key=lambda problem: problem.severity)
-        seen = set()
-        for problem in chain(own, self.known_to_the_index()):
+        found, seen = [*self._of_the_trainer(), *self.known_to_the_index()], set()
+        for problem in sorted(found, key=lambda problem: (problem.severity, problem.remedy in remedies.UNUSED)):
             problem = replace(problem, path=os.path.abspath(problem.path or self.setup.path))
             key = problem.path, problem.kind, problem.kind in (*_NAMED_ONCE, checks.UNFIT) or problem.message
             if key not in seen:
@@ -53,7 +53,9 @@ class DatasetCheck(Check):
     def _of_the_trainer(self) -> list[Problem]:
         found = [*self.setup.problems, *self.sources.stops, *self.verdict.problems]
         for dir, why in self.sources.unindexed.items():
-            message = "It was read without the index, so its caches' age and its pixels' kind were not checked."
+            message = (
+                "It was read without the index, so its caches' age and all but its images' headers were not checked."
+            )
             found.append(Problem.warning(dir, "not_checked", message, why))
         if self.verdict.samples or any(problem.severity == "error" for problem in found):
             return found
@@ -69,8 +71,15 @@ class DatasetCheck(Check):
         for dataset in self.setup.datasets:
             for subset in dataset.subsets:
                 for problem in self._ask_about(dataset, subset):
-                    if self._matters(problem, dataset, subset):
+                    if problem.kind == "truncated_image" and self.would_stop_at(os.path.abspath(problem.path)):
+                        yield problem
+                    elif self._matters(problem, dataset, subset):
                         yield replace(problem, severity="warning")
+        asked = {os.path.abspath(subset.source) for dataset in self.setup.datasets for subset in dataset.subsets}
+        for dir in sorted(set(map(os.path.dirname, self._opened)) - asked):  # Those of masks and controls, too.
+            with suppress(NotFound):
+                cut_short = self.problems_in(dir, None, "none", recursive=False, kind="truncated_image")
+                yield from (problem for problem in cut_short if self.would_stop_at(problem.path))
         self.caveats["offline"] = self.caveats.get("offline") or self.sources.offline
 
     def _ask_about(self, dataset: Dataset, subset: Subset) -> Iterable[Problem]:

@@ -9,9 +9,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from typing import Any
 
-from dsindex.errors import BadFile
-from dsindex.formats import video
+from dsindex import limits
+from dsindex.errors import BadFile, TooLarge
+from dsindex.formats import caches, video
 from dsindex.formats.images import EXTENSIONS, MAX_PIXELS, pillow
 from dsindex.model import Problem
 
@@ -27,7 +29,7 @@ def can_read(path: str) -> bool:
 
 
 def is_opaque(path: str) -> bool:
-    with suppress(Exception), pillow().open(path) as image:  # What can't be decoded is reported as that.
+    with suppress(Exception), _opened(path) as image:  # What can't be decoded is reported as that.
         return bool(image.width * image.height <= MAX_PIXELS and image.convert("RGBA").getextrema()[3][0] == 255)
     return False
 
@@ -48,6 +50,9 @@ def _inspect(path: str) -> Problem | None:
     is_cache = path.lower().endswith(".npz")
     try:
         return (_inspect_npz if is_cache else _inspect_video if video.is_video(path) else _inspect_image)(path)
+    except (TooLarge, MemoryError) as error:
+        message = f"It was not read in full: {str(error) or 'there is not enough memory'}."
+        return Problem(path, "too_large", "warning", message, "It may be sound. See that it is the right file.")
     except FileNotFoundError as error:
         if os.path.isdir(os.path.dirname(path)):
             return None  # removed meanwhile
@@ -63,7 +68,11 @@ def _inspect(path: str) -> Problem | None:
 
 
 def _inspect_npz(path: str) -> Problem | None:
+    with open(path, "rb") as file:
+        caches.read(path, file, 0)  # which holds its list of members to a limit
     with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > limits.NPZ_BYTES:
+            raise TooLarge(f"it holds more than the limit of {limits.NPZ_BYTES >> 30} GiB")
         if member := archive.testzip():
             raise zipfile.BadZipFile(f"the checksum of {member} is wrong")
     return None
@@ -82,8 +91,14 @@ def _inspect_video(path: str) -> Problem | None:
     return None
 
 
+def _opened(path: str) -> Any:
+    if os.path.getsize(path) > limits.IMAGE_BYTES:
+        raise TooLarge(f"it is longer than the limit of {limits.IMAGE_BYTES >> 20} MiB")
+    return pillow().open(path)
+
+
 def _inspect_image(path: str) -> Problem | None:
-    with pillow().open(path) as image:
+    with _opened(path) as image:
         if image.width * image.height > MAX_PIXELS:
             return None  # It has been reported, and might take all the memory there is.
         image.load()

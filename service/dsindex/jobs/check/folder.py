@@ -22,7 +22,7 @@ class Folder(NamedTuple):
 
 
 class FolderCheck(Check):
-    def __init__(self, client: Client, sync: Sync, folder: Folder) -> None:
+    def __init__(self, client: Client, sync: Sync | None, folder: Folder) -> None:
         super().__init__(client, sync)
         self.folder = folder
 
@@ -45,7 +45,7 @@ class FolderCheck(Check):
         return list(dict.fromkeys(found))
 
     def _paths_in(self, dir: str, recursive: bool) -> Iterator[str]:
-        entries = list(self.client.entries(dir, kinds=("image", "cache")))
+        entries = list(self.client.entries(dir, sync="none", kinds=("image", "cache")))
         yield from (os.path.join(dir, entry.name) for entry in entries if entry.type == "file")
         for entry in entries if recursive else ():
             if entry.type != "file":

@@ -24,6 +24,7 @@ from dsindex_client.paths import absolute
 
 from .. import JobError
 from ..atomic import atomic_file, refuse_to_overwrite
+from ..omissions import CutShort
 from .request import Request
 
 _NO_CLASS = 2**32 - 1
@@ -69,6 +70,7 @@ def export(request: Request) -> str:
         split.passing = {image.path for image in client.images(split.folder, sync=sync, filters=request.filters)}
     for name in chain.from_iterable(split.files for split in splits):
         refuse_to_overwrite(out / name, force=force)
+    _check_classes(client, [split for split in splits if split.name != "test"], sync)
     if link_tree:
         _link_all(client, splits, Path(absolute(link_tree)), force, sync)
     else:
@@ -87,16 +89,31 @@ def export(request: Request) -> str:
     return " ".join(dict.fromkeys(chain(notes, *(split.warnings for split in splits))))
 
 
+def _check_classes(client: Client, splits: list[_Split], sync: Sync) -> None:
+    """Each split numbers its own folders."""
+    found = [[each["id"] for each in client.classes(split.folder, sync=sync)["classes"]] for split in splits]
+    if len(found) == 2 and all(found):
+        for split, own, other in zip(splits, found, reversed(found), strict=True):
+            if lacking := sorted(set(other) - set(own)):
+                raise JobError(
+                    f"{split.folder} lacks the class {lacking[0]}, so the labels of train and val would differ. "
+                    "Nothing was written. Give the class an image there, or remove it from the other split."
+                )
+
+
 def _samples(client: Client, split: _Split, sync: Sync, *, strict: bool) -> Iterator[tuple[str, int]]:
     """Each image's path and class, in DINOv2's order. Fills in what else the split needs."""
-    answer = client.classes(split.folder, sync=sync)
-    if answer["unreadable_folders"]:
-        raise JobError(f"Some folders in {split.folder} can't be read. `dsindex check` names them.")
+    answer = client.classes(split.folder, sync=sync if split.name == "test" else "none")
+    cut_short = CutShort(client, split.folder)
     unreadable = [str(split.folder / path) for path in answer["unreadable_examples"]]
     split.unreadable = answer["unreadable"]
-    samples: Iterator[tuple[str, int]] = ((each.path, each.class_index) for each in client.class_samples(split.folder))
+    samples: Iterator[tuple[str, int]] = (
+        (each.path, each.class_index) for each in client.class_samples(split.folder, sync="none")
+    )
     if split.name == "test":
-        loose = [entry for entry in client.entries(split.folder, kinds=("image",)) if entry.type != "folder"]
+        loose = [
+            entry for entry in client.entries(split.folder, sync="none", kinds=("image",)) if entry.type != "folder"
+        ]
         broken = [entry.name for entry in loose if not entry.size and _NUMBER.search(entry.name)]
         unreadable += (str(split.folder / name) for name in broken)
         split.unreadable += len(broken)
@@ -116,6 +133,7 @@ def _samples(client: Client, split: _Split, sync: Sync, *, strict: bool) -> Iter
         if index != _NO_CLASS and not path.startswith(tuple(prefixes[index : index + 1])):
             raise DataChanged(f"The classes in {split.folder} changed meanwhile. Export again.")
         if split.passing is None or path in split.passing:
+            cut_short.refuse_any([path])
             yield path, index
     if not split.numbers:
         where = "" if split.name == "test" else " in class folders"

@@ -6,22 +6,22 @@ so images that share a stem must not share a dataset, or they would share a capt
 """
 
 import json
-import os
 import tempfile
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from dsindex.formats.caches.names import stem_of
 from dsindex.model import Size
 from dsindex.wording import counted
 from dsindex_client.paths import absolute
 
 from .. import JobError
 from ..atomic import atomic_file, refuse_to_overwrite
-from .request import Request, Row, Rows, json_line, write_list
+from .request import Request, Row, Rows, json_line, with_caches_apart, write_list
 
 _GENERAL = "[general]\nenable_bucket = false\nbatch_size = 1\nnum_repeats = 1\n"
 
@@ -38,21 +38,13 @@ class _Key(NamedTuple):
 def export(request: Request) -> str:
     if request.out.suffix == ".toml" and not request.policy:
         raise JobError("A dataset file needs --policy custom or --policy optimal. Without, name a .jsonl file.")
-    return _export_buckets(request) if request.policy else write_list(_write, request)
+    return _export_buckets(request) if request.policy else write_list(partial(_write, request), request)
 
 
-def _write(rows: Iterable[Row], file: BinaryIO) -> str | None:
-    stems: Counter[str] = Counter()
-    for row in rows:
-        stems[_stem(row)] += 1
-        file.write(_line(row))
-    if shared := {stem: count for stem, count in stems.items() if count > 1}:
-        return (
-            f"Warning: {sum(shared.values()):,} files share a stem ({next(iter(shared))!r}, say), and "
-            "musubi would give them one caption. Rename them, export each folder by itself, "
-            "or use --policy optimal, which keeps them apart."
-        )
-    return None
+def _write(request: Request, rows: Iterable[Row], file: BinaryIO) -> None:
+    apart = "`dsindex export musubi DIR --policy optimal --count 8 --out NAME.toml`, which keeps them apart"
+    remedy = "Rename one, or export each folder by itself" + ("." if request.videos else f", or use {apart}.")
+    file.writelines(map(_line, with_caches_apart(rows, attrgetter("stem"), "musubi-tuner", remedy)))
 
 
 def _export_buckets(request: Request) -> str:
@@ -75,7 +67,7 @@ def _export_buckets(request: Request) -> str:
     with atomic_file(config, force=force) as file:
         file.write("\n".join([_GENERAL, *(_dataset(key.bucket, path) for key, path in lists.items())]).encode())
     buckets = len({key.bucket for key in lists})
-    return f"Wrote {rows.describe()} in {counted(buckets, 'bucket')} to {config}."
+    return f"Wrote {rows.describe()} in {counted(buckets, 'bucket')} to {config}.{rows.left_out()}"
 
 
 def _sort_into_datasets(rows: Rows, spool: BinaryIO) -> "dict[_Key, array[int]]":
@@ -85,15 +77,11 @@ def _sort_into_datasets(rows: Rows, spool: BinaryIO) -> "dict[_Key, array[int]]"
     for row in rows:
         if row.bucket is None:
             raise JobError(f"{row.path} fits no bucket, so nothing was written. Add one for its shape.")
-        namesake = row.bucket, _stem(row)
+        namesake = row.bucket, row.stem
         offsets[_Key(row.bucket, seen[namesake])].append(spool.tell())
         seen[namesake] += 1
         spool.write(_line(row))
     return offsets
-
-
-def _stem(row: Row) -> str:
-    return stem_of(os.path.basename(row.path))
 
 
 def _line(row: Row) -> bytes:

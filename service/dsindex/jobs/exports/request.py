@@ -4,7 +4,8 @@ import itertools
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -14,10 +15,12 @@ from dsindex.sidecars import caption_endings
 from dsindex.wording import counted
 from dsindex_client import Assignment, Client, DataChanged, Entry, Filters, Image, NotFound, Policy, Sync, Video
 from dsindex_client.paths import absolute
+from dsindex_client.records import Json
 
 from .. import JobError
 from ..atomic import STDOUT, atomic_output
 from ..captions import caption_for
+from ..omissions import CutShort, left_out
 
 _Source = Image | Assignment | Video
 
@@ -35,6 +38,9 @@ class Request(NamedTuple):
     videos: bool = False  # instead of images
     filters: Filters | None = None
 
+    def shard_sets(self, format: str) -> list[Json]:
+        return [found for found in self.client.shards(self.dir, sync=self.sync)["sets"] if found["format"] == format]
+
 
 class Row(NamedTuple):
     """`name` is the path below the exported folder. It has a `bucket` only under a policy."""
@@ -49,10 +55,27 @@ class Row(NamedTuple):
     bucket: Size | None
     video: Video | None
 
+    @property
+    def stem(self) -> str:
+        """As its caches are told apart."""
+        return os.path.normcase(stem_of(os.path.basename(self.path)))
+
 
 def json_line(record: Mapping[str, object]) -> bytes:
     """In ASCII, so that names which aren't UTF-8 survive, and no caption can break its line."""
     return json.dumps(record).encode() + b"\n"
+
+
+def with_caches_apart(rows: Iterable[Row], key: Callable[[Row], Hashable], trainer: str, remedy: str) -> Iterator[Row]:
+    """Refuse two rows with one `key`, which stands for what the trainer names their caches by."""
+    seen: dict[Hashable, str] = {}
+    for row in rows:
+        if (first := seen.setdefault(key(row), row.path)) != row.path:
+            raise JobError(
+                f"{first} and {row.path} have the same stem, so {trainer} would train both from one cache. "
+                f"Nothing was written. {remedy}"
+            )
+        yield row
 
 
 def _folder_of(image: _Source) -> str:
@@ -60,12 +83,12 @@ def _folder_of(image: _Source) -> str:
 
 
 def write_list(write: Callable[[Iterable[Row], BinaryIO], str | None], request: Request) -> str:
-    """For an export that is one file. `write` may return a warning."""
+    """For an export that is one file. `write` may return a remark."""
     rows = Rows(request)
     with atomic_output(request.out, force=request.force) as file:
-        warning = write(rows, file)
+        remark = write(rows, file)
     where = "the standard output" if request.out == STDOUT else request.out
-    return " ".join(filter(None, [f"Wrote {rows.describe()} to {where}.", warning]))
+    return " ".join(filter(None, [f"Wrote {rows.describe()} to {where}.{rows.left_out()}", remark]))
 
 
 class Rows:
@@ -82,6 +105,13 @@ class Rows:
         if not self._uncaptioned:
             return images
         return f"{images} ({self._uncaptioned:,} with no {' or '.join(self._endings)} caption)"
+
+    def left_out(self) -> str:
+        return left_out(self._request.client, self._dir, self._request.filters, videos=self._request.videos)
+
+    @cached_property
+    def _cut_short(self) -> CutShort:
+        return CutShort(self._request.client, self._dir)
 
     def __iter__(self) -> Iterator[Row]:
         client, policy, filters = self._request.client, self._request.policy, self._request.filters
@@ -112,6 +142,8 @@ class Rows:
         below = Path(os.path.relpath(folder, self._dir))
         prefix = f"{below.as_posix()}/" if below.parts else ""
         for image in images:
+            if not isinstance(image, Video):
+                self._cut_short.refuse_any([image.path])
             name, bucket = os.path.basename(image.path), None
             if isinstance(image, Assignment) and image.bucket_width and image.bucket_height:
                 bucket = Size(image.bucket_width, image.bucket_height)

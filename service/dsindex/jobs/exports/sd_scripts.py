@@ -1,13 +1,15 @@
 """sd-scripts' fine-tuning `metadata_file`. Without `image_size` it would mistake a cache for the image."""
 
+import os
 from collections.abc import Iterable
+from itertools import groupby
 from typing import BinaryIO
 
 from dsindex.model import Size
 from dsindex.trainers.sd_scripts.files import CACHES
 
 from ..atomic import STDOUT
-from .request import Request, Row, json_line, write_list
+from .request import Request, Row, json_line, with_caches_apart, write_list
 
 
 def export(request: Request) -> str:
@@ -18,8 +20,9 @@ def export(request: Request) -> str:
 
 
 def _write(rows: Iterable[Row], file: BinaryIO) -> None:
-    for row in rows:
-        file.write(json_line({"image_path": row.path, "caption": row.caption or "", "image_size": _size(row)}))
+    for _, neighbours in groupby(rows, lambda row: os.path.dirname(row.path)):
+        for row in with_caches_apart(neighbours, lambda row: (row.stem, _size(row)), "sd-scripts", "Rename one."):
+            file.write(json_line({"image_path": row.path, "caption": row.caption or "", "image_size": _size(row)}))
 
 
 def _size(row: Row) -> Size:

@@ -6,8 +6,11 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import BinaryIO
 
+from dsindex.formats.caches.names import stem_of
+from dsindex.wording import counted
+
 from .. import JobError
-from .request import Row, json_line
+from .request import Row, json_line, with_caches_apart
 
 _ROWS_PER_GROUP = 50_000
 
@@ -23,19 +26,26 @@ def write_jsonl(rows: Iterable[Row], file: BinaryIO) -> None:
         file.write(json_line(_cells(row)))
 
 
-def write_csv(rows: Iterable[Row], file: BinaryIO) -> None:
+def write_csv(rows: Iterable[Row], file: BinaryIO) -> str | None:
+    """A leading apostrophe makes a spreadsheet show a cell instead of running it."""
     # Text is always quoted, or a spreadsheet that splits at semicolons would find a formula in `a;=1`.
     writer = csv.writer(codecs.getwriter("utf-8")(file, "surrogateescape"), quoting=csv.QUOTE_NONNUMERIC)
+    marked = 0
     for number, cells in enumerate(map(_cells, rows)):
         if not number:
             writer.writerow(cells)
-        writer.writerow(map(_inert, cells.values()))
+        marked += sum(map(_is_formula, cells.values()))
+        writer.writerow(f"'{cell}" if _is_formula(cell) else cell for cell in cells.values())
+    if not marked:
+        return None
+    return (
+        f"{counted(marked, 'cell starts', 'cells start')} like a formula, and got a leading ' for spreadsheets. "
+        "For a script, export jsonl."
+    )
 
 
-def _inert(cell: object) -> object:
-    """A leading apostrophe makes a spreadsheet show the cell instead of running it."""
-    is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
-    return f"'{cell}" if is_formula else cell
+def _is_formula(cell: object) -> bool:
+    return isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "＝", "＋", "－", "＠"))
 
 
 def write_parquet(rows: Iterable[Row], file: BinaryIO) -> None:
@@ -47,7 +57,8 @@ def write_parquet(rows: Iterable[Row], file: BinaryIO) -> None:
         raise JobError("Parquet needs pyarrow. Install dsindex with its `parquet` extra.") from error
 
     schema = pa.schema({"filename": pa.string(), "caption": pa.string(), "width": pa.int64(), "height": pa.int64()})
-    cells = ((_in_utf_8(row), row.caption or "", row.width, row.height) for row in rows)
+    distinct = with_caches_apart(rows, lambda row: stem_of(row.name), "SimpleTuner", "Rename one.")
+    cells = ((_in_utf_8(row), row.caption or "", row.width, row.height) for row in distinct)
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(cells, _ROWS_PER_GROUP)):
             writer.write_table(pa.table([list(column) for column in zip(*group, strict=True)], schema=schema))

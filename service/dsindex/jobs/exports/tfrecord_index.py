@@ -23,7 +23,7 @@ _PAGE = 10_000
 def export(request: Request) -> str:
     """Write one file under `out` for each shard under `dir`, in the same sub-folders."""
     client, dir, out, force = request.client, request.dir, request.out, request.force
-    series = [found for found in client.shards(dir, sync=request.sync)["sets"] if found["format"] == TFRecord.name]
+    series = request.shard_sets(TFRecord.name)
     if not series:
         raise JobError(f"{dir} holds no TFRecord shards, so nothing was written.")
     plan: dict[Path, tuple[Json, Json]] = {}
@@ -42,7 +42,7 @@ def export(request: Request) -> str:
             end = shard["start"] + shard["samples"]
             for start in range(shard["start"], end, _PAGE):
                 limit = min(_PAGE, end - start)
-                page = client.samples(found["dir"], name=found["name"], start=start, limit=limit)
+                page = client.samples(found["dir"], name=found["name"], start=start, limit=limit, sync="none")
                 if page["fingerprint"] != found["fingerprint"]:
                     raise DataChanged(f"The shards in {found['dir']} changed meanwhile. Export again.")
                 file.writelines(b"%d %d\n" % (row["offset"], row["length"]) for row in page["samples"])

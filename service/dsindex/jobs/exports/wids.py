@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from urllib.parse import urlparse
 
@@ -17,12 +18,16 @@ from .request import Request
 
 
 def export(request: Request) -> str:
-    answer = request.client.shards(request.dir, sync=request.sync)
-    sets = [found for found in answer["sets"] if found["format"] == WebDataset.name]
+    sets = request.shard_sets(WebDataset.name)
     if not sets:
         raise JobError(f"{request.dir} holds no WebDataset shards, so nothing was written.")
-    if answer["unreadable_folders"]:
-        raise JobError(f"Some folders in {request.dir} can't be read. `dsindex check` names them.")
+    names = (os.path.relpath(os.path.join(found["dir"], found["name"]), absolute(request.dir)) for found in sets)
+    splits = {word for name in names for word in re.findall("[a-z]+", name.lower())[:1]}
+    if "train" in splits and (held_out := splits & {"val", "valid", "validation", "test"}):
+        raise JobError(
+            f"One index would join the shards of train and {min(held_out)}, so nothing was written. "
+            "Export each from a folder of its own."
+        )
     base = os.path.dirname(absolute(request.out))
     listed = [
         _entry(os.path.join(found["dir"], shard["name"]), shard, base) for found in sets for shard in found["shards"]

@@ -17,17 +17,18 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dsindex.errors import TooLarge
-from dsindex.formats.images import pillow
+from dsindex.formats.images import pillow, why_refused
 from dsindex.formats.images.embedded import size_of_bytes
 from dsindex.formats.shards import FORMATS
 from dsindex.formats.shards.base import Packed, ShardFormat, Written
-from dsindex.model import NO_SIZE
+from dsindex.model import NO_SIZE, Size
 from dsindex.wording import counted
 from dsindex_client import Client, Filters, Policy, Sync
 from dsindex_client.paths import absolute
 
 from .. import JobError, retry_on_change
 from ..atomic import atomic_file
+from ..omissions import left_out
 from .plan import PlannedShard, Source, divide, gather
 
 _WEBP_ANIMATED = 2
@@ -71,6 +72,7 @@ def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, 
     except OSError as error:
         raise JobError(f"Can't write in {out}: {error.strerror or error}. Finished shards are kept.") from error
     summary = f"Packed {counted(len(sources), 'image')} into {counted(len(shards), 'shard')} in {out}."
+    summary += left_out(client, dir, options.filters)
     kept = len(shards) - len(wanted)
     return f"{summary} Shards kept from an earlier run: {kept:,}." if kept else summary
 
@@ -105,11 +107,15 @@ def _claim(out: Path, names: set[str], fingerprint: str) -> Iterator[set[str]]:
 def _finished(out: Path, names: set[str], fingerprint: str) -> set[str]:
     present = {name for name in os.listdir(out) if not name.startswith(".") and name != "lost+found"}
     is_ours = (out / _NOTE).exists()
-    if present and is_ours and (out / _NOTE).read_bytes() != fingerprint.encode():
+    if present and is_ours and not _holds(out / _NOTE, fingerprint.encode()):
         raise JobError(f"The source or the options changed since {out} was begun, so it was left as it is. {_AFRESH}")
     if foreign := present - names if is_ours else present:
         raise JobError(f"{out} holds other data ({min(foreign)}), so it was left as it is. Choose an empty folder.")
     return present
+
+
+def _holds(note: Path, content: bytes) -> bool:
+    return note.stat().st_size == len(content) and note.read_bytes() == content
 
 
 def _write_index(path: Path, target: ShardFormat, shards: Sequence[PlannedShard], fingerprint: str) -> None:
@@ -157,8 +163,8 @@ class _Writers:
     def _image(self, source: Source) -> bytes:
         path = self._dir / source.path
         try:
-            with io.FileIO(path) as file:
-                data = file.readall()
+            with path.open("rb") as file:
+                data = file.read(source.size_bytes + 1)
                 mtime_ns = os.fstat(file.fileno()).st_mtime_ns
         except OSError as error:
             raise JobError(f"Can't read {path}: {error.strerror}. Finished shards are kept for a rerun.") from error
@@ -179,6 +185,8 @@ def _decodable(data: bytes, image_format: str, target: ShardFormat) -> bytes:
     if image_format in target.decoded and not is_animated and not is_odd_bitmap:
         return data
     image = pillow().open(io.BytesIO(data))
+    if why := why_refused(Size(*image.size)):
+        raise TooLarge(why)
     if image.mode not in ("1", "L", "LA", "P", "RGB", "RGBA", "I;16"):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")
     image.save(out := io.BytesIO(), "PNG")

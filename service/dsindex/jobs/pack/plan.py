@@ -13,6 +13,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
+from dsindex import limits
 from dsindex.formats.caches.names import stem_of
 from dsindex.formats.shards.base import ShardFormat
 from dsindex.model import NO_SIZE, Size
@@ -21,6 +22,7 @@ from dsindex_client import Client, DataChanged, Filters, Policy, Sync
 
 from .. import JobError
 from ..captions import caption_for
+from ..omissions import CutShort
 
 NO_LABEL = -1
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -62,12 +64,11 @@ def gather(
 ) -> list[Source]:
     """Every readable image under `dir` that passes: folders by path, then names by code point."""
     client.sync(dir, sync=sync)
-    answer = client.classes(dir)
-    if answer["unreadable_folders"]:
-        raise JobError(f"Some folders in {dir} can't be read, so nothing was packed. `dsindex check` names them.")
-    labels = {found["id"]: found["index"] for found in answer["classes"]}
+    labels = {found["id"]: found["index"] for found in client.classes(dir, sync="none", skip_hidden=True)["classes"]}
+    cut_short = CutShort(client, dir)
     folders: dict[Path, set[str]] = {}
-    for dirname, group in groupby(client.images(dir, filters=filters), lambda image: os.path.dirname(image.path)):
+    all_images = client.images(dir, sync="none", filters=filters)
+    for dirname, group in groupby(all_images, lambda image: os.path.dirname(image.path)):
         folders[Path(dirname)] = {os.path.basename(image.path) for image in group}
     # The usual ones first, then any that the daemon has been told to take for captions.
     indexed = (each for root in client.status()["roots"] for each in root.get("extensions", {}).get("caption", ()))
@@ -78,13 +79,17 @@ def gather(
             parts = folder.relative_to(dir).parts
             if parts and parts[0] not in labels:
                 raise DataChanged(f"{folder} appeared while the shards were being planned. Pack again.")
-            listed = client.entries(folder, kinds=("image", "caption"))
+            listed = client.entries(folder, sync="none", kinds=("image", "caption"))
             entries = {os.path.normcase(entry.name): entry for entry in listed}
             images = [entry for entry in entries.values() if entry.size and entry.name in names]
+            cut_short.refuse_any(str(folder / image.name) for image in images)
             stats = pool.map(_stat, [folder / image.name for image in images])
             for image, stat in zip(images, stats, strict=True):
                 if not image.size or not image.format:
                     raise JobError(f"{folder / image.name} has not been read yet. Pack with --sync exact.")
+                if stat.st_size > limits.IMAGE_BYTES:
+                    limit = f"{limits.IMAGE_BYTES >> 20} MiB"
+                    raise JobError(f"{folder / image.name} is longer than the limit of {limit}, so nothing was packed.")
                 size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
                 path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
                 caption = caption_for(folder, stem_of(image.name), entries, endings, verb="packed") or ""

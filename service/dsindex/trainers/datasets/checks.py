@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from dsindex import remedies
 from dsindex.buckets import Bucketing, faults
 from dsindex.formats import captions, images, video
 from dsindex.formats.caches.contents import Contents
@@ -13,7 +14,6 @@ from .bucket_keys import place
 
 EMPTY = "empty_dataset"
 UNFIT = "unfit_cache"
-CACHE_AGAIN = "Run `dsindex clean`, and then the caching step."
 _UNREAD_IMAGES = ("jxl", "heic", "heif", "jfif")  # They are images, whether or not dsindex can read them.
 
 
@@ -44,7 +44,7 @@ def open_cache(path: str, sources: Sources, verdict: Verdict) -> Contents | None
     verdict.opened.add(path)
     contents = sources.cache(path)
     if isinstance(contents, str):
-        verdict.fail(path, "corrupt_cache", f"The cache can't be used: {contents}.", CACHE_AGAIN)
+        verdict.fail(path, "corrupt_cache", f"The cache can't be used: {contents}.", remedies.CACHE_AGAIN)
         return None
     return contents
 
@@ -111,4 +111,6 @@ def unfit(shapes: Mapping[str, Size], wanted: Size | None, stride: int, can_mix:
             made = f"It was made at {shape.width * stride}x{shape.height * stride}"
             now = f", but its bucket is now {wanted.width * stride}x{wanted.height * stride}." if wanted else "."
             effect = "A batch with another size in it stops the run." if stops else "The trainer uses it all the same."
-            yield Problem(path, UNFIT, "error" if stops else "warning", f"{made}{now} {effect}", CACHE_AGAIN)
+            yield Problem(
+                path, UNFIT, "error" if stops else "warning", f"{made}{now} {effect}", remedies.CACHE_AGAIN_IF_UNUSED
+            )

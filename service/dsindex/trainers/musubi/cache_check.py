@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from dsindex import remedies
 from dsindex.formats.caches.safetensors import encoded_caption
 from dsindex.model import Size
 from dsindex.wording import counted
@@ -62,14 +63,14 @@ class CacheFolder:
             encoded = None if isinstance(contents, str) else encoded_caption(contents.values)
             if encoded is not None and not texts[owner] & {encoded, None}:
                 message = f"It was made from another text than {owner} has now."
-                self.verdict.warn(path, "stale_cache", message, checks.CACHE_AGAIN)
+                self.verdict.warn(path, "stale_cache", message, remedies.CACHE_AGAIN)
             if subset.list_file:
                 self.verdict.settled.add(path)
 
     def _orphan(self, path: str, owner: str, effect: str = "") -> None:
         noun = "video" if self.dataset.is_video else "image"
-        message = f"The dataset has no {noun} with the stem {owner}.{effect}"
-        self.verdict.warn(path, "orphan_cache", message, "Run `dsindex clean`, or bring its source back.")
+        message = f"The dataset takes no {noun} with the stem {owner}.{effect}"
+        self.verdict.warn(path, "orphan_cache", message, remedies.REMOVE_IF_UNUSED)
 
     def _name_missing(self, expected: Mapping[str, Item], latents: Mapping[str, Cached], architecture: str) -> None:
         by_source: dict[str, list[str]] = defaultdict(list)
@@ -94,7 +95,7 @@ class CacheFolder:
                 self._orphan(cached.path, cached.stem, effect)
             elif name not in expected and cached.stem not in unreadable:
                 fault = "Its video now gives no such clip." if cached.frames else "Its image now has another size."
-                self.verdict.warn(cached.path, "stale_cache", fault + effect, checks.CACHE_AGAIN)
+                self.verdict.warn(cached.path, "stale_cache", fault + effect, remedies.CACHE_AGAIN_IF_UNUSED)
 
     def _is_readable(self, path: str) -> bool:
         if self.dataset.is_video:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from dsindex import remedies
 from dsindex.formats.caches import npz
 from dsindex.formats.caches.contents import Contents
 from dsindex.model import Size
@@ -67,7 +68,7 @@ class Caches:
         shape = contents and self._shape_in(contents, picture, cells, is_old=self.run.is_old)
         if picture.latent and contents and not shape:
             message = "The trainer takes it for its image, but it lacks this bucket's latent, or its flipped one."
-            self.verdict.fail(path, checks.UNFIT, message, checks.CACHE_AGAIN)
+            self.verdict.fail(path, checks.UNFIT, message, remedies.CACHE_AGAIN_IF_UNUSED)
         if not shape and self.run.may_be_old and self.run.latents.is_likely and self.run.model in CACHES.legacy_models:
             self.made[path] = cells
         return shape or None

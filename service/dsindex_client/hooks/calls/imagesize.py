@@ -34,14 +34,14 @@ def patch(module: Any, layer: Layer) -> None:
             return None
 
     def from_index(facts: Facts) -> tuple[int, int] | None:
-        assert facts.size and facts.orientation
+        assert facts.size
         if facts.format == "BMP":
             return _UNKNOWN if probe(_BMP) == _UNKNOWN else None
         error_px: int | None = 0
         if facts.format == "WEBP":
             error_px = _ERRORS_PX.get(probe(_EXTENDED_WEBP if facts.extended else _PLAIN_WEBP))
         # A reader that rotates does so for some kinds of tag only, and the index doesn't keep the kind.
-        may_rotate = facts.orientation >= 5 and probe(_ROTATED_JPEG) != (300, 200)
+        may_rotate = (facts.orientation or 1) >= 5 and probe(_ROTATED_JPEG) != (300, 200)
         if facts.format not in _PLAIN_FORMATS or error_px is None or may_rotate:
             return None
         return facts.size[0] + error_px, facts.size[1] + error_px

@@ -1,0 +1,35 @@
+"""What an export or a pack must not pass over in silence."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from dsindex.wording import counted
+from dsindex_client import Client, Filters, caveats
+
+from . import JobError
+from .check.folder import Folder, FolderCheck
+
+_KIND = "truncated_image"
+
+
+class CutShort:
+    """The images of a folder that a trainer would stop at. Make it once the folder is up to date."""
+
+    def __init__(self, client: Client, dir: str | Path) -> None:
+        problems = FolderCheck(client, "none", Folder(str(dir))).problems_in(str(dir), None, "none", kind=_KIND)
+        self._paths = {problem.path for problem in problems}
+
+    def refuse_any(self, paths: Iterable[str]) -> None:
+        if found := next(filter(self._paths.__contains__, paths), None):
+            others = len(self._paths) - 1
+            more = f", as {counted(others, 'other image is', 'other images are')}" if others else ""
+            raise JobError(
+                f"{found} is cut short{more}, so nothing was written. Replace or remove what `dsindex check` names."
+            )
+
+
+def left_out(client: Client, dir: str | Path, filters: Filters | None, *, videos: bool = False) -> str:
+    """Sentences for the end of a summary, each with a space before it."""
+    summary = client.buckets(dir, sync="none", filters=filters)
+    fields = "offline", "unread_captions", "unverified", "unreadable_videos" if videos else "unreadable_images"
+    return "".join(f" {sentence}" for sentence in caveats.in_words({field: summary.get(field) for field in fields}))

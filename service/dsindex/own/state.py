@@ -1,0 +1,80 @@
+"""What dsindex keeps in the user's state folder, where nobody else can read it: tokens, and its daemons' cards."""
+
+import errno
+import json
+import os
+import secrets
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from dsindex_client import own
+
+TOKEN, CURL_HEADER = "token", "header"
+_MAX_TOKEN_BYTES = 4096
+
+
+def make_private(folder: Path) -> None:
+    """`folder` lies in the state folder. Raises OSError."""
+    for each in dict.fromkeys([own.state_folder(), folder]):
+        each.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if sys.platform != "win32":
+            if each.stat().st_uid != os.geteuid():
+                raise PermissionError(errno.EACCES, "It is another user's")
+            each.chmod(0o700)
+
+
+def write(path: Path, text: str) -> None:
+    """Whole or not at all, and for the user alone."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(draft, path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def lasting_token() -> str:
+    """That of each `dsindex serve` which is given none. It is made once, so that scripts go on working."""
+    from filelock import FileLock
+
+    make_private(folder := own.state_folder())
+    with FileLock(folder / f"{TOKEN}.lock", mode=0o600):
+        token = ""
+        with suppress(FileNotFoundError), open(folder / TOKEN, "rb") as file:
+            token = file.read(_MAX_TOKEN_BYTES).decode("ascii", "replace").strip()
+        if not (token and token.isascii() and token.isprintable()):
+            write(folder / TOKEN, (token := new_token()) + "\n")
+        write(folder / CURL_HEADER, f"Authorization: Bearer {token}\n")
+    return token
+
+
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
+
+
+def leave_card(home: Path, url: str, token: str, installed_ns: int = 0) -> None:
+    write(home / own.CARD, json.dumps(own.Card(url, token, os.getpid(), version("dsindex"), installed_ns)._asdict()))
+
+
+@contextmanager
+def announced(url: str, token: str) -> Iterator[None]:
+    """Let the user's commands and clients find this `dsindex serve`. Raises OSError."""
+    make_private(homes := own.serve_folders())
+    for card in homes.glob(f"*/{own.CARD}"):
+        if not own.is_alive(card.parent):
+            shutil.rmtree(card.parent, ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory(dir=homes, ignore_cleanup_errors=True) as home,
+        open(Path(home, own.LOCK), "wb") as lock,
+    ):
+        own.try_lock(lock.fileno(), shared=False)  # Nobody tests it before the card is there.
+        leave_card(Path(home), url, token)
+        yield

@@ -1,0 +1,32 @@
+"""On Windows `a.txt` is the caption of `A.png`. Such names don't lie together in the index, so they are looked up."""
+
+import os
+from collections.abc import Mapping
+
+from async_lru import alru_cache
+
+from dsindex.formats.caches.names import stem_of
+from dsindex.model import NOTHING, File, Folder, Kind
+
+from . import files
+from .database import Database
+from .names import folded
+
+IS_IGNORED = os.name == "nt"
+
+
+async def captions_in_another_case(db: Database, folder: Folder) -> Mapping[str, File]:
+    """By the name that each would have with its source's stem."""
+    return await _find(db, folder.id, folder.version) if IS_IGNORED and folder.count((Kind.CAPTION,)) else NOTHING
+
+
+@alru_cache(maxsize=4)
+async def _find(db: Database, folder_id: int, _version: int) -> Mapping[str, File]:
+    stems, found = dict[str, str](), {}
+    async for page in files.pages(db, folder_id, kinds=(Kind.IMAGE, Kind.VIDEO)):
+        stems |= {folded(stem): stem for stem in (stem_of(file.name) for file in page)}
+    async for page in files.pages(db, folder_id, kinds=(Kind.CAPTION,), content=True, dated=True):
+        for file in page:
+            if (stem := stems.get(folded(own := stem_of(file.name)), own)) != own:
+                found[stem + file.name.removeprefix(own)] = file
+    return found
