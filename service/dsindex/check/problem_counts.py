@@ -15,7 +15,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from dsindex.errors import Unavailable
-from dsindex.formats.images import MAX_PIXELS
+from dsindex.formats.images import MAX_PIXELS, UNREAD_EXTENSIONS
 from dsindex.model import Folder, Kind, Problem, Scope
 from dsindex.sidecars import Located, StemGroup
 from dsindex.store import lookups, memos
@@ -165,7 +165,7 @@ class ProblemCounts:
 async def _survey(db: Database, subject: Subject, version: int) -> Survey:
     folder = subject.folder
     is_bare = subject.is_default and not folder.count((Kind.CAPTION, Kind.CACHE, Kind.VIDEO))
-    if is_bare and await lookups.has_only_plain_images(db, folder.id, MAX_PIXELS):
+    if is_bare and await lookups.has_only_plain_images(db, folder.id, MAX_PIXELS, UNREAD_EXTENSIONS):
         return Survey(version, False, {})
     stretches: dict[str, Counts] = {}
     has_captions = False

@@ -32,4 +32,9 @@ def left_out(client: Client, dir: str | Path, filters: Filters | None, *, videos
     """Sentences for the end of a summary, each with a space before it."""
     summary = client.buckets(dir, sync="none", filters=filters)
     fields = "offline", "unread_captions", "unverified", "unreadable_videos" if videos else "unreadable_images"
-    return "".join(f" {sentence}" for sentence in caveats.in_words({field: summary.get(field) for field in fields}))
+    sentences = list(caveats.in_words({field: summary.get(field) for field in fields}))
+    if not videos and (unread := client.problems(dir, sync="none", limit=0)["counts"].get("unread_format")):
+        sentences.append(
+            f"{counted(unread, 'image is', 'images are')} left out as of a format that dsindex can't read."
+        )
+    return "".join(f" {sentence}" for sentence in sentences)

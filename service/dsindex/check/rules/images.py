@@ -2,7 +2,7 @@
 
 import os
 
-from dsindex.formats.images import SCALE_DOWN, why_refused
+from dsindex.formats.images import SCALE_DOWN, UNREAD_EXTENSIONS, why_refused
 from dsindex.model import Kind, State, Trait
 from dsindex.trainers import TRAINERS
 
@@ -81,3 +81,13 @@ def folder_named_like_an_image(case: Case) -> str | None:
     file = case.located.file
     is_so = file.kind == Kind.FOLDER and os.path.normcase(file.name.removeprefix(f"{case.group.stem}.")) in _TAKEN
     return "This folder is named like an image, so the trainers try to open it as one." if is_so else None
+
+
+@ON_OTHERS.add(
+    "unread_format", "warning", "Convert it to PNG or JPEG. With its `codecs` extra, dsindex reads JXL and HEIC."
+)
+def of_an_unread_format(case: Case) -> str | None:
+    file = case.located.file
+    extension = file.name.rpartition(".")[2].lower()
+    is_so = file.kind in (Kind.OTHER, Kind.LINK) and extension in UNREAD_EXTENSIONS
+    return f"dsindex doesn't read .{extension} files, so it is in no answer." if is_so else None

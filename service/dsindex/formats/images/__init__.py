@@ -13,7 +13,7 @@ from dsindex.model import MAX_SIDE, Facts, Size, Trait
 from ..capped import parsing
 from . import ending
 from .headers import HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader
-from .library import EXTENSIONS, MAX_HEADER_BYTES, pillow
+from .library import EXTENSIONS, MAX_HEADER_BYTES, UNREAD_EXTENSIONS, pillow
 from .opening import pillow_surely_opens
 
 MAX_PIXELS = 2 * 89_478_485
@@ -21,7 +21,7 @@ SCALE_DOWN = "Scale it down."
 # The end of the head is the likeliest to hold pixels. Over 5 KiB, zlib would let go of the interpreter lock,
 # and winning it back costs more than the checksum.
 _CHECKED_BYTES = 4096
-__all__ = ["EXTENSIONS", "MAX_HEADER_BYTES", "pillow"]
+__all__ = ["EXTENSIONS", "MAX_HEADER_BYTES", "UNREAD_EXTENSIONS", "pillow"]
 
 
 def read(name: str, file: BinaryIO, size_bytes: int, *, to_end: bool = False) -> Facts:

@@ -16,6 +16,8 @@ EXTENSIONS = frozenset({"jpg", "jpeg", "mpo", "png", "webp", "avif", "bmp", "gif
     *(_PLUGINS[plugin] for plugin in _INSTALLED)
 )
 
+UNREAD_EXTENSIONS = frozenset({"jfif"}.union(*_PLUGINS.values()) - EXTENSIONS)  # They are images all the same.
+
 
 @cache
 def pillow() -> ModuleType:

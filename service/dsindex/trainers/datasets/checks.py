@@ -14,7 +14,6 @@ from .bucket_keys import place
 
 EMPTY = "empty_dataset"
 UNFIT = "unfit_cache"
-_UNREAD_IMAGES = ("jxl", "heic", "heif", "jfif")  # They are images, whether or not dsindex can read them.
 
 
 def open_image(path: str, sources: Sources, verdict: Verdict) -> Size | None:
@@ -70,7 +69,9 @@ def uncaptioned(dir: str, paths: Sequence[str], total: int, extension: str, effe
 def passed_over(dir: str, extensions: Sequence[str], used: Collection[str], sources: Sources) -> Iterator[Problem]:
     """What lies in a dataset's folder, and isn't listed. `used` holds the absolute paths of all its folders."""
     is_video = video.is_video(extensions[0])
-    nouns, alike = ("videos", video.EXTENSIONS) if is_video else ("images", (*images.EXTENSIONS, *_UNREAD_IMAGES))
+    nouns, alike = (
+        ("videos", video.EXTENSIONS) if is_video else ("images", (*images.EXTENSIONS, *images.UNREAD_EXTENSIONS))
+    )
     listed = set(sources.listed(dir, extensions))
     for name in sources.folder(dir):
         path, extension = os.path.join(dir, name), os.path.splitext(name)[1]
