@@ -16,8 +16,8 @@ import pytest
 
 from dsindex.indexer.drive.disk import Disk
 from dsindex.indexer.drive.mounts import Mounts
-from dsindex_client import Client
-from support.daemon import wait_for
+from dsindex_client import Client, Unauthorized
+from support.daemon import clean_env, wait_for
 from support.files import write, write_image, write_safetensors
 from support.stepping import rigged
 from support.user import User
@@ -169,3 +169,37 @@ def test_a_folder_that_the_observer_cannot_open_is_polled(train, tmp_path, monke
 
 def refuse(*_):
     raise PermissionError(13, "Access is denied")
+
+
+def test_clean_can_be_undone_and_overwrites_nothing(user, train):
+    orphans = [write(train / f"{stem}_0640x0480_flux.npz", "latents") for stem in ("gone", "去")]
+    assert user.json("clean", train, "--yes")["removed"] == list(map(str, orphans))
+    write(orphans[0], "made anew")
+    assert user.run("undo").returncode == 1
+    assert (orphans[0].read_text(), orphans[1].exists()) == ("made anew", True)
+    assert user.run("trash", "empty", "--yes").stdout.startswith("Deleted 1 file")
+    assert not list(train.glob(".*"))
+
+
+def test_a_caption_pairs_with_its_image_in_any_letter_case(user, train):
+    (train / "Img0.txt").rename(train / "IMG0.txt")
+    assert user.json("check", train)["counts"] == {}
+    assert user.run("find", train, "--tag", "of Img0").stdout == f"{train / 'Img0.jpg'}\n"
+
+
+def test_serve_makes_a_token_that_its_users_commands_find(train, tmp_path):
+    someone = User(tmp_path / "home")
+    command = someone.command("serve", train, "--port", 0, "--db", tmp_path / "index.db")
+    with subprocess.Popen(
+        command, env=clean_env(**someone.env), stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as serve:
+        try:
+            url = serve.stderr.readline().split()[-1].decode()
+            assert (
+                someone.json("buckets", train)["images"] == someone.json("buckets", train, "--url", url)["images"] > 0
+            )
+            with pytest.raises(Unauthorized):
+                Client(url).status()
+        finally:
+            serve.kill()
+    assert not someone.state.exists()
