@@ -206,7 +206,7 @@ def test_nfs_is_swept_by_its_listing(mount, serve, name):
     daemon = serve(drive.path, "--poll-interval", 0.5, "--sweep-interval", 1)
     before, listings = requests(), daemon.root()["drive_operations"]["list"]
     write_image(drive.backing / "999.png", 3, 4)
-    wait_for(lambda: daemon.client.sizes([drive.path / "999.png"]) == [(3, 4)], 30, 0.2)
+    wait_for(lambda: daemon.client.sizes([drive.path / "999.png"], sync="none") == [(3, 4)], 30, 0.2)
     sweeps = daemon.root()["drive_operations"]["list"] - listings
     print("NFS requests a sweep:", used := (requests() - before) / sweeps)
     assert used < 100
