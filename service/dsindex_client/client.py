@@ -269,7 +269,7 @@ class Client:
         **options: Any,
     ) -> Json:
         """One page of problems, with the `counts` of all. Pass its `next` as `cursor` for the page after."""
-        question = self._about(dir, cache_dir=cache_dir)
+        question = self._about(dir, cache_dir=cache_dir, is_slow=True)
         page = question.call("/v1/problems", _scope(recursive, sync, **options, **(policy or {})))
         return page | {"problems": [each | {"path": question.to_local(each["path"])} for each in page["problems"]]}
 

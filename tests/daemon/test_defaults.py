@@ -139,6 +139,14 @@ def test_an_image_that_cannot_be_read_is_counted(serve, data, tmp_path):
         assert len(list(BucketBatchSampler(daemon.client, data, batch_size=1))) == 1
 
 
+def test_an_image_of_a_format_that_is_not_read_is_named_and_counted(serve, data, tmp_path):
+    write_image(data / "a.png", 64, 64)
+    write_image(data / "b.JFIF", 64, 64, "JPEG")
+    daemon = serve(data)
+    assert daemon.client.problems(data, kind="unread_format")["problems"][0]["path"] == str(data / "b.JFIF")
+    assert "1 image is left out as of a format" in daemon.run("export", "jsonl", data, "--out", "-").stderr
+
+
 def test_find_fails_if_it_could_not_judge_a_caption(serve, data, tmp_path):
     write_image(data / "a.png", 8, 8)
     (data / "a.txt").symlink_to(write(tmp_path / "outside.txt", "x"))

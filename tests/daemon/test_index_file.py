@@ -107,6 +107,8 @@ def test_index_of_every_released_format_opens_whole(serve, tmp_path, dump):
         assert old.execute(layout).fetchall() == new.execute(layout).fetchall()
     wait_for(lambda: daemon.root()["state"] == "offline")
     assert daemon.sizes(root) == {"a.jpg": (30, 20), "sub/caf\udce9.png": (4, 5)}
+    assert daemon.client.sizes([f"{root}/sub/caf\udce9.png"], exif="apply") == [(4, 5)]
+    assert len(list(daemon.client.assignments(root))) == daemon.client.buckets(root)["images"] == 2
     record = daemon.client.image(f"{root}/a.jpg")
     assert (record["orientation"], len(record["captions"]), len(record["caches"])) == (6, 1, 1)
     assert daemon.client.problems(root)["counts"]["unreadable_image"] == 1

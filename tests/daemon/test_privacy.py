@@ -3,12 +3,15 @@
 import http.server
 import json
 import re
+import shutil
 import signal
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from pathlib import Path
+
+import pytest
 
 from support.daemon import clean_env, wait_for
 from support.files import write, write_image, write_safetensors
@@ -85,6 +88,7 @@ def test_a_stranger_at_the_port_of_a_dead_daemon_is_sent_no_token_and_is_asked_o
         assert len(heard) == 1 and "Authorization" not in heard[0]
 
 
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl on PATH")
 def test_the_curl_commands_of_the_log_and_the_docs_work_as_printed(serve, user, data):
     write_image(data / "a.jpg", 64, 48)
     daemon = serve(data, env=user.env)

@@ -64,6 +64,7 @@ class Indexer:
         self._is_inside = lambda real_path: serves_link_targets or locate.is_inside(self._roots, real_path)
         self._decoding = asyncio.Semaphore(2)  # It takes memory.
         self.preview = alru_cache(_PREVIEWS_KEPT)(self._preview)
+        self._owes_scrub = False
         self._warnings = []
         if not (mount := host.mounts.of(os.path.realpath(db.path))).file_system.is_local:
             self._warnings.append(
@@ -221,6 +222,8 @@ class Indexer:
 
     async def forget(self, path: str) -> int:
         """Drop what is offline at or below `path`, or no longer served. Returns how many images that was."""
+        if self._owes_scrub:  # The last try failed, as on a full disk, and left no rows to ask about again.
+            await self._scrub()
         try:
             target = self._target(Want(path, NAMES))
         except locate.Outside:
@@ -236,9 +239,14 @@ class Indexer:
             if self._tree.nodes.get(node.path) is node:
                 images += sum(below.images for below in node.subtree())
                 await self._forget(node)
+        await self._scrub()
+        return images
+
+    async def _scrub(self) -> None:
+        self._owes_scrub = True
         await self._tree.purge(at_once=True)
         await self._db.scrub()
-        return images
+        self._owes_scrub = False
 
     async def _forget(self, node: Node) -> None:
         parent, served = node.parent, node.served
@@ -264,7 +272,7 @@ class Indexer:
         if not dots:
             return path
         node = self._tree.nodes.get(os.path.normpath(above))
-        left = node.real if node and node.is_link else os.path.normpath(above or os.sep)
+        left = node.real if node and (node.is_link or not node.parent) else os.path.normpath(above or os.sep)
         return self._without_parents(os.path.join(os.path.dirname(left), below.lstrip(os.sep)))
 
     def _scope_of(self, target: Target) -> Scope:

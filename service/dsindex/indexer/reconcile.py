@@ -88,7 +88,8 @@ class Reconciler:
         def falls_short(file: File) -> bool:
             swept_at = node.freshness.swept_at(Group(file.kind, file.link > 0))
             is_unread = file.state in goal.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
-            return is_unread or bool(file.lacks & goal.wants) or swept_at < goal.file_need(node, file.link > 0)
+            is_unread |= bool(file.lacks & goal.wants) and not node.why_offline
+            return is_unread or swept_at < goal.file_need(node, file.link > 0)
 
         found = set((await files.find(self._db, node, names)).values())
         return [file for file in found if file.kind in (Kind.IMAGE, Kind.VIDEO) and falls_short(file)]
