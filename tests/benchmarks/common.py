@@ -98,22 +98,23 @@ def tiny_images():
 
 
 def dataset(name, sources, images, folders, *, copy=False):
-    """Hard links make many real directory entries cheaply. `copy` gives each its own inode and first 64 KB."""
+    """Hard links make many real directory entries cheaply. `copy` gives each its own inode, with a hole inside."""
 
     def make(top):
-        paths = [(str(path), path.suffix, path.read_bytes()[:65536], path.stat().st_size) for path in sources()]
+        paths = [(str(path), path.suffix, path.read_bytes()) for path in sources()]
         for number in range(folders):
             (folder := top / f"{number:05}").mkdir()
             first = number * 500 % len(paths) if len(paths) >= 500 else 0
             for n in range(images // folders):
-                source, suffix, head, size_bytes = paths[first + n % min(500, len(paths))]
+                source, suffix, content = paths[first + n % min(500, len(paths))]
                 target = (
                     f"{folder}/{(number * 1_000_003 + n) * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128:032x}{suffix}"
                 )
                 if copy:
                     with open(target, "wb") as file:
-                        file.write(head)
-                        file.truncate(size_bytes)
+                        file.write(content[:65536])
+                        file.seek(len(content) - len(end := content[-16384:]))
+                        file.write(end)
                 else:
                     os.link(source, target)
 
@@ -146,6 +147,11 @@ def serving(*arguments, **options):
             yield daemon
         finally:
             daemon.stop()
+
+
+def until_sizes_are_known(daemon, folder):
+    """As a trainer's start waits. Each image's end is then read afterwards."""
+    daemon.client.buckets(folder, sync="none")
 
 
 def until_ready(daemon):

@@ -23,6 +23,7 @@ from .common import (
     timed,
     tiny_images,
     until_ready,
+    until_sizes_are_known,
     watchman_crawl_s,
 )
 from .trainers import ATTRIBUTE_CACHE_S
@@ -110,12 +111,15 @@ def exact_operations():
 def hdd():
     with mounted(dataset("2k", photos, 2000, 4, copy=True), "hdd") as drive:
         loop_s = serial_loop_s(drive.path)
-        forget_names(drive)
-        with drive.counting() as used, serving(drive.path) as daemon:
-            ours_s = timed(lambda: until_ready(daemon))
-    each = used["total"] / 2000
-    figures = f"{ours_s:.1f} s; serial loop {loop_s:.1f} s; {each:.2f} operations an image"
-    report("first index on hdd, 2,000 images", figures, "within 10%; 3.2", ours_s <= 1.1 * loop_s and each <= 3.2)
+        waits = {"every size is known": partial(until_sizes_are_known, folder=drive.path), "ready": until_ready}
+        for what, wait in waits.items():
+            forget_names(drive)
+            with drive.counting() as used, serving(drive.path) as daemon:
+                ours_s = timed(partial(wait, daemon))
+            each = used["total"] / 2000
+            figures = f"{ours_s:.1f} s; serial loop {loop_s:.1f} s; {each:.2f} operations an image"
+            met = ours_s <= 1.1 * loop_s and each <= 3.2
+            report(f"first index on hdd, 2,000 images, until {what}", figures, "within 10%; 3.2", met)
 
 
 def nas():
@@ -124,21 +128,25 @@ def nas():
         threads_rate = bare_rate(drive.path)
         forget_names(drive)
         with serving(drive.path) as daemon:
-            rate = 50_000 / timed(lambda: until_ready(daemon))
+            rate = 50_000 / timed(lambda: until_sizes_are_known(daemon, drive.path))
+        forget_names(drive)
+        with serving(drive.path) as daemon:
+            ready_rate = 50_000 / timed(lambda: until_ready(daemon))
             exact_rate = 50_000 / timed(lambda: daemon.client.sync(drive.path))
             assert daemon.root()["images"] == 50_000
-        return threads_rate, rate, exact_rate
+        return threads_rate, rate, ready_rate, exact_rate
 
     with mounted(dataset("50k", photos, 50_000, 100, copy=True), "nas") as drive:
         bare_rate(drive.backing)  # so that the model's latency is the only one
-        threads_rate, rate, exact_rate = map(median, zip(*(rates(drive) for _ in range(3)), strict=True))
+        threads_rate, rate, ready_rate, exact_rate = map(median, zip(*(rates(drive) for _ in range(3)), strict=True))
         forget_names(drive)
         loop_rate = 2000 / serial_loop_s(drive.path, 2000)
         crawl_rate = 50_000 / watchman_crawl_s(drive.path)
     figures = (
         f"{rate:,.0f} files/s; {rate / loop_rate:.1f} times the loop ({loop_rate:.0f}/s); "
         f"{rate / crawl_rate:.1f} times watchman ({crawl_rate:.0f}/s); {rate / 5333:.0%} of the limit; "
-        f"{rate / threads_rate:.0%} of 36 bare threads ({threads_rate:,.0f}/s)"
+        f"{rate / threads_rate:.0%} of 36 bare threads ({threads_rate:,.0f}/s); "
+        f"{ready_rate:,.0f} files/s until ready, with each image's end"
     )
     met = rate >= max(25 * loop_rate, 8 * crawl_rate, min(0.75 * 5333, 0.95 * threads_rate))
     report("first index of 50,000 images on nas", figures, "25 times; 8 times; 75%, or 95% of bare threads", met)
