@@ -12,7 +12,7 @@ from dsindex.model import MAX_SIDE, Facts, Size, Trait
 
 from ..capped import parsing
 from . import ending
-from .headers import HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader
+from .headers import DAMAGED, HEAD_BYTES, ORIENTATION_TAG, Header, quick_header, reader
 from .library import EXTENSIONS, MAX_HEADER_BYTES, UNREAD_EXTENSIONS, pillow
 from .opening import pillow_surely_opens
 
@@ -61,7 +61,7 @@ def _with_a_size(header: Header) -> Header:
 
 def _ask_pillow(file: BinaryIO) -> Header:
     images = pillow()
-    with parsing(file, MAX_HEADER_BYTES, "it is not an image, or its header is damaged") as capped:
+    with parsing(file, MAX_HEADER_BYTES, DAMAGED) as capped:
         image = images.open(capped)
         try:
             # The base class's method, since PNG's own decodes the pixels to look behind them.

@@ -14,6 +14,9 @@ from typing import BinaryIO, NamedTuple
 from dsindex.errors import BadFile
 from dsindex.model import Size, Trait
 
+from .library import MAX_HEADER_BYTES
+
+DAMAGED = "it is not an image, or its header is damaged"
 ORIENTATION_TAG = 0x0112
 HEAD_BYTES = 16384
 _MAX_SEGMENTS = 4096
@@ -72,6 +75,8 @@ def _jpeg(read: Read) -> Header | None:
     offset, size, exif, xmp = 2, None, None, b""
     for _ in range(_MAX_SEGMENTS):
         lead, marker, length = struct.unpack(">BBH", read(offset, 4))
+        if lead != 0xFF and not _has_a_marker(read, offset):
+            raise BadFile(DAMAGED)
         if lead != 0xFF or not 0xC0 <= marker < 0xFF or 0xD0 <= marker <= 0xD9 or length < 2:
             return None
         if marker == 0xDA:
@@ -91,6 +96,12 @@ def _jpeg(read: Read) -> Header | None:
             return None
         offset += 2 + length
     return None
+
+
+def _has_a_marker(read: Read, offset: int) -> bool:
+    """Pillow would look for one a byte at a time, through all the zeros that a stopped download leaves."""
+    starts = range(offset, offset + MAX_HEADER_BYTES, _MAX_METADATA_BYTES)
+    return any(b"\xff" in read(start, _MAX_METADATA_BYTES) for start in starts)
 
 
 def _png(read: Read) -> Header | None:
