@@ -1,5 +1,6 @@
 """The docs and deployment files keep in step with the product."""
 
+import ast
 import inspect
 import os
 import re
@@ -13,8 +14,9 @@ import typer
 import dsindex_client
 from dsindex import settings
 from dsindex.api.app import App
-from dsindex.check import rule, rules
+from dsindex.catalogue import CATALOGUE
 from dsindex.cli.main import build_app
+from dsindex.trainers.registry import TRAINERS
 from support.files import write, write_image
 
 TOP = Path(__file__).parents[1]
@@ -83,10 +85,18 @@ def test_documented_metrics_are_the_served_ones_and_the_client_example_runs(serv
     assert printed == f"{data}/a.png 768 768\n0.0\n"
 
 
-def test_every_rule_for_files_is_in_the_table_of_kinds():
-    registries = [value for value in vars(rule).values() if isinstance(value, rule.FileRules)]
-    assert rules.captions.missing.kind in (kinds := {each.kind for registry in registries for each in registry})
-    assert kinds <= first_cells("docs/check.md", "Kinds")
+def test_the_docs_tables_of_problems_are_the_catalogue():
+    App("", True).add_all_routes()  # which loads every rule
+    rows = [
+        (name, severity)
+        for page in ("check", "dataset-files", "shards")
+        for names, severity in re.findall(
+            r"^\| (`.*?`) \| (error|warning|error or warning) \|", text(f"docs/{page}.md"), re.MULTILINE
+        )
+        for name in re.findall(r"\w+", names)
+    ]
+    assert sorted(name for name, _ in rows) == sorted(CATALOGUE)
+    assert [name for name, severity in rows if CATALOGUE[name].severity not in severity] == []
 
 
 def test_every_public_name_of_the_client_is_in_its_reference_with_its_arguments():
@@ -97,3 +107,12 @@ def test_every_public_name_of_the_client_is_in_its_reference_with_its_arguments(
     documented = {name: arguments for name, *arguments in calls}
     for name, method in methods.items():
         assert documented[name] == list(inspect.signature(method).parameters)[1:]
+
+
+def test_no_code_outside_the_trainers_packages_tests_for_a_trainers_name():
+    names = {name for trainer in TRAINERS.values() for name in (trainer.title, trainer.policy.name)}
+    source = TOP / "service/dsindex"
+    shared = (path for path in source.rglob("*.py") if source / "trainers" not in path.parents[1:])
+    shared = (path for path in shared if path != source / "trainers/__init__.py")  # which lists the packages
+    constants = ((path, node) for path in shared for node in ast.walk(ast.parse(path.read_bytes())))
+    assert [path for path, node in constants if isinstance(node, ast.Constant) and node.value in names] == []

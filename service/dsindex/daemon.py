@@ -18,7 +18,7 @@ import uvicorn
 
 from .api.app import App
 from .api.common import Core
-from .check.problem_counts import ProblemCounts
+from .check.indexed.counts import ProblemCounts
 from .errors import StartupError, Unavailable
 from .indexer.drive import Host
 from .indexer.drive.cluster import Cluster
@@ -27,9 +27,10 @@ from .indexer.drive.mounts import Mounts
 from .indexer.indexer import Indexer
 from .indexer.served import ServedRoots
 from .indexer.tasks import Clock
-from .model import Status
-from .queries.sheets import SheetMaker
+from .queries.tag_blocks import TagBlocks
+from .queries.working_ahead import WorkAhead
 from .settings import RootSettings, Settings, is_loopback
+from .status import Status
 from .store import index_file
 from .store.changes import Feed
 from .store.database import Database
@@ -127,7 +128,8 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
         host = Host(Disk(), Clock(), Mounts(), Cluster(settings.dask) if settings.dask else None)
         # Whoever may add a root could name a link's target anyway.
         indexer = Indexer(db, host, serves_link_targets=settings.allow_new_roots)
-        counts, sheets, feed = ProblemCounts(db), SheetMaker(db), Feed(db)
+        counts, tag_blocks, feed = ProblemCounts(db), TagBlocks(db), Feed(db)
+        work_ahead = WorkAhead(counts, tag_blocks)
         served = ServedRoots(indexer, host, settings)
 
         async def verify() -> None:
@@ -139,10 +141,10 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
             try:
                 await indexer.start()
                 await counts.load()
+                await tag_blocks.load()
                 await served.start(roots, check=check_roots)
                 indexer.tasks.spawn(verify())
-                indexer.tasks.repeat(lambda: counts.warm(indexer.everything()), 2)
-                indexer.tasks.repeat(lambda: sheets.warm(indexer.everything()), 2)
+                indexer.tasks.repeat(lambda: work_ahead(indexer.everything(at_rest=True)), 2)
                 indexer.tasks.repeat(feed.prune, 2)
             except Unavailable as error:
                 if not db.damaged.is_set():

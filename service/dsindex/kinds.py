@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from .errors import StartupError
 from .formats import caches, captions, images, shards, video
 from .model import Facts, Kind
-from .store.names import composed
+from .names import composed
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 
 class FileKind(NamedTuple):
-    """`name` is how /v1/facts takes it. Status counts it under the plural, a field of `model.FileCounts`."""
+    """`name` is how /v1/facts takes it. Status counts it under the plural, a field of `status.FileCounts`."""
 
     number: Kind
     name: str

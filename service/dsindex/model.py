@@ -1,23 +1,22 @@
 """Plain records that every layer shares. No I/O."""
 
+import json
 import struct
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple, TypedDict, TypeVar
+from typing import Any, Literal, NamedTuple, TypedDict
 
 Sync = Literal["none", "folders", "exact"]
 Exif = Literal["ignore", "apply"]
-Severity = Literal["error", "warning"]
 ShardState = Literal["ok", "empty", "truncated", "corrupt", "trailing_data", "duplicate", "missing", "unreadable"]
 # Shared by all that would each hold an empty dict.
 NOTHING: Mapping[Any, Any] = MappingProxyType({})
 MAX_SIDE = 2**31 - 1
 # The rest of a stat, in one column: mode, link count, owner, group, blocks, and the time of access in nanoseconds.
 ACCESS = struct.Struct("<IIIIQq")
-_Record = TypeVar("_Record", bound="Problem | RootStatus | Status")
 
 
 # The enums below are stored by number: add members, never renumber.
@@ -153,6 +152,22 @@ class File(NamedTuple):
         return Size(self.width, self.height)
 
     @property
+    def is_folder(self) -> bool:
+        return self.kind == Kind.FOLDER or (self.kind == Kind.IGNORED and self.traits == Trait.FOLDER)
+
+    @property
+    def key_names(self) -> list[str]:
+        """Of a cache."""
+        names: list[str] = json.loads(self.keys or "[]")
+        return names
+
+    @property
+    def metadata(self) -> dict[str, object]:
+        """Of a cache."""
+        values: dict[str, object] = json.loads(self.content or "{}")
+        return values
+
+    @property
     def content_time_ns(self) -> int:
         return self.changed_ns or self.mtime_ns or 0
 
@@ -182,25 +197,6 @@ class Sample(NamedTuple):
     length: int
     pixel_size: Size = NO_SIZE
     key: str | None = None  # in a format that names its samples
-
-
-@dataclass(frozen=True, slots=True)
-class Problem:
-    """Something that would stop a run (an error) or spoil it (a warning)."""
-
-    path: str
-    kind: str
-    severity: Severity
-    message: str
-    remedy: str
-
-    @classmethod
-    def error(cls, path: str, kind: str, message: str, remedy: str) -> "Problem":
-        return cls(path, kind, "error", message, remedy)
-
-    @classmethod
-    def warning(cls, path: str, kind: str, message: str, remedy: str) -> "Problem":
-        return cls(path, kind, "warning", message, remedy)
 
 
 class Identity(NamedTuple):
@@ -348,61 +344,3 @@ class Holders(NamedTuple):
             unverified=unverified, offline=self.offline, unreadable_folders=unreadable, unreadable_images=0,
             unreadable_videos=0, skipped_videos=skipped,
         )  # fmt: skip
-
-
-@dataclass(kw_only=True)
-class FileCounts:
-    """A field for each of `kinds.KINDS`."""
-
-    images: int = 0
-    videos: int = 0
-    captions: int = 0
-    caches: int = 0
-    shards: int = 0
-
-    @property
-    def counts(self) -> dict[str, int]:
-        return {each.name: getattr(self, each.name) for each in fields(FileCounts)}
-
-
-@dataclass(kw_only=True)
-class RootStatus(FileCounts):
-    path: str = field(metadata={"examples": ["/data/portraits"]})
-    state: Literal["indexing", "ready", "offline"]
-    real_path: str = field(default="", metadata={"description": "The path with its links resolved."})
-    extensions: dict[str, list[str]] = field(default_factory=dict, metadata={"description": "Of each kind of file."})
-    watch: Literal["events", "poll"]
-    file_system: str
-    local: bool = field(default=False, metadata={"description": "Whether it is a disk of the daemon's host."})
-    limits: list[str] = field(default_factory=list, metadata={"description": "What its drives can't promise."})
-    folders: int
-    unreadable: int = field(metadata={"description": "Files and folders that can't be read; /v1/problems names them."})
-    pending: int = field(metadata={"description": "Files and folders waiting to be looked at."})
-    files_read: int
-    files_per_s: float
-    time_left_s: float | None
-    last_check_age_s: float | None = field(metadata={"description": "Since the last finished poll began."})
-    last_sweep_age_s: float | None = field(metadata={"description": "Since the least recent stat of a file."})
-    events_lost: int
-    offline_folders: list[str]
-    last_error: str | None
-    drive_operations: dict[str, int]
-
-
-@dataclass
-class Status:
-    state: Literal["indexing", "ready", "degraded"]
-    roots: list[RootStatus]
-    warnings: list[str]
-    index_bytes: int
-    files_read_on_cluster: int | None
-    version: str
-
-    @classmethod
-    def of(cls, answer: Mapping[str, Any]) -> "Status":
-        return from_json(cls, {**answer, "roots": [from_json(RootStatus, root) for root in answer["roots"]]})
-
-
-def from_json(record: type[_Record], values: Mapping[str, Any]) -> _Record:
-    """From the daemon's answer, less any field that a newer daemon has added."""
-    return record(**{each.name: values[each.name] for each in fields(record) if each.name in values})

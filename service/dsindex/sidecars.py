@@ -9,9 +9,10 @@ from typing import NamedTuple, TypeVar
 
 from .formats import captions
 from .formats.caches import names
-from .formats.caches.names import CacheName, stem_of
-from .model import File, Folder, Kind, Size
-from .trainers import layout_of
+from .formats.caches.names import CacheName
+from .model import File, Kind, Size
+from .names import as_prefix, stem_of
+from .trainers.registry import layout_of
 
 _IMAGE, _VIDEO, _CACHE = int(Kind.IMAGE), int(Kind.VIDEO), int(Kind.CACHE)
 _T = TypeVar("_T")
@@ -77,8 +78,12 @@ class Located(NamedTuple):
     """`parsed` is set for a cache, once the images around it are known."""
 
     file: File
-    folder: Folder
+    dir: str
     parsed: CacheName | None = None
+
+    @property
+    def path(self) -> str:
+        return as_prefix(self.dir) + self.file.name
 
 
 @dataclass(slots=True)
@@ -106,7 +111,7 @@ class Grouper:
     def __init__(self, caption_ending: str | None) -> None:
         self._caption_ending = caption_ending
         self.open: list[StemGroup] = []
-        self._closed: list[StemGroup] = []
+        self.closed: list[StemGroup] = []
 
     def __contains__(self, stem: object) -> bool:
         return any(group.stem == stem and group.images for group in self.open)
@@ -121,16 +126,16 @@ class Grouper:
     def close_before(self, name: str) -> None:
         while self.open and not name.startswith(self.open[-1].stem):
             group = self.open[-1]
-            for file, folder, _ in group.unparsed_caches:
+            for file, dir, _ in group.unparsed_caches:
                 parsed = names.parse(file.name, self)
                 owner = group if parsed.role == "other" else self._group(parsed.stem)
-                owner.caches.append(Located(file, folder, parsed))
+                owner.caches.append(Located(file, dir, parsed))
             self.open.pop()
             if group.images or group.videos or group.others or group.caches:
-                self._closed.append(group)
+                self.closed.append(group)
 
     def take_closed(self) -> list[StemGroup]:
-        closed, self._closed = self._closed, []
+        closed, self.closed = self.closed, []
         return closed
 
     def _group(self, stem: str) -> StemGroup:
@@ -140,3 +145,13 @@ class Grouper:
         group = StemGroup(stem)
         insort(self.open, group, key=lambda each: len(each.stem))
         return group
+
+
+def in_groups(listings: Mapping[str, Iterable[File]], caption_ending: str | None) -> list[StemGroup]:
+    """The files of these folders, taken together."""
+    grouper, members = Grouper(caption_ending), [Located(file, dir) for dir in listings for file in listings[dir]]
+    for member in sorted(members, key=lambda member: member.file.name):
+        grouper.close_before(member.file.name)
+        grouper.add(member)
+    grouper.close_before("")
+    return grouper.closed

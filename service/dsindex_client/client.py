@@ -328,6 +328,11 @@ class Client:
         self._warn(page, "unreadable_videos" if row is Video else "unreadable_images")
 
 
+def lines_about(client: Client, dir: StrPath, route: str, query: Mapping[str, object]) -> Iterator[Json]:
+    """For the routes that only dsindex's own commands ask."""
+    return client._about(dir).lines(route, query)
+
+
 def _scope(recursive: bool, sync: Sync | None, **more: object) -> dict[str, object]:
     return {"recursive": recursive, "sync": sync, **more}
 

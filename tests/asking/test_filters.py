@@ -147,7 +147,12 @@ def test_sheets_are_made_unasked_and_never_outlive_an_edit(serve, data):
         write(data / f"{number}.txt", "cat")
     daemon = serve(data)
     with closing(sqlite3.connect(daemon.db)) as index:
-        wait_for(lambda: index.execute("SELECT length(numbers) FROM tag_sheets").fetchall() == [(2 * 50,)])
+        wait_for(
+            lambda: (
+                index.execute("SELECT length(value) > 50 FROM folder_results WHERE topic = 'tag blocks'").fetchall()
+                == [(1,)]
+            )
+        )
     tall = {"tag": "cat", "max_ratio": 1}
     assert daemon.client.buckets(data, {"exif": "apply"}, filters=tall)["images"] == 5
     daemon.stop()

@@ -48,8 +48,7 @@ def median_s(action, times=5):
 
 def until_sheets_are_made(daemon, folders):
     with closing(sqlite3.connect(daemon.db)) as index:
-        wait_for(lambda: index.execute("SELECT count(*) FROM tag_sheets").fetchone() == (folders,), 3600, 1)
-        wait_for(lambda: index.execute("SELECT count(*) FROM memos").fetchone()[0] >= folders, 3600, 1)
+        wait_for(lambda: index.execute("SELECT count(*) FROM folder_results").fetchone()[0] >= 2 * folders, 3600, 1)
 
 
 def ten_changes_s(daemon, top):

@@ -113,8 +113,9 @@ def dataset(name, sources, images, folders, *, copy=False):
                 if copy:
                     with open(target, "wb") as file:
                         file.write(content[:65536])
-                        file.seek(len(content) - len(end := content[-16384:]))
-                        file.write(end)
+                        for start in {len(content) - 8192, max(0, content.rfind(b"IDAT") - 4)}:  # a PNG's last chunk
+                            file.seek(start)
+                            file.write(content[start : start + 8192])
                 else:
                     os.link(source, target)
 

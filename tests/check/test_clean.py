@@ -7,7 +7,7 @@ import time
 import pytest
 
 from dsindex.jobs import clean
-from dsindex.jobs.check.folder import Folder, FolderCheck
+from dsindex.jobs.check.folder import FolderCheck
 from dsindex.jobs.trash import Batch
 from support.daemon import wait_for
 from support.files import noise, write, write_image, write_npz, write_safetensors
@@ -133,7 +133,7 @@ def test_a_cache_that_is_made_again_after_it_was_listed_stays(served, folder):
         os.utime(folder / f"{stem}_flux_te.npz", LONG_AGO)
 
     def survey():
-        return clean.survey(FolderCheck(served.client, "exact", Folder(str(folder))))
+        return clean.look_for_junk(FolderCheck(served.client, "exact", str(folder)))
 
     listed = survey()
     write_npz(folder / "a_flux_te.npz", t5_out=[1])

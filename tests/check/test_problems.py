@@ -10,7 +10,7 @@ import pytest
 
 from dsindex.buckets import Histogram, Params
 from dsindex.model import MAX_SIDE
-from dsindex.trainers import build
+from dsindex.trainers.registry import build
 from support.daemon import wait_for
 from support.files import image_bytes, write, write_image, write_npz, write_safetensors
 from support.videos import write_video
@@ -152,7 +152,7 @@ def test_pages_of_a_big_folder_list_each_problem_once(serve, data):
     hasty = serve(
         data,
         db=daemon.db,
-        limits={f"dsindex.check.report.{name}": 0 for name in ("_LEAST_ROWS", "_ROWS_PER_PROBLEM")},
+        limits={f"dsindex.check.indexed.report.{name}": 0 for name in ("_LEAST_ROWS", "_ROWS_PER_PROBLEM")},
     )
     assert 0 < len(hasty.client.problems(data)["problems"]) < len(expected)
     assert found(hasty, data) == sorted(expected)
@@ -235,11 +235,11 @@ def test_counts_are_stored_unasked_and_follow_a_change_made_while_stopped(serve,
     write(data / "a.txt", "")
     daemon = serve(data)
 
-    def memos():
+    def stored():
         with closing(sqlite3.connect(daemon.db)) as index:
-            return index.execute("SELECT value FROM memos WHERE topic LIKE 'problems%'").fetchall()
+            return index.execute("SELECT value FROM folder_results WHERE topic = 'problem counts'").fetchall()
 
-    assert "empty_caption" in wait_for(memos)[0][0]
+    assert b"empty_caption" in wait_for(stored)[0][0]
     assert daemon.restart().client.problems(data)["counts"] == {"empty_caption": 1}
     daemon.stop()
     write(data / "a.txt", "a cat")

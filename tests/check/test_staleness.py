@@ -102,7 +102,7 @@ def test_traits_that_an_earlier_format_lacks_are_read_behind_the_other_answers(s
     daemon = serve(drive.path)
     daemon.stop()
     with closing(sqlite3.connect(daemon.db)) as index, index:
-        index.executescript("UPDATE files SET traits = NULL; DELETE FROM memos")
+        index.executescript("UPDATE files SET traits = NULL; DELETE FROM folder_results")
     drive.unmount()
     assert len(daemon.start().sizes(drive.path)) == 80
     wait_for(lambda: daemon.root()["state"] == "offline")

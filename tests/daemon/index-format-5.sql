@@ -36,6 +36,10 @@ INSERT INTO "files" VALUES(1,X'615F3030333078303032305F666C75782E6E707A',4,0,0,2
 INSERT INTO "files" VALUES(1,X'62726F6B656E2E706E67',2,3,0,2165037,2,1798517848184744553,1798517848184744553,NULL,NULL,NULL,NULL,0,0,NULL,NULL,NULL,X'6974206973206E6F7420616E20696D6167652C206F7220697473206865616465722069732064616D61676564',NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "files" VALUES(1,X'737562',1,0,0,2165038,NULL,NULL,NULL,NULL,NULL,NULL,NULL,0,0,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL,NULL);
 INSERT INTO "files" VALUES(2,X'636166EDB3A92E706E67',2,0,0,2165039,77,1798517848185263076,1798517848185263076,4,5,1,'PNG',0,36864495,NULL,NULL,NULL,NULL,X'0D249AB9',1,X'A48100000100000000000000000000000800000000000000696A4037749EF518',NULL,0,NULL,NULL);
+CREATE TABLE folder_results (
+    folder_id INTEGER, topic TEXT, after BLOB, version INTEGER NOT NULL, last BLOB, value BLOB NOT NULL,
+    PRIMARY KEY (folder_id, topic, after)
+);
 CREATE TABLE folders (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB UNIQUE,  -- NULL once the folder is gone; its rows are purged soon after
@@ -56,11 +60,6 @@ INSERT INTO "key_sets" VALUES(-4666679045771429172,'["latents"]');
 CREATE TABLE lacks (folder_id INTEGER, lacks INTEGER, n INTEGER, PRIMARY KEY (folder_id, lacks)) WITHOUT ROWID;
 INSERT INTO "lacks" VALUES(1,4,0);
 INSERT INTO "lacks" VALUES(2,12,1);
-CREATE TABLE memos (
-    topic TEXT, folder_id INTEGER, version INTEGER NOT NULL, value TEXT NOT NULL, PRIMARY KEY (folder_id, topic)
-) WITHOUT ROWID;
-INSERT INTO "memos" VALUES('problems-4',1,4,'[true, {"": [["exif_rotated", "warning", 1], ["unreadable_image", "error", 1], ["missing_caption", "warning", 1]]}]');
-INSERT INTO "memos" VALUES('problems-4',2,2,'[false, {}]');
 CREATE TABLE shard_pages (shard_id INTEGER, first INTEGER, samples BLOB, keys TEXT, PRIMARY KEY (shard_id, first));
 INSERT INTO "shard_pages" VALUES(1,0,X'000000000000000000040000000000000600000007000000','["0001"]');
 CREATE TABLE shards (
@@ -76,12 +75,6 @@ CREATE TABLE sizes (
 ) WITHOUT ROWID;
 INSERT INTO "sizes" VALUES(1,30,20,1,1);
 INSERT INTO "sizes" VALUES(2,4,5,0,1);
-CREATE TABLE tag_sheets (
-    folder_id INTEGER, after BLOB, version INTEGER NOT NULL, last BLOB,
-    images BLOB, keys BLOB, numbers BLOB, words BLOB,
-    PRIMARY KEY (folder_id, after)
-);
-INSERT INTO "tag_sheets" VALUES(1,X'',4,NULL,X'1E00000014000000010001',X'67F5DFB40B23DDA2',X'0000',X'789C4B54484E2C010004C901BA');
 CREATE TABLE tallies (
     folder_id INTEGER, kind INTEGER, state INTEGER, linked INTEGER, n INTEGER, digest INTEGER,
     PRIMARY KEY (folder_id, kind, state, linked)
@@ -132,9 +125,7 @@ CREATE TRIGGER shard_removed AFTER DELETE ON shards BEGIN
     DELETE FROM shard_pages WHERE shard_id = old.id;
 END;
 CREATE TRIGGER shards_purged AFTER DELETE ON folders BEGIN DELETE FROM shards WHERE folder_id = old.id; END;
-CREATE TRIGGER memos_purged AFTER DELETE ON folders BEGIN DELETE FROM memos WHERE folder_id = old.id; END;
 CREATE TRIGGER histories_purged AFTER DELETE ON folders BEGIN DELETE FROM histories WHERE folder_id = old.id; END;
-CREATE TRIGGER sheets_purged AFTER DELETE ON folders BEGIN DELETE FROM tag_sheets WHERE folder_id = old.id; END;
 CREATE VIEW noted_changes AS SELECT 0 AS folder_id, name, is_there FROM changes;
 CREATE TRIGGER change_noted INSTEAD OF INSERT ON noted_changes BEGIN
     DELETE FROM changes WHERE dir = (SELECT path FROM folders WHERE id = new.folder_id) AND name = new.name;
@@ -211,6 +202,7 @@ CREATE TRIGGER history_continued_by_change AFTER UPDATE ON files WHEN new.state 
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);
 END;
+CREATE TRIGGER results_purged AFTER DELETE ON folders BEGIN DELETE FROM folder_results WHERE folder_id = old.id; END;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('folders',2);
 INSERT INTO "sqlite_sequence" VALUES('changes',1);

@@ -11,7 +11,7 @@ import pytest
 from dsindex.buckets import ABANDONED, Histogram, Params
 from dsindex.errors import Invalid
 from dsindex.queries.heavy import Lane
-from dsindex.trainers import build
+from dsindex.trainers.registry import build
 from support.daemon import wait_for
 from support.files import write_image
 from support.stepping import in_loop, until

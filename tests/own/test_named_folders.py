@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from dsindex.jobs.named_folders import in_command
+from dsindex.trainers.commands import folders_in
 from support.files import write, write_image
 from trainers import real
 
@@ -38,7 +38,7 @@ def test_a_command_names_the_folders_that_its_trainer_would_use(flags, folders, 
     for name, text in FILES.items():
         write(tmp_path / name, text)
     monkeypatch.chdir(tmp_path)
-    assert in_command(["accelerate", "launch", *flags.split()]) == folders.split()
+    assert folders_in(["accelerate", "launch", *flags.split()]) == folders.split()
 
 
 def test_the_very_first_run_is_answered_and_a_folder_that_is_only_looked_at_is_not_taken(user, data, tmp_path):

@@ -4,9 +4,9 @@ import tomllib
 
 import pytest
 
-from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import Description
-from dsindex.trainers.datasets import Launch, Subset
+from dsindex.jobs import configs
+from dsindex.trainers.base import RunOptions, Subset
+from dsindex.trainers.config_file import BadConfig
 
 SD = """
 [general]
@@ -41,9 +41,9 @@ caption_extension = ".txt"
 
 @pytest.fixture
 def set_up(tmp_path):
-    def set_up(text, name="data.toml", **settings):
+    def set_up(text, name="data.toml", **options):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return Description.of_file(tmp_path / name, Launch(), settings).setup(None)
+        return configs.of_file(str(tmp_path / name), RunOptions(**options)).dry_runs(None)[0]
 
     return set_up
 
@@ -67,7 +67,7 @@ def test_musubi_has_its_own_defaults_and_caches_beside_the_images(set_up):
 
 
 def test_the_command_line_fills_only_what_the_file_leaves_out(set_up):
-    (dataset,) = set_up(SD.replace("batch_size = 4", ""), batch_size=8, resolution=64).datasets
+    (dataset,) = set_up(SD.replace("batch_size = 4", ""), batch_size=8, policy={"resolution": 64}).datasets
     assert (dataset.batch_size, dataset.policy["resolution"]) == (8, "768x512")
 
 
@@ -100,6 +100,6 @@ def test_json_and_files_saved_on_windows_read_the_same(set_up):
 def test_a_file_that_the_trainer_rejects_gets_a_message_with_the_cause(set_up, text, cause):
     try:
         messages = [f"{each.path}: {each.message}" for each in set_up(text).problems if each.severity == "error"]
-    except JobError as error:
+    except BadConfig as error:
         messages = [str(error)]
     assert re.search(f"data.toml: .*{cause}", "\n".join(messages))

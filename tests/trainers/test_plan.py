@@ -5,10 +5,9 @@ import json
 import pytest
 from PIL import Image
 
-from dsindex.jobs import JobError
-from dsindex.jobs.dataset_config import Description
+from dsindex.jobs import JobError, configs
 from dsindex.jobs.plan import plan
-from dsindex.trainers.datasets import Launch
+from dsindex.trainers.base import RunOptions
 from support.files import write_image
 
 SD = "[[datasets]]\nresolution = 512\nenable_bucket = true\nbatch_size = 4\n"
@@ -26,7 +25,7 @@ def planned(served, folder, monkeypatch):
 
     def planned(text):
         (folder / "data.toml").write_text(text)
-        result = plan(served.client, Description.of_file(folder / "data.toml", Launch(), {}), "exact")
+        result = plan(served.client, configs.of_file("data.toml", RunOptions()), "exact")
         rows = [(b["width"], b["height"], b["samples"], b["batches"]) for b in result["datasets"][0]["buckets"]]
         return rows, " ".join(result["notes"])
 

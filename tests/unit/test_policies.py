@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from dsindex.buckets import Histogram, Params, optimal
 from dsindex.errors import Invalid
-from dsindex.trainers import build
+from dsindex.trainers.registry import build
 
 
 def place(policy, sizes):

@@ -72,7 +72,7 @@ def _commands():
     return typer.main.get_command(build_app(["check", "buckets"]))
 
 
-def _run(*arguments):
+def run_command(*arguments):
     """In this process, which saves starting some thousands."""
     with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()):
         status = _commands().main([*arguments, "--json"], standalone_mode=False)
@@ -83,13 +83,13 @@ def own_verdict(case, folder, url, options):
     """The plan's steps if `check` exits 0, and else its first error. The folder must have been indexed."""
     with chdir(folder):
         options = [*case.options, *options, "--url", url, "--sync=none"]
-        status, report = _run("check", *options, *["--deep"] * case.is_deep)
+        status, report = run_command("check", *options, *["--deep"] * case.is_deep)
         if status:
             return next(
                 "{kind}: {path}: {message}".format_map(p) for p in report["problems"] if p["severity"] == "error"
             )
         try:
-            return _run("buckets", *options)[1]["steps_per_epoch"]
+            return run_command("buckets", *options)[1]["steps_per_epoch"]
         except DsindexError as error:
             if "nothing to train on" not in str(error):
                 raise

@@ -4,7 +4,7 @@ import os
 
 from dsindex.errors import Invalid
 from dsindex.model import Size
-from dsindex.trainers.datasets.bucket_keys import bucketing_of
+from dsindex.trainers.kohya.bucket_keys import bucketing_of
 from dsindex.trainers.musubi.buckets import POLICY
 
 from .case import FILE_TWISTS, ODD_VALUES, ROOT, SIZES, Case, lines, splitext
@@ -33,7 +33,7 @@ def generate(seed):
     for number in range(case.pick(1, 1, 2)):
         case.config["datasets"].append(_dataset(case, number))
     if case.chance(0.4):
-        _cache(case)
+        cache(case)
     case.twist([*FILE_TWISTS, *TWISTS])
     case.write_config()
     case.arguments, case.options = [case.config_name], ["--dataset-config", case.config_name, "--model", case.model]
@@ -93,7 +93,7 @@ def _names(case, path):
     return f"{base}{clip}_{size[0]:04}x{size[1]:04}_{case.model}.safetensors", f"{base}_{case.model}_te.safetensors"
 
 
-def _cache(case, resolution=128, share=0.8):
+def cache(case, resolution=128, share=0.8):
     """As an earlier run would have left them, for the images of a model that needs nothing else."""
     has_controls = any(path.startswith("controls") for path in case.files)
     bucketing = bucketing_of(POLICY, {"resolution": str(resolution), "architecture": case.model})
@@ -178,7 +178,7 @@ def odd_cache(case):
 
 
 def caches_of_another_resolution(case):
-    _cache(case, 192, case.pick(0.5, 1))
+    cache(case, 192, case.pick(0.5, 1))
 
 
 TWISTS = [

@@ -7,7 +7,7 @@ import toml
 
 from dsindex.errors import Invalid
 from dsindex.model import Size
-from dsindex.trainers.datasets.bucket_keys import bucketing_of
+from dsindex.trainers.kohya.bucket_keys import bucketing_of
 from dsindex.trainers.sd_scripts.buckets import POLICY
 
 from .case import FILE_TWISTS, ODD_VALUES, ROOT, SIZES, Case, lines, splitext
@@ -51,7 +51,7 @@ def generate(seed):
         subsets = [_subset(case, kind) for _ in range(case.pick(1, 1, 2))]
         case.config["datasets"].append({"batch_size": case.pick(1, 2, 3), "subsets": subsets})
     if case.flags and case.chance(0.7):
-        _cache(case)
+        cache(case)
     case.twist([*FILE_TWISTS, *TWISTS])
     _launch(case)
     return case
@@ -90,7 +90,7 @@ def _list(case, folder, records):
     return f"{folder}.jsonl"
 
 
-def _cache(case, resolution=128, share=0.8):
+def cache(case, resolution=128, share=0.8):
     """As an earlier run of either version would have left them."""
     policy = {"resolution": str(resolution), "min_side": 64, "max_side": 256}
     bucketing, is_plain = bucketing_of(POLICY, policy), case.model in ("sd", "sdxl") and case.chance(0.6)
@@ -231,7 +231,7 @@ def odd_cache(case):
 
 def caches_of_another_resolution(case):
     case.flags["cache_latents_to_disk"] = True
-    _cache(case, 192, case.pick(0.5, 1))
+    cache(case, 192, case.pick(0.5, 1))
 
 
 def old_info_file(case):

@@ -9,9 +9,8 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
 
-from dsindex import trainers
 from dsindex.buckets import Params
-from dsindex.check.problem_counts import ProblemCounts
+from dsindex.check.indexed.counts import ProblemCounts
 from dsindex.errors import Incomplete, Unavailable
 from dsindex.filters import Filters
 from dsindex.indexer.goal import Goal
@@ -24,6 +23,7 @@ from dsindex.queries.images import by_folder
 from dsindex.queries.selection import Selection
 from dsindex.store.changes import Feed
 from dsindex.store.database import Database
+from dsindex.trainers import registry
 from dsindex.wording import counted
 
 from .route import Route
@@ -125,11 +125,11 @@ class ExifQuery(BaseModel):
 
 
 class PolicyQuery(Params):
-    policy: Literal[tuple(trainers.POLICIES)] | None = None  # type: ignore[valid-type]
+    policy: Literal[tuple(registry.POLICIES)] | None = None  # type: ignore[valid-type]
 
     def resolved(self) -> Params:
         """With the policy's defaults. Call it first, so that a bad policy is refused before any wait."""
-        return trainers.build(self).params
+        return registry.build(self).params
 
 
 def new_router(tag: str) -> APIRouter:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from dsindex.errors import Unavailable
 from dsindex.indexer.goal import VIDEOS, Goal, for_sizes, for_sizes_of
-from dsindex.model import Lack
+from dsindex.model import Kind, Lack
 from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 
@@ -111,3 +111,17 @@ async def folder_facts(request: Request, query: Annotated[FactsQuery, Query()]) 
     if scope.offline and not query.last_known:
         raise Unavailable("offline", f"{query.dir} is offline. `dsindex status` says why.")
     return JsonLines(facts.stream(core.db, scope, kinds, query.dir, query.details))
+
+
+class RowsQuery(DirQuery):
+    kinds: str = Field(pattern=r"^[0-9](,[0-9])*$")
+    whole: bool = False  # Wait for each image's end.
+
+
+@router.get("/v1/rows", include_in_schema=False)
+async def folder_rows(request: Request, query: Annotated[RowsQuery, Query()]) -> Response:
+    """For dsindex's own commands. It may change with any release."""
+    core, kinds = Core.of(request), frozenset(map(int, query.kinds.split(",")))
+    wants = (Lack.TRAITS | Lack.END if query.whole else Lack.NOTHING) | (VIDEOS.wants if Kind.VIDEO in kinds else 0)
+    scope = await core.scope(query, Goal(kinds, long_videos=Kind.VIDEO in kinds, wants=wants), recursive=False)
+    return JsonLines(facts.rows(core.db, scope, kinds, query.dir))

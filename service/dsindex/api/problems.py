@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from dsindex.check import report
+from dsindex.check.indexed import question
 from dsindex.indexer.goal import EVERYTHING
 from dsindex.indexer.indexer import Want
 
@@ -15,16 +15,17 @@ from .common import Core, DirQuery, PolicyQuery, answer, new_router, while_wante
 router = new_router("problems")
 
 
-class ProblemsQuery(DirQuery, PolicyQuery, report.Question):
+class ProblemsQuery(DirQuery, PolicyQuery, question.ProblemsQuestion):
     cache_dir: str | None = Field(None, description="The folder of these images' caches, if not beside them.")
 
 
-@router.get("/v1/problems", response_model=report.Problems)
+@router.get("/v1/problems", response_model=question.Problems)
 async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query()]) -> Response:
     """What would stop or spoil a run: the counts of all problems, and one page of them."""
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
     need = replace(EVERYTHING, wants=EVERYTHING.wants | query.wants)
     scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.patience)
-    problems = report.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
-    return answer(await while_wanted(request, problems))
+    problems = question.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
+    found = await while_wanted(request, problems)
+    return answer({**dict(found), "problems": [problem.as_json() for problem in found.problems]})

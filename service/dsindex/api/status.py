@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field
 
 from dsindex.errors import Unavailable
 from dsindex.indexer.goal import EVERYTHING
-from dsindex.model import Status, Sync
+from dsindex.model import Sync
 from dsindex.queries.answers import Answer
+from dsindex.status import Status
 
 from . import metrics
 from .common import Core, DirQuery, answer, new_router

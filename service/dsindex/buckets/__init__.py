@@ -128,6 +128,13 @@ class Bucketing:
         sides = [int(side[0]) for side in self.place(np.array([size.width]), np.array([size.height]))]
         return Size(*sides[:2]), Size(*sides[2:])
 
+    def buckets_of(self, sizes: Iterable[Size]) -> dict[Size, Size]:
+        """0x0 for a size that gets none."""
+        found = Histogram.of((*size, 1) for size in sizes)
+        placed = self.place(found.width, found.height)
+        buckets = map(Size, placed.bucket_width.tolist(), placed.bucket_height.tolist())
+        return dict(zip(found.sizes, buckets, strict=True))
+
 
 @dataclass(frozen=True)
 class BucketPolicy:
@@ -190,3 +197,10 @@ def cover(width: Ints, height: Ints, bucket_width: Ints, bucket_height: Ints) ->
     """The bucket, and the least resize that covers it."""
     scale = np.maximum(bucket_width / width, bucket_height / height)
     return bucket_width, bucket_height, rounded(width * scale), rounded(height * scale)
+
+
+def one_resolution(params: Params) -> Size:
+    """For a trainer in whose settings `512,768` is two resolutions, and not one size."""
+    if "," in params.resolution:
+        raise Invalid(f"resolution: {params.resolution!r} is a list. Ask for one resolution at a time.")
+    return parse_size(params.resolution, "resolution")

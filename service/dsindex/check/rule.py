@@ -1,174 +1,95 @@
-"""The three shapes of rule, and where each registers: for a file, for a folder, and for a whole scope.
+"""What a rule is, and what it sees. No message may quote a file's content, since a link may lead outside the roots."""
 
-No message may quote a file's content, since a link may lead outside the roots.
-"""
-
-import os
-from collections import Counter
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum, auto
+from functools import cached_property
 from typing import NamedTuple
 
-from dsindex.buckets import Bucketing
-from dsindex.model import Folder, Problem, Scope, Severity, State
+from dsindex.catalogue import Problem, ProblemKind
+from dsindex.model import File, Kind
+from dsindex.names import stem_of
 from dsindex.sidecars import Located, StemGroup
-from dsindex.store.database import Database
-from dsindex.trainers.base import CacheLayout, Trainer
+from dsindex.trainers.base import DryRun, Trainer, Use
+from dsindex.trainers.registry import TRAINERS
 
-# (kind, severity) -> number of problems
-Counts = Counter[tuple[str, Severity]]
-
-
-@dataclass(frozen=True)
-class Run:
-    """The run whose caches should exist. `key` stands for its buckets in comparisons."""
-
-    model: str
-    key: str
-    caches: CacheLayout = field(compare=False)
-    bucketing: Bucketing = field(compare=False)
+# Those of which it is known what files they train on.
+KNOWN_TRAINERS = [trainer for trainer in reversed(TRAINERS.values()) if trainer.extensions]
 
 
-class Options(NamedTuple):
+@dataclass
+class Context:
+    """What is known of the folder in hand, or of a cache folder and the folders of its sources.
+
+    With a `run`, the rules go by what the trainer does, and `uses` holds that for these folders. With none, they go by
+    the files' names, and take all that can be trained on.
+    """
+
+    dir: str
+    has_images: bool
+    has_videos: bool
+    trainer: Trainer | None = None
     caption_ending: str | None = None
-    run: Run | None = None
+    run: DryRun | None = None
+    uses: Mapping[str, Use] = field(default_factory=dict)
+    is_apart: bool = False  # a folder of caches for other folders, which more datasets may share
+    has_text_caches: bool = False  # of the run's model
 
+    @cached_property
+    def trainers(self) -> Sequence[Trainer]:
+        """Those whose way with files is in question."""
+        return [self.trainer] if self.trainer and self.trainer.extensions else KNOWN_TRAINERS
 
-class Context(NamedTuple):
-    """What a file's rule knows beyond its group. Caches count only in `folder`."""
+    @cached_property
+    def without_caption(self) -> str:
+        """The remedy for an image that has none."""
+        return (
+            f"Write one beside it: {', and '.join(f'{each.title} {each.without_caption}' for each in self.trainers)}."
+        )
 
-    folder: Folder
-    options: Options
-    has_text_caches: bool  # of the run's model
-    images_are_known: bool  # or else these may be the caches of images that lie elsewhere
-    videos_are_known: bool
-    is_apart: bool  # a folder of caches for other folders, which more datasets may share
+    @cached_property
+    def sources(self) -> Mapping[str, list[Use]]:
+        """What the run trains on, by stem."""
+        by_stem = defaultdict(list)
+        for path, use in self.uses.items():
+            if use.is_source:
+                by_stem[stem_of(path)].append(use)
+        return by_stem
 
 
 class Case(NamedTuple):
-    """A file, as its rules see it."""
+    """A file, as its rules see it. `use` is what the run does with it, if anything."""
 
+    file: File
     located: Located
     group: StemGroup
-    captions: list[Located]
     context: Context
+    use: Use | None = None
+
+    @property
+    def path(self) -> str:
+        return self.located.path
 
 
-class Finding(NamedTuple):
-    """For a message that needs another remedy or severity than its rule's."""
-
-    message: str
-    remedy: str | None = None
-    severity: Severity | None = None
+# It gives a message, or a whole Problem where that needs another severity or remedy than usual.
+Rule = Callable[[Case], str | Problem | None]
+RULES: dict[int, list[tuple[ProblemKind, Rule]]] = defaultdict(list)
 
 
-Judge = Callable[[Case], str | Finding | None]
+def rule(problem: ProblemKind, *taken_for: Kind) -> Callable[[Rule], Rule]:
+    """Register a rule for the files that are taken for these kinds. OTHER stands for those that are not taken."""
+
+    def register(find: Rule) -> Rule:
+        for kind in taken_for:
+            RULES[kind].append((problem, find))
+        return find
+
+    return register
 
 
-class FileRule(NamedTuple):
-    kind: str
-    severity: Severity
-    remedy: str
-    judge: Judge
-
-    def problem(self, located: Located, verdict: str | Finding) -> Problem:
-        message, remedy, severity = Finding(verdict) if isinstance(verdict, str) else verdict
-        path = os.path.join(located.folder.path, located.file.name)
-        return Problem(path, self.kind, severity or self.severity, message, remedy or self.remedy)
-
-
-class FileRules(list[FileRule]):
-    def add(self, kind: str, severity: Severity, remedy: str) -> Callable[[Judge], FileRule]:
-        def register(judge: Judge) -> FileRule:
-            self.append(FileRule(kind, severity, remedy, judge))
-            return self[-1]
-
-        return register
-
-    def add_unreadable(self, kind: str, noun: str, remedy: str | Callable[[Case], str]) -> None:
-        """`kind` and `remedy` are for a file whose content is at fault."""
-
-        @self.add(kind, "error", "Give read permission to the daemon and the trainer, or mend the link.")
-        def unusable(case: Case) -> Finding | None:
-            file = case.located.file
-            if file.state == State.FAILED:
-                return Finding(
-                    f"The {noun} was not checked: {file.error}.", "Check again. If it stays, test the drive."
-                )
-            if file.state not in (State.BAD, State.DENIED):
-                return None
-            replace = remedy if isinstance(remedy, str) else remedy(case)
-            return Finding(f"The {noun} can't be used: {file.error}.", replace if file.state == State.BAD else None)
-
-        @self.add("too_large", "warning", "It may be sound. See that it is the right file.")
-        def unchecked(case: Case) -> str | None:
-            file, _, parsed = case.located
-            is_model = parsed and parsed.role == "other"
-            return (
-                f"The {noun} was not checked: {file.error}." if file.state == State.OVERSIZE and not is_model else None
-            )
-
-
-class Section(IntEnum):
-    FOLDERS = 0
-    FILES = auto()
-    CACHE_FOLDER = auto()
-    UNPLACED = auto()
-    ENLARGED = auto()
-    UNBATCHED = auto()
-    LAYOUT = auto()
-    SPLITS = auto()
-    CLASSES = auto()
-
-
-class Place(NamedTuple):
-    """Where a part lies in a report. `after` is the name that it starts after."""
-
-    section: int
-    path: str
-    after: str = ""
-
-
-class Part(NamedTuple):
-    """Some of a report: it knows its counts, and reads its problems, in about `rows` rows, only for a page.
-
-    `read` may give problems of more kinds than `counts` holds. Those are not part of the report.
-    """
-
-    place: Place
-    counts: Counts
-    read: Callable[[], AsyncGenerator[Sequence[Problem], None]]
-    rows: int = 0
-
-    @classmethod
-    def of(cls, path: str, problems: Sequence[Problem], section: Section = Section.FOLDERS) -> "Part":
-        async def read() -> AsyncGenerator[Sequence[Problem], None]:
-            yield problems
-
-        return cls(Place(section, path), Counter((each.kind, each.severity) for each in problems), read)
-
-
-class FolderCase(NamedTuple):
-    db: Database
-    folder: Folder
-    options: Options
-    has_captions: bool
-
-
-class ScopeCase(NamedTuple):
-    """`full_batch` is the batch size, where short batches are dropped."""
-
-    db: Database
-    scope: Scope
-    bucketing: Bucketing
-    trainer: Trainer | None = None
-    knows_resolution: bool = False
-    full_batch: int | None = None
-
-
-# A file's problems are counted once, and stored. Raise `problem_counts.TOPIC` when any of these changes.
-ON_IMAGES, ON_VIDEOS, ON_CAPTIONS, ON_CACHES, ON_OTHERS, ON_SOURCES_OF_A_RUN = (FileRules() for _ in range(6))
-# These are asked anew for each report.
-ON_FOLDERS: list[Callable[[FolderCase], Awaitable[list[Problem]]]] = []
-ON_SCOPES: list[Callable[[ScopeCase], Awaitable[list[Part]]]] = []
+def who(trainers: Iterable[Trainer], verb: str = "", verb_of_one: str = "") -> str:
+    """Such as `one and another pass`, or `one passes`. Empty if there is none."""
+    titles = [trainer.title for trainer in trainers]
+    if len(titles) > 1:
+        return f"{', '.join(titles[:-1])} and {titles[-1]} {verb}".strip()
+    return f"{titles[0]} {verb_of_one}".strip() if titles else ""

@@ -8,7 +8,7 @@ import typer
 from dsindex.jobs.plan import Plan, plan
 from dsindex.jobs.repeats import with_repeats
 from dsindex.jobs.video_summary import VideoSize, by_size
-from dsindex.trainers.datasets import VideoUse
+from dsindex.trainers.base import VideoUse
 from dsindex.wording import counted, duration
 from dsindex_client import Filters, Policy
 
@@ -39,11 +39,11 @@ def buckets(
     maps: common.MapOption = None,
 ) -> None:
     """Show which buckets the images land in, and how much is cropped; for videos, their sizes and lengths."""
-    if description := trainer.description(dir, policy):
+    if setup := trainer.setup(dir, policy):
         if shards or filters:
             raise typer.BadParameter("--shards and the filters go with DIR. A trainer takes all that its file names.")
-        with connect(url, maps, also=description.folders()) as client:
-            (print_json if as_json else _print_plan)(plan(client, description, sync))
+        with connect(url, maps, also=setup.folders) as client:
+            (print_json if as_json else _print_plan)(plan(client, setup, sync))
         return
     folder = dir or "."
     with connect(url, maps, folder) as client:
@@ -160,7 +160,7 @@ def _print_images(summary: dict[str, Any]) -> None:
     if repeated := summary.get("train_data_dir"):
         steps = f", in {counted(repeated['steps_per_epoch'], 'step')}" if repeated["steps_per_epoch"] else ""
         say(
-            f"This counts each image once. With the repeats in the folders' names, kohya's --train_data_dir has "
+            f"This counts each image once. With the repeats in the folders' names, the trainer's --train_data_dir has "
             f"{counted(repeated['samples'], 'sample')}{steps}. --train-data-dir gives its plan.",
             "yellow",
         )

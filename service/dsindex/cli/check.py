@@ -2,16 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 from rich.progress import track
 
+from dsindex.catalogue import TRUNCATED_IMAGE, Problem
+from dsindex.check.rules.images import TRANSPARENCY
 from dsindex.jobs.check import Check
 from dsindex.jobs.check.deep import inspect_all, is_opaque
-from dsindex.jobs.config_file import BadConfig
-from dsindex.model import Problem
+from dsindex.trainers.config_file import BadConfig
 from dsindex.wording import counted
 from dsindex_client import Policy
 
@@ -55,7 +56,7 @@ def check(
     except BadConfig as error:
         report = _gather([error.problem], None)
     if as_json:
-        print_json(report | {"problems": list(map(asdict, report["problems"])), "decoded": deep})
+        print_json(report | {"problems": list(map(Problem.as_json, report["problems"])), "decoded": deep})
     else:
         _print_report(report)
         if not (deep or report["errors"]):
@@ -66,9 +67,9 @@ def check(
 def _deeply(job: Check) -> Iterator[Problem]:
     broken = set()
     for problem in job.problems():
-        if problem.kind == "truncated_image":
+        if problem.kind == TRUNCATED_IMAGE.name:
             broken.add(problem.path)
-        if problem.kind != "transparency" or not is_opaque(problem.path):
+        if problem.kind != TRANSPARENCY.name or not is_opaque(problem.path):
             yield problem
     paths = [path for path in job.files() if path not in broken]
     verdicts = track(

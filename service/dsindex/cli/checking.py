@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from dsindex.jobs.check.dataset import DatasetCheck
-from dsindex.jobs.check.folder import Folder, FolderCheck
+from dsindex.jobs.check.config import ConfigCheck
+from dsindex.jobs.check.folder import FolderCheck
 from dsindex_client import Policy, Sync
 
 from .common import connect
@@ -28,15 +28,14 @@ def checks_of(
     maps: list[str] | None,
     *,
     drop_last: bool = False,
-) -> Iterator[Callable[[Sync | None], FolderCheck | DatasetCheck]]:
+) -> Iterator[Callable[[Sync | None], FolderCheck | ConfigCheck]]:
     """Yields a function that starts a new check. Raises BadConfig."""
-    if description := trainer.description(dir, policy):
+    if setup := trainer.setup(dir, policy):
         if cache_dir:
             raise typer.BadParameter("The dataset file sets the cache folders. Change them there.")
-        with connect(url, maps, also=description.folders()) as client:
-            yield lambda sync: DatasetCheck(client, sync, description)
+        with connect(url, maps, also=setup.folders) as client:
+            yield lambda sync: ConfigCheck(client, sync, setup)
         return
-    model, full_batch = trainer.model or policy.get("architecture"), trainer.batch_size if drop_last else None
-    folder = Folder(dir or ".", policy, recursive, cache_dir, model, trainer.caption_extension, full_batch)
+    settings = trainer.model or policy.get("architecture"), trainer.caption_extension, trainer.batch_size, drop_last
     with connect(url, maps, dir, also=[cache_dir] if cache_dir else []) as client:
-        yield lambda sync: FolderCheck(client, sync, folder)
+        yield lambda sync: FolderCheck(client, sync, dir or ".", policy, recursive, cache_dir, *settings)

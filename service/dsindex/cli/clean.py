@@ -3,14 +3,13 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
 from rich.filesize import decimal
 
 from dsindex.jobs import JobError, trash
-from dsindex.jobs.clean import Junk, Survey, remove, survey
+from dsindex.jobs.clean import Cleaning, Junk, look_for_junk, remove
 from dsindex.wording import counted
 from dsindex_client import Offline, Policy
 
@@ -32,7 +31,7 @@ def clean(
         bool, typer.Option("--yes", help="Move them to the trash. Without this, they are only listed.")
     ] = False,
     unused: Annotated[
-        bool, typer.Option("--unused", help="Also take sound caches that these settings have no use for.")
+        bool, typer.Option("--unused", help="Also take valid caches that these settings have no use for.")
     ] = False,
     force: Annotated[bool, typer.Option("--force", help="With --yes: don't ask, even if most would go.")] = False,
     recursive: common.RecursiveOption = True,
@@ -44,9 +43,9 @@ def clean(
     removed: list[Junk] = []
     with checks_of(dir, policy, trainer, cache_dir, recursive, url, maps) as new_check:
 
-        def look() -> Survey:
+        def look() -> Cleaning:
             try:
-                return survey(new_check("exact"), unused=unused)
+                return look_for_junk(new_check("exact"), unused=unused)
             except Offline as error:
                 raise JobError(f"Nothing is removed while a drive is away. {error}") from error
 
@@ -86,7 +85,7 @@ def _total(junk: Sequence[Junk]) -> str:
     return f"{counted(len(junk), 'cache')} ({decimal(sum(each.size_bytes for each in junk))})"
 
 
-def _print_list(found: Survey) -> None:
+def _print_list(found: Cleaning) -> None:
     for kind in sorted({junk.problem.kind for junk in found.junk}):
         problems = [junk.problem for junk in found.junk if junk.problem.kind == kind]
         say(f"{kind} ({len(problems):,})", "bold")
@@ -95,14 +94,14 @@ def _print_list(found: Survey) -> None:
         say("")
 
 
-def _print_outcome(found: Survey, removed: list[Junk] | None) -> None:
+def _print_outcome(found: Cleaning, removed: list[Junk] | None) -> None:
     for path, why in found.kept.items():
         say(f"Kept {path}: {why}.", "yellow")
     for note in found.notes:
         say(note, "yellow")
     if found.unused:
-        sound = counted(found.unused, "cache is not proved bad, but has", "caches are not proved bad, but have")
-        say(f"{sound} no use here. If no other dataset needs them, add --unused.", "yellow")
+        valid = counted(found.unused, "cache is not proved bad, but has", "caches are not proved bad, but have")
+        say(f"{valid} no use here. If no other dataset needs them, add --unused.", "yellow")
     if not found.junk:
         say("Nothing to remove.", "green")
     elif removed is None:
@@ -114,8 +113,8 @@ def _print_outcome(found: Survey, removed: list[Junk] | None) -> None:
         say("`dsindex undo` puts them back, and `dsindex trash empty` frees the space.")
 
 
-def _print_json(found: Survey, removed: list[Junk]) -> None:
-    caches = [asdict(junk.problem) | {"bytes": junk.size_bytes} for junk in found.junk]
+def _print_json(found: Cleaning, removed: list[Junk]) -> None:
+    caches = [junk.problem.as_json() | {"bytes": junk.size_bytes} for junk in found.junk]
     total, paths = sum(junk.size_bytes for junk in found.junk), [junk.problem.path for junk in removed]
     print_json(
         {

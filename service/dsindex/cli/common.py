@@ -15,8 +15,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from dsindex.model import Status
 from dsindex.own import choice
+from dsindex.status import Status
 from dsindex_client import Client, DsindexWarning, Sync, caveats, own
 from dsindex_client.client import StrPath
 from dsindex_client.paths import parse_map

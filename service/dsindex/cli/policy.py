@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from dsindex.buckets import Params
-from dsindex.trainers import DEFAULT, POLICIES
+from dsindex.trainers.registry import DEFAULT, POLICIES
 
 Command = Callable[..., None]
 

@@ -6,7 +6,7 @@ import time
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from dsindex.model import RootStatus, Status
+from dsindex.status import RootStatus, Status
 from dsindex.wording import counted, duration
 
 _LINGER_S = 1.3

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from dsindex.model import Status
 from dsindex.own import choice
+from dsindex.status import Status
 from dsindex.wording import counted
 from dsindex_client import Client, own
 from dsindex_client.paths import parse_map

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from dsindex.errors import StartupError
-from dsindex.model import Status
 from dsindex.own import state
+from dsindex.status import Status
 from dsindex.wording import counted
 from dsindex_client import own
 

@@ -9,8 +9,8 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from dsindex.model import FileCounts, Status
 from dsindex.own import choice, control
+from dsindex.status import FileCounts, Status
 from dsindex.wording import duration
 from dsindex_client import Client, NotReady, Offline, Unreachable, own
 

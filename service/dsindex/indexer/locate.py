@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
 
 from dsindex.errors import Unknown
-from dsindex.store.names import composed, folded
+from dsindex.names import as_prefix, composed, folded, is_within
 from dsindex_client.paths import nearest
 
 from .node import Node
@@ -16,18 +16,14 @@ class Outside(Unknown):
     """The path lies in no root."""
 
 
-def _as_prefix(path: str) -> str:
-    return path if path.endswith(os.sep) else path + os.sep
-
-
 def split(roots: Mapping[str, Root], path: str) -> tuple[Root, list[str]]:
     """The root that holds `path`, as it was given or as it resolves, and the names from there on."""
-    normal = _as_prefix(os.path.normpath(path))
+    normal = as_prefix(os.path.normpath(path))
     if found := nearest(os.path.normpath(path), roots):
-        return roots[found], normal[len(_as_prefix(found)) :].split(os.sep)[:-1]
+        return roots[found], normal[len(as_prefix(found)) :].split(os.sep)[:-1]
     spellings = [(root, spelling) for root in roots.values() for spelling in (root.path, root.top.real)]
     for root, spelling in spellings:
-        if normal.startswith(prefix := _as_prefix(spelling)):
+        if normal.startswith(prefix := as_prefix(spelling)):
             return root, normal[len(prefix) :].split(os.sep)[:-1]
     parts = PurePath(normal).parts
     for root, spelling in spellings:
@@ -60,4 +56,4 @@ def child(node: Node, name: str) -> Node | None:
 
 
 def is_inside(roots: Iterable[Root], real_path: str) -> bool:
-    return any(_as_prefix(real_path).startswith(_as_prefix(root.top.real)) for root in list(roots))
+    return any(is_within(real_path, root.top.real) for root in list(roots))

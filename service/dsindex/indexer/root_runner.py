@@ -9,7 +9,7 @@ from typing import Literal
 
 from dsindex.formats import video
 from dsindex.kinds import KINDS
-from dsindex.model import RootStatus
+from dsindex.status import RootStatus
 
 from .backlog import Backlog
 from .drive.threads import Threads

@@ -6,6 +6,7 @@ from pathlib import Path
 from dsindex import limits, sidecars
 from dsindex.errors import BadFile
 from dsindex.formats.capped import read_all
+from dsindex.formats.captions import first_bad_byte, text_of
 from dsindex_client import Entry
 
 from . import JobError
@@ -24,14 +25,13 @@ def caption_for(
                 raise BadFile("it is not a regular file")
             with path.open("rb") as file:
                 indexed = read_all(file, limits.CAPTION_BYTES)
-        text = indexed.decode("utf-8-sig")
     except BadFile as error:
         raise JobError(f"Can't use the caption {path}: {error}. Nothing was {verb}.") from error
     except OSError as error:
         raise JobError(f"Can't read {path}: {error.strerror}. Nothing was {verb}.") from error
-    except UnicodeDecodeError as error:
+    if (offset := first_bad_byte(indexed)) is not None:
         raise JobError(
-            f"{path} is not UTF-8 (byte {error.start}), so nothing was {verb}. "
+            f"{path} is not UTF-8 (byte {offset}), so nothing was {verb}. "
             "Save it as UTF-8; `dsindex check` lists all such captions."
-        ) from error
-    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        )
+    return text_of(indexed)

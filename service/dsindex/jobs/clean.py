@@ -1,32 +1,27 @@
-"""Find the caches for which a check's remedy is to clean, and move them to the trash. Whatever is in doubt stays."""
+"""Find the caches that a check has marked for it, and move them to the trash. Whatever is in doubt stays."""
 
-import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
-from unicodedata import normalize
 
-from dsindex import remedies
+from dsindex.catalogue import CORRUPT_CACHE, EMPTY_DATASET, UNFIT_CACHE, Problem, ProblemScope
+from dsindex.check.rules.caches import ORPHAN_CACHE, STALE_CACHE
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, images, video
 from dsindex.formats.caches import names
-from dsindex.model import Problem
-from dsindex.trainers import layout_of
-from dsindex.trainers.datasets import BAD_LIST, checks, stem
-from dsindex.trainers.datasets.schema import BAD_SETTING
+from dsindex.model import File, Kind
+from dsindex.names import composed, extension_of, stem_of
+from dsindex.trainers.registry import layout_of
 from dsindex.wording import counted
 
 from . import JobError
-from .check.dataset import DatasetCheck
+from .check.config import ConfigCheck
 from .check.folder import FolderCheck
 from .trash import Batch
 
-_CORRUPT, _ORPHAN, _STALE = "corrupt_cache", "orphan_cache", "stale_cache"
-_REMEDIES = (*remedies.PROVED, *remedies.UNUSED)
-_LEAVE_DOUBT = (BAD_SETTING, BAD_LIST, "unknown_key", "bad_dataset_file")  # about what belongs to the dataset
 _FEW = 2  # So many are never "most".
 _MOST_KEYS_OF_A_TEXT_CACHE = 16
 
@@ -40,7 +35,7 @@ class Junk(NamedTuple):
 
 
 @dataclass
-class Survey:
+class Cleaning:
     """`kept` gives the reason why each of the others stays. `most` says in words that most would go, if so.
 
     `unused` counts those that were not asked for.
@@ -53,7 +48,7 @@ class Survey:
     unused: int = 0
 
 
-class _View(NamedTuple):
+class _InScope(NamedTuple):
     """What is in scope: the problems that may condemn a cache, all caches, and all images and videos."""
 
     problems: list[Problem]
@@ -63,24 +58,24 @@ class _View(NamedTuple):
     notes: list[str]
 
 
-def survey(check: FolderCheck | DatasetCheck, *, unused: bool = False) -> Survey:
+def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> Cleaning:
     """`check` must be new, and of an exact sync."""
-    view = _of_folder(check) if isinstance(check, FolderCheck) else _of_datasets(check)
+    view = _of_folder(check) if isinstance(check, FolderCheck) else _of_config(check)
     if check.caveats.get("offline") or check.caveats.get("unreadable_folders"):
         raise JobError("Nothing is removed while a drive is away or a folder can't be read. `dsindex check` names it.")
-    found, stems, seen = Survey(notes=view.notes), set(map(stem, view.sources)), set()
+    found, stems, seen = Cleaning(notes=view.notes), set(map(stem_of, view.sources)), set()
     sources_in = cache(_sources_in)
-    for problem in sorted(view.problems, key=lambda problem: problem.remedy in remedies.UNUSED):
+    for problem in sorted(view.problems, key=lambda problem: problem.clean == "unused"):
         if problem.path in seen:
             continue
         seen.add(problem.path)
-        if problem.remedy in remedies.UNUSED and not unused:
+        if problem.clean == "unused" and not unused:
             found.unused += 1
             continue
         try:
             size_bytes, look = _look_at(problem.path)
             why = view.needed.get(problem.path) or _why_it_may_be_no_cache(problem, stems)
-            if problem.remedy == remedies.REMOVE:
+            if (problem.kind, problem.clean) == (ORPHAN_CACHE.name, "proved"):
                 why = why or _why_it_may_have_a_source(problem.path, sources_in(os.path.dirname(problem.path)))
         except OSError as error:
             why = f"it can't be read here ({error.strerror})"
@@ -93,8 +88,8 @@ def survey(check: FolderCheck | DatasetCheck, *, unused: bool = False) -> Survey
     return found
 
 
-def remove(listed: Survey, again: Survey, batch: Batch) -> Iterator[tuple[Junk, str | None]]:
-    """Each one, and why it stays if it does. `again` is a later survey, so each verdict falls between two looks."""
+def remove(listed: Cleaning, again: Cleaning, batch: Batch) -> Iterator[tuple[Junk, str | None]]:
+    """Each one, and why it stays if it does. `again` is a later look, so each verdict falls between two looks."""
     still = {junk.look for junk in again.junk}
     for junk in listed.junk:
         path = junk.problem.path
@@ -112,19 +107,19 @@ def _why_it_may_have_a_source(path: str, sources: Mapping[str, str]) -> str | No
     """Some drives find a name in another letter case or Unicode form."""
     own = _name(path).stem
     twin = sources.get(_folded(own))
-    return f"it may belong to {twin}" if twin and stem(twin) != own else None
+    return f"it may belong to {twin}" if twin and stem_of(twin) != own else None
 
 
 def _sources_in(dir: str) -> dict[str, str]:
-    return {_folded(stem(name)): name for name in filter(_is_source, os.listdir(dir))}
+    return {_folded(stem_of(name)): name for name in filter(_is_source, os.listdir(dir))}
 
 
 def _folded(name: str) -> str:
-    return normalize("NFC", name).casefold()
+    return composed(name).casefold()
 
 
 def _is_source(path: str) -> bool:
-    return path.rpartition(".")[2].lower() in (*images.EXTENSIONS, *video.EXTENSIONS)
+    return extension_of(path) in (*images.EXTENSIONS, *video.EXTENSIONS)
 
 
 def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
@@ -133,53 +128,52 @@ def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
     return info.st_size, (os.path.realpath(folder), name, info.st_ino, info.st_size, info.st_mtime_ns)
 
 
-def _of_folder(check: FolderCheck) -> _View:
-    problems, paths = [problem for problem in check.problems() if problem.remedy in _REMEDIES], check.paths()
+def _of_folder(check: FolderCheck) -> _InScope:
+    problems, paths = [problem for problem in check.problems() if problem.clean], check.paths()
     sources = list(filter(_is_source, paths))
-    cache_paths = [*filter(layout_of, paths), *(each.path for each in problems if each.kind == _CORRUPT)]
-    model, notes = check.folder.model, list[str]()
+    cache_paths = [*filter(layout_of, paths), *(each.path for each in problems if each.kind == CORRUPT_CACHE.name)]
+    model, notes = check.model, list[str]()
     if model:
         problems = [problem for problem in problems if _name(problem.path).model == model]
         cache_paths = [path for path in cache_paths if _name(path).model == model]
-    if check.folder.cache_dir:
-        return _View(problems, cache_paths, sources, {}, notes)
+    if check.cache_dir:
+        return _InScope(problems, cache_paths, sources, {}, notes)
     filled = set(map(os.path.dirname, sources))
     for dir in sorted({os.path.dirname(path) for path in cache_paths if _name(path).role != "other"} - filled):
         notes.append(f"{dir} has caches but no images. To judge them, give --cache-dir or --dataset-config.")
-    return _View(problems, cache_paths, sources, dict(_needed_elsewhere(problems, cache_paths, sources)), notes)
+    return _InScope(problems, cache_paths, sources, dict(_needed_elsewhere(problems, cache_paths, sources)), notes)
 
 
 def _needed_elsewhere(problems: list[Problem], cache_paths: list[str], sources: list[str]) -> Iterator[tuple[str, str]]:
     """A folder of images may be the cache folder of another, too."""
     homes: dict[str, set[str]] = defaultdict(set)
     for source in sources:
-        homes[stem(source)].add(os.path.dirname(source))
+        homes[stem_of(source)].add(os.path.dirname(source))
     cached = {(os.path.dirname(path), _name(path).stem, _name(path).model) for path in cache_paths}
-    for path in (problem.path for problem in problems if problem.kind == _ORPHAN):
+    for path in (problem.path for problem in problems if problem.kind == ORPHAN_CACHE.name):
         name, layout = _name(path), layout_of(path)
         uncached = [dir for dir in homes.get(name.stem, ()) if (dir, name.stem, name.model) not in cached]
         if uncached and layout and layout.is_the_dataset:
             yield path, f"it may belong to {name.stem} in {uncached[0]}"
 
 
-def _of_datasets(check: DatasetCheck) -> _View:
-    problems, notes = list(check.problems()), []
-    apart = any(
-        dataset.cache_dir not in (None, dataset.subsets[0].image_dir)
-        for dataset in check.setup.datasets
-        if dataset.subsets
-    )
+def _of_config(check: ConfigCheck) -> _InScope:
+    problems, notes, runs = list(check.problems()), [], check.runs
+    is_apart = any(run.dataset.cache_dir not in (None, each.image_dir) for run in runs for each in run.dataset.subsets)
     for problem in problems:
-        is_lost = problem.kind == checks.EMPTY and (apart or not os.path.exists(problem.path))
-        if is_lost or (problem.severity == "error" and problem.kind in _LEAVE_DOUBT):
+        is_lost = problem.kind == EMPTY_DATASET.name and (is_apart or not os.path.exists(problem.path))
+        if is_lost or (problem.severity == "error" and problem.scope is ProblemScope.CONFIG):
             raise JobError(f"Nothing is removed until this is mended. {problem.path}: {problem.message}")
-    if check.verdict.has_several_models:  # Another model's caches may be for another dataset file.
-        problems = [problem for problem in problems if problem.remedy not in remedies.UNUSED]
+    if any(run.has_several_models for run in runs):  # Another model's caches may be for another dataset file.
+        problems = [problem for problem in problems if problem.clean != "unused"]
         notes.append("There are caches for several models, so --unused needs --model too.")
-    fitting = set(map(os.path.abspath, check.verdict.fitting))
-    problems = [problem for problem in problems if problem.kind != checks.UNFIT or problem.path not in fitting]
-    problems = [problem for problem in problems if problem.remedy in _REMEDIES and check.sources.entry(problem.path)]
-    return _View(problems, check.caches(), list(check.verdict.taken), {}, notes)
+    fitting = set[str]()  # for some dataset of the file
+    for run in runs:
+        fitting |= run.uses.keys() - {problem.path for problem in run.problems if problem.kind == UNFIT_CACHE.name}
+    problems = [problem for problem in problems if problem.kind != UNFIT_CACHE.name or problem.path not in fitting]
+    problems = [problem for problem in problems if problem.clean and check.folders.file(problem.path)]
+    sources = [path for run in runs for path, use in run.uses.items() if use.is_source]
+    return _InScope(problems, list(check.caches), sources, {}, notes)
 
 
 def _name(path: str) -> names.CacheName:
@@ -196,13 +190,13 @@ def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | N
     is_named_so = name.role != "other" and name.model in (*layout.models, *[""] * (name.stem in source_stems))
     try:
         with open(path, "rb") as file:
-            keys: list[str] = json.loads(caches.read(path, file, 0).keys or "[]")
+            keys = File(path, Kind.CACHE, keys=caches.read(path, file, 0).keys).key_names
     except TooLarge:
         return doubt
     except BadFile:
         is_sure = name.stem in source_stems or not layout.is_the_dataset or not os.path.getsize(path)
         return None if is_named_so and is_sure else doubt
-    if problem.kind == _CORRUPT:
+    if problem.kind == CORRUPT_CACHE.name:
         return "it can be read now"
     if any("." in key for key in keys):
         return doubt
@@ -220,7 +214,7 @@ def _most(going: list[Problem], cache_paths: Iterable[str]) -> str | None:
 
     named = {path for path in cache_paths if _name(path).role != "other"}
     totals = Counter(map(sort_of, named.union(problem.path for problem in going)))
-    stale = Counter(sort_of(problem.path) for problem in going if problem.kind == _STALE)
+    stale = Counter(sort_of(problem.path) for problem in going if problem.kind == STALE_CACHE.name)
     shares = [("cache", len(going), totals.total()), *((sort, stale[sort], totals[sort]) for sort in stale)]
     most = ((noun, count, total) for noun, count, total in shares if count > max(_FEW, total / 2))
     return next((f"{count:,} of {counted(total, noun)}" for noun, count, total in most), None)

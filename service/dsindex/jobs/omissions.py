@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+from dsindex.catalogue import TRUNCATED_IMAGE
+from dsindex.check.rules.images import UNREAD_FORMAT
 from dsindex.wording import counted
 from dsindex_client import Client, Filters, caveats
 
 from . import JobError
-from .check.folder import Folder, FolderCheck
-
-_KIND = "truncated_image"
+from .check.folder import FolderCheck
 
 
 class CutShort:
     """The images of a folder that a trainer would stop at. Make it once the folder is up to date."""
 
     def __init__(self, client: Client, dir: str | Path) -> None:
-        problems = FolderCheck(client, "none", Folder(str(dir))).problems_in(str(dir), None, "none", kind=_KIND)
+        problems = FolderCheck(client, "none", str(dir), kind=TRUNCATED_IMAGE.name).problems()
         self._paths = {problem.path for problem in problems}
 
     def refuse_any(self, paths: Iterable[str]) -> None:
@@ -33,7 +33,7 @@ def left_out(client: Client, dir: str | Path, filters: Filters | None, *, videos
     summary = client.buckets(dir, sync="none", filters=filters)
     fields = "offline", "unread_captions", "unverified", "unreadable_videos" if videos else "unreadable_images"
     sentences = list(caveats.in_words({field: summary.get(field) for field in fields}))
-    if not videos and (unread := client.problems(dir, sync="none", limit=0)["counts"].get("unread_format")):
+    if not videos and (unread := client.problems(dir, sync="none", limit=0)["counts"].get(UNREAD_FORMAT.name)):
         sentences.append(
             f"{counted(unread, 'image is', 'images are')} left out as of a format that dsindex can't read."
         )

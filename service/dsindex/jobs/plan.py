@@ -4,18 +4,17 @@ import math
 from collections import defaultdict
 from typing import NamedTuple, NotRequired, TypedDict
 
+from dsindex.catalogue import CATALOGUE, UNREADABLE_IMAGE, Problem
+from dsindex.check.rules.files import unreadable
 from dsindex.errors import Invalid
-from dsindex.model import Problem, Size
-from dsindex.trainers.datasets import Dataset, VideoUse
+from dsindex.model import Size
+from dsindex.trainers.base import DryRun, VideoUse
 from dsindex.wording import counted
 from dsindex_client import Client, Policy, Sync
 
 from . import JobError, retry_on_change
-from .dataset_config import Description, Setup
-from .sources import IndexedSources
-
-# These stop the trainer, but leave no doubt of what it would do without them.
-_HARMLESS = ("byte_order_mark", "unknown_key", "bad_dataset_file")
+from .configs import Setup
+from .indexed_folders import IndexedFolders
 
 
 class PlannedBucket(TypedDict):
@@ -60,24 +59,25 @@ class _Placed(NamedTuple):
     is_upscaled: bool
 
 
-def plan(client: Client, description: Description, sync: Sync | None) -> Plan:
+def plan(client: Client, setup: Setup, sync: Sync | None) -> Plan:
     def attempt() -> Plan:
-        sources = IndexedSources(client, sync)
-        setup = description.setup(sources)
-        sources.notes += _as_notes(setup.problems)
+        folders = IndexedFolders(client, sync)
+        config, runs = setup.dry_runs(folders)
+        notes = _as_notes(config.problems)
         try:
-            parts = [_dataset(client, dataset, sources, setup) for dataset in setup.datasets]
+            parts = [_dataset(client, run) for run in runs]
         except Invalid as error:
             raise JobError(str(error)) from error
-        sources.notes += _as_notes(sources.stops)
+        for run in runs:
+            broken = filter(None, (unreadable(UNREADABLE_IMAGE, path, use.file) for path, use in run.uses.items()))
+            notes += run.notes + _as_notes([*run.problems, *broken])
         images, batches = sum(part["images"] for part in parts), sum(part["batches"] for part in parts)
         if not batches:
             short = sum(len(part["video_use"]["too_short"]) for part in parts if part["video_use"])
             why = [f"{counted(short, 'video is', 'videos are')} too short for any of target_frames."] if short else []
-            raise JobError(" ".join(["The trainer would find nothing to train on.", *why, *sources.notes]))
+            raise JobError(" ".join(["The trainer would find nothing to train on.", *why, *notes]))
         return Plan(trainer=setup.trainer.policy.name, datasets=parts, images=images, batches=batches,
-                    steps_per_epoch=batches, offline=sources.offline,
-                    notes=list(dict.fromkeys(sources.notes)))  # fmt: skip
+                    steps_per_epoch=batches, offline=folders.offline, notes=list(dict.fromkeys(notes)))  # fmt: skip
 
     return retry_on_change(attempt)
 
@@ -85,13 +85,13 @@ def plan(client: Client, description: Description, sync: Sync | None) -> Plan:
 def _as_notes(problems: list[Problem]) -> list[str]:
     """Raises JobError at one that makes a plan pointless."""
     for problem in problems:
-        if problem.severity == "error" and problem.kind not in _HARMLESS:
+        if problem.severity == "error" and not CATALOGUE[problem.kind].is_read_past:
             raise JobError(f"The trainer would stop at {problem.path}: {problem.message} {problem.remedy}")
     return [f"{problem.path}: {problem.message} {problem.remedy}" for problem in problems]
 
 
-def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, setup: Setup) -> DatasetPlan:
-    items, policy, video_use = setup.file.plan(dataset, sources, setup.launch)
+def _dataset(client: Client, run: DryRun) -> DatasetPlan:
+    dataset, (items, policy, video_use) = run.dataset, run.trainer.plan(run)
     sizes = list({item.pixel_size for item in items})
     placements = dict(zip(sizes, client.assign(sizes, policy), strict=True))
     groups: dict[tuple[Size, int, str], list[_Placed]] = defaultdict(list)
@@ -105,7 +105,7 @@ def _dataset(client: Client, dataset: Dataset, sources: IndexedSources, setup: S
         else:
             unassigned.append(item.path)
     if unassigned:
-        sources.notes.append(
+        run.notes.append(
             f"{counted(len(unassigned), 'image gets', 'images get')} no bucket ({unassigned[0]}, say). "
             "The plan leaves such images out, and the trainer fails on them: move them away."
         )

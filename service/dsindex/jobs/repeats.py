@@ -1,4 +1,4 @@
-"""What a folder comes to with its repeats, if it is laid out for kohya's --train_data_dir."""
+"""What a folder comes to with its repeats, if the names of its sub-folders give those."""
 
 import math
 import os
@@ -6,14 +6,14 @@ from collections import Counter
 from contextlib import suppress
 from typing import TypedDict
 
-from dsindex.trainers.sd_scripts import TRAINER, layout
+from dsindex.trainers.registry import with_repeat_folders
 from dsindex_client import Client, NotFound, Policy
 from dsindex_client.records import Json
 
 
 class Repeated(TypedDict):
     samples: int
-    steps_per_epoch: int | None  # under sd-scripts' own buckets
+    steps_per_epoch: int | None  # under that trainer's own buckets
 
 
 def with_repeats(client: Client, dir: str, policy: Policy, summary: Json) -> Repeated | None:
@@ -23,9 +23,10 @@ def with_repeats(client: Client, dir: str, policy: Policy, summary: Json) -> Rep
     names = [
         entry.name for entry in client.entries(dir, sync="none", kinds=(), last_known=True) if entry.type != "file"
     ]
+    trainer, layout = with_repeat_folders()
     if not any(map(layout.is_named_so, names)):
         return None
-    is_its_own, samples = policy.get("policy") == TRAINER.policy.name, Counter[tuple[int, int]]()
+    is_its_own, samples = policy.get("policy") == trainer.policy.name, Counter[tuple[int, int]]()
     for name in (name for name in names if layout.repeats_of(name) > 0):
         with suppress(NotFound):  # It is no folder after all.
             found = client.buckets(

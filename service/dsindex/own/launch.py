@@ -2,7 +2,7 @@
 
 import sys
 
-from dsindex.jobs.named_folders import in_command
+from dsindex.trainers.commands import folders_in
 from dsindex_client import DsindexError, own
 from dsindex_client.launcher import Launch, add_roots
 
@@ -12,7 +12,7 @@ from . import choice
 def prepare(typed: Launch) -> Launch:
     if (named := choice.named_url(typed.url)) and named != own.URL:
         return add_roots(typed)
-    found = in_command(typed.command)
+    found = folders_in(typed.command)
     try:
         url = choice.choose(typed.url, typed.path_map, [*typed.roots, *found])
     except DsindexError:

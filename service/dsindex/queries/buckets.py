@@ -7,10 +7,10 @@ from typing import Annotated
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from dsindex import trainers
 from dsindex.buckets import Bucketing, Floats, Histogram, Ints, Params
 from dsindex.errors import Invalid
 from dsindex.model import Caveats
+from dsindex.trainers import registry
 
 from . import shards
 from .answers import Answer, example
@@ -59,16 +59,16 @@ class Assignments(BaseModel):
 
 
 async def bucketing_for(selection: Selection, params: Params) -> Bucketing:
-    if not trainers.policy_of(params).fits_sizes:
-        return trainers.build(params)
+    if not registry.policy_of(params).fits_sizes:
+        return registry.build(params)
     return await fitted(params, await selection.histogram())
 
 
 async def fitted(params: Params, found: Histogram) -> Bucketing:
-    if not trainers.policy_of(params).fits_sizes:
-        return trainers.build(params, found)
+    if not registry.policy_of(params).fits_sizes:
+        return registry.build(params, found)
     digest = await PLACING.run(lambda: hashlib.blake2b(np.array(found).tobytes()).digest())
-    return await FITTING.run(partial(trainers.build, params, found), (params.but().model_dump_json(), digest))
+    return await FITTING.run(partial(registry.build, params, found), (params.but().model_dump_json(), digest))
 
 
 async def summary(selection: Selection, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
@@ -91,12 +91,12 @@ def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_si
         upscaled=sum(each.upscaled for each in buckets), **caveats, **bucketing.params.model_dump(),
     )  # fmt: skip
     if batch_size:
-        trainer = trainers.TRAINERS.get(bucketing.params.policy or "")
+        trainer = registry.TRAINERS.get(bucketing.params.policy or "")
         for bucket in buckets:
             full, bucket.remainder = divmod(bucket.images, batch_size)
             bucket.batches = full + bool(bucket.remainder and not (trainer and trainer.drops_short_batches))
         result.batch_size, result.batches = batch_size, sum(bucket.batches or 0 for bucket in buckets)
-    if bucketing.params.policy not in trainers.TRAINERS:
+    if bucketing.params.policy not in registry.TRAINERS:
         result.trainer_default = _trainer_default(bucketing.params, found)
     return result
 
@@ -104,10 +104,10 @@ def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_si
 def _trainer_default(params: Params, found: Histogram) -> TrainerDefault | None:
     """A trainer's own buckets often crop less than a short list can, and people should see that."""
     try:
-        buckets = _fill(trainers.build(Params(resolution=params.resolution, architecture=params.architecture)), found)
+        buckets = _fill(registry.build(Params(resolution=params.resolution, architecture=params.architecture)), found)
     except Invalid:
         return None
-    return TrainerDefault(policy=trainers.DEFAULT.policy.name, buckets=len(buckets), mean_crop=_mean_crop(buckets))
+    return TrainerDefault(policy=registry.DEFAULT.policy.name, buckets=len(buckets), mean_crop=_mean_crop(buckets))
 
 
 def _mean_crop(buckets: list[Bucket]) -> float:

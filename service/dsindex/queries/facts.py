@@ -19,13 +19,18 @@ KINDS = {kind.name: number for number, kind in file_kinds.KINDS.items() if kind.
 
 
 def stream(db: Database, scope: Scope, kinds: Collection[int], asked_as: str, details: bool) -> AsyncIterator[bytes]:
-    """Refuses at once where the listing may not be the drive's. `details` lists only the files of `kinds`."""
+    """`details` lists only the files of `kinds`."""
+    _require_listing(scope, asked_as)
+    return _lines(db, scope, kinds, details)
+
+
+def _require_listing(scope: Scope, asked_as: str) -> None:
+    """Refuse at once where the listing may not be the drive's."""
     (folder,) = scope.folders
     if folder.error:
         raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
     if folder.is_loop:
         raise Unknown(f"{asked_as} is a link in a loop or mesh of links, and is not entered.")
-    return _lines(db, scope, kinds, details)
 
 
 async def _lines(db: Database, scope: Scope, kinds: Collection[int], details: bool) -> AsyncIterator[bytes]:
@@ -71,3 +76,24 @@ def _facts(file: File, is_inside: bool, key_sets: dict[str, int]) -> dict[str, A
     if file.keys is None:
         return {"caption": file.content.decode("utf-8", "surrogateescape")}
     return {"key_set": key_sets.setdefault(file.keys, len(key_sets)), "values": json.loads(file.content)}
+
+
+def rows(db: Database, scope: Scope, kinds: Collection[int], asked_as: str) -> AsyncIterator[bytes]:
+    """For dsindex's own commands, which run the rules themselves. A row is a `File`, its content as Latin-1."""
+    _require_listing(scope, asked_as)
+    return _rows(db, scope, kinds)
+
+
+async def _rows(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIterator[bytes]:
+    (folder,) = scope.folders
+
+    def as_sent(file: File) -> tuple[object, ...]:
+        is_private = file.kind in (Kind.CAPTION, Kind.CACHE) and not scope.is_inside(file.target or folder.real)
+        if file.state <= State.NAMED and (is_private or file.kind not in kinds):
+            file = file._replace(state=State.UNREAD.value, content=None, keys=None, lacks=0)
+        content: Any = None if file.content is None else file.content.decode("latin-1")
+        return tuple(file._replace(content=content, access=None, target=None, target_mount=None))
+
+    async for page in files.pages(db, folder.id, 1000, content=True, dated=True):
+        yield line({"rows": list(map(as_sent, page))})
+    yield last_line(scope, scope.caveats)

@@ -12,10 +12,13 @@ import numpy as np
 
 from dsindex import sidecars
 from dsindex.buckets import Bucketing, Histogram, Ints
+from dsindex.catalogue import Problem
 from dsindex.errors import Unknown
 from dsindex.formats.caches import names
+from dsindex.formats.captions import text_of
 from dsindex.formats.video import Motion
-from dsindex.model import File, Folder, Kind, Problem, Scope, Size, State
+from dsindex.model import File, Folder, Kind, Scope, Size, State
+from dsindex.names import stem_of
 from dsindex.store import files
 
 from .heavy import PLACING
@@ -121,13 +124,11 @@ async def of_problems(selection: Selection, bucketing: Bucketing, problems: Sequ
     """That of a caption or a cache is its image."""
     by_path, pictures = {folder.path: folder for folder in selection.scope.folders}, []
     for dir, name in (os.path.split(problem.path) for problem in problems):
-        found, stem = list[File](), names.stem_of(name)
+        found, stem = list[File](), stem_of(name)
         if folder := by_path.get(dir):
             for each in dict.fromkeys([stem, names.parse(name, ()).stem]):
                 kin = await files.with_stem(selection.db, folder.id, each)
-                found += (
-                    file for file in kin if file.kind in (Kind.IMAGE, Kind.VIDEO) and names.stem_of(file.name) == each
-                )
+                found += (file for file in kin if file.kind in (Kind.IMAGE, Kind.VIDEO) and stem_of(file.name) == each)
             found.sort(key=lambda file: file.name != name)
         described = await _described(selection, bucketing, [_Found(folder, found[0].name)] if folder and found else [])
         pictures.append(described[0] if described else None)
@@ -137,13 +138,13 @@ async def of_problems(selection: Selection, bucketing: Bucketing, problems: Sequ
 async def _described(selection: Selection, bucketing: Bucketing | None, taken: Iterable[_Found]) -> list[Picture]:
     pictures, is_inside = [], selection.scope.is_inside
     for folder, name in taken:
-        kin = await files.with_stem(selection.db, folder.id, stem := names.stem_of(name), content=True)
+        kin = await files.with_stem(selection.db, folder.id, stem := stem_of(name), content=True)
         file = next((file for file in kin if file.name == name), None)
         if not (file and (size := file.pixel_size)):
             continue
         inside = [each for each in kin if each.state == State.READ and is_inside(each.target or folder.real)]
         content = next((each.content for each in sidecars.indexed_captions(stem, inside) if each.content), b"")
-        path, caption = os.path.join(folder.path, name), content[:_CAPTION_BYTES].decode("utf-8-sig", "replace")
+        path, caption = os.path.join(folder.path, name), text_of(content[:_CAPTION_BYTES])
         size = size.turned(file.orientation) if selection.turn else size
         picture = Picture(path, size, caption, is_inside(file.target or folder.real), stamp_of(file))
         if file.kind == Kind.VIDEO:

@@ -13,8 +13,8 @@ from dsindex import sidecars
 from dsindex.buckets import Bucketing
 from dsindex.errors import Unknown
 from dsindex.formats import video
-from dsindex.formats.caches.names import stem_of
 from dsindex.model import File, Holders, Kind, Size, State
+from dsindex.names import stem_of
 from dsindex.store import files
 from dsindex.store.database import Database
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from dsindex.filters.page import Mask, Page
 from dsindex.filters.tags import folded
-from dsindex.formats.caches.names import stem_of
-from dsindex.formats.captions import as_read_whole
+from dsindex.formats.captions import text_of
 from dsindex.model import Folder, Kind, Scope
+from dsindex.names import stem_of
 from dsindex.sidecars import captioned_stem
 from dsindex.store import selecting
 from dsindex.store.database import Database
@@ -44,7 +44,7 @@ async def add_captions(db: Database, scope: Scope, folder: Folder, page: Page) -
     for name, content, target in rows:
         has_links |= target is not None
         if content is not None and (scope.is_inside(target) if target else is_inside):
-            texts[captioned_stem(name)].append(as_read_whole(content).removeprefix("\ufeff"))
+            texts[captioned_stem(name)].append(text_of(content))
         else:
             unread.add(captioned_stem(name))
     page.captions = [folded(_BETWEEN_CAPTIONS.join(texts.get(stem, ()))) for stem in stems]

@@ -16,7 +16,7 @@ from dsindex.model import File, Folder, Kind, Scope, Size, State
 from dsindex.store import files, lookups, selecting, sizes
 from dsindex.store.database import Database
 
-from . import pages, sheets
+from . import pages, tag_blocks
 from .answers import dumps
 
 _SIZES_HELD = 200_000
@@ -98,7 +98,7 @@ class Selection:
     async def judged(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, Page, Mask]]:
         """Every page of images, with those that pass. It has only what the filters need."""
         if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs):
-            async for folder, page in sheets.tagged_pages(self.db, self.scope, self.turn):
+            async for folder, page in tag_blocks.tagged_pages(self.db, self.scope, self.turn):
                 yield folder, page, self._keeps(page)
             return
         for folder in (folder for folder in self.scope.folders if folder.images):
@@ -115,7 +115,7 @@ class Selection:
         version, rows = folder.version, await selecting.images(self.db, folder.id, after, limit)
         page = pages.of_rows(rows, self.turn)
         if limit == pages.IMAGES and self.filters.needs & ~Needs.NAMES == Needs.TAGS:
-            page.table = await sheets.stored_tags(self.db, self.scope, folder, after, version)
+            page.table = await tag_blocks.stored_tags(self.db, self.scope, folder, after, version)
         kept = self._keeps(page) if page.table else await self._judge(folder, page)
         names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
         last = rows.last(limit)

@@ -5,9 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from dsindex.model import File, Folder, Kind, State
+from dsindex.names import composed, folded
 
 from .database import Database, Rows
-from .names import as_json, composed, decode, encode, folded
+from .names import as_json, decode, encode
 
 PAGE_ROWS = 2000
 _NAMES_PER_QUERY = 500

@@ -11,10 +11,11 @@ from typing import Any
 import aiosqlite
 
 from dsindex.model import File, Folder, Kind, Stamp, State, TallyKey
+from dsindex.names import composed
 
 from .changes import note_gone_folders
 from .database import Database, Rows, fetch
-from .names import composed, decode, encode
+from .names import decode, encode
 
 _FACTS = (
     "kind, state, link, inode, size_bytes, mtime_ns, ctime_ns, width, height, orientation, format, extended, "

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 from async_lru import alru_cache
 
-from dsindex.formats.caches.names import stem_of
 from dsindex.model import NOTHING, File, Folder, Kind
+from dsindex.names import folded, stem_of
 
 from . import files
 from .database import Database
-from .names import folded
 
 IS_IGNORED = os.name == "nt"
 

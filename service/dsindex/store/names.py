@@ -6,7 +6,6 @@ code point just as Python sorts them.
 """
 
 import re
-import unicodedata
 
 _SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
@@ -17,15 +16,6 @@ def encode(name: str) -> bytes:
 
 def decode(stored: bytes) -> str:
     return stored.decode("utf-8", "surrogatepass")
-
-
-def composed(name: str) -> str:
-    return unicodedata.normalize("NFC", name)
-
-
-def folded(name: str) -> str:
-    """Drives that ignore case map letter to letter, so to them `ß` is not `ss`, as it is to `casefold`."""
-    return composed(name).lower()
 
 
 def as_json(built_by_sqlite: bytes) -> bytes:

@@ -13,7 +13,6 @@ from urllib.parse import urlencode
 
 from fastapi import Request, Response
 
-from dsindex import trainers
 from dsindex.buckets import Params
 from dsindex.errors import Refusal, Unknown
 from dsindex.filters import Filters
@@ -22,6 +21,7 @@ from dsindex.indexer.passes import Patience
 from dsindex.model import Exif
 from dsindex.queries.gallery import stamp_of
 from dsindex.store import files
+from dsindex.trainers import registry
 from dsindex.wording import counted, duration
 
 from ..common import Core, new_router, while_wanted
@@ -119,7 +119,7 @@ def _templates() -> "Environment":
         "query": lambda values: urlencode(values, errors="surrogateescape"),
     }
     environment.globals |= {
-        "policies": trainers.POLICIES, "labels": LABELS, "choices": CHOICES, "counted": counted,
+        "policies": registry.POLICIES, "labels": LABELS, "choices": CHOICES, "counted": counted,
         "parameters": Params.model_fields, "filters": Filters.model_fields,
     }  # fmt: skip
     return environment

@@ -9,14 +9,16 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from dsindex.buckets import Bucketing, Histogram
-from dsindex.check import report
+from dsindex.catalogue import Problem
+from dsindex.check.indexed.question import Digest, digest
 from dsindex.errors import Invalid, Unavailable
 from dsindex.formats.shards.base import ShardSet
-from dsindex.model import Kind, Problem, Status
+from dsindex.model import Kind
 from dsindex.queries import buckets, gallery, shards, tags
 from dsindex.queries.gallery import AT_ONCE, Picture
 from dsindex.queries.heavy import PLACING
 from dsindex.queries.selection import Selection
+from dsindex.status import Status
 
 from ..common import Core
 from . import bars
@@ -48,7 +50,7 @@ class Contents:
     length_bars: list[Bar]
     seconds: float
     tags: tags.Counted
-    problems: report.Digest
+    problems: Digest
     pictures: Listed
     videos: Listed
     shard_sets: list[ShardSet]
@@ -68,7 +70,7 @@ async def gather(core: Core, view: View, status: Status) -> Contents:
     sizes = samples if len(samples.images) else found
     bucketing = await _bucketing(view, sizes)
     summary = await PLACING.run(partial(buckets.summarise, bucketing, sizes, scope.caveats))
-    problems = await report.digest(core.counts, scope, bucketing)
+    problems = await digest(core.counts, scope, bucketing, view.values)
     frames = bars.frames_in(view.values.get("frames", ""))
     motions, videos = await gallery.videos(selection, frames, view.start("videos"))
     lengths = Counter[int]()
@@ -108,7 +110,7 @@ async def _bucketing(view: View, found: Histogram) -> Bucketing:
 
 
 async def _pictures(
-    view: View, selection: Selection, bucketing: Bucketing, found: Histogram, problems: report.Digest
+    view: View, selection: Selection, bucketing: Bucketing, found: Histogram, problems: Digest
 ) -> Listed:
     start = view.start("start")
     if kind := view.values.get("problem"):

@@ -7,10 +7,10 @@ from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
-from dsindex import trainers
 from dsindex.buckets import Params
 from dsindex.errors import Invalid
 from dsindex.filters import REPEATABLE, Filters
+from dsindex.trainers import registry
 
 from ..common import PolicyQuery
 
@@ -38,7 +38,7 @@ class View:
             for key in self.values
             if key not in (*_FIELDS, *CHOICES, *_PAGES, "dir", "order")
         ]
-        self.policy = trainers.POLICIES.get(self.values.get("policy", ""), trainers.DEFAULT.policy)
+        self.policy = registry.POLICIES.get(self.values.get("policy", ""), registry.DEFAULT.policy)
         for name in Params.model_fields:  # What is left over from another policy goes.
             if not self.policy.accepts(name):
                 self.values.pop(name, None)

@@ -1,85 +1,144 @@
-"""Caches that are broken, left over, out of date or still to be made."""
+"""The one judge of caches: which are broken, left over, out of date or still to be made.
 
-import json
-from fnmatch import fnmatchcase
-from functools import lru_cache
+It also says which `dsindex clean` takes. What rests on these settings being the only ones, or on our model of the
+trainer, is merely unused.
+"""
 
-from dsindex import remedies
-from dsindex.formats.caches.safetensors import encoded_caption
-from dsindex.formats.captions import as_read_whole
-from dsindex.model import File, Kind, Size, State
+import os
+from collections.abc import Iterator
+
+from dsindex.catalogue import CACHE_AGAIN, CORRUPT_CACHE, REMOVE, Problem, ProblemKind, ProblemScope
+from dsindex.formats.captions import text_of
+from dsindex.model import File, Kind, State
+from dsindex.names import stem_of
 from dsindex.sidecars import Located
-from dsindex.trainers import layout_of
+from dsindex.trainers.registry import layout_of, maker_of
 
-from ..rule import ON_CACHES, ON_SOURCES_OF_A_RUN, Case, Finding, Run
+from ..rule import Case, Context, rule
+from .files import unreadable
 
+ORPHAN_CACHE = ProblemKind("orphan_cache", "warning", REMOVE, ProblemScope.CACHES)
+STALE_CACHE = ProblemKind("stale_cache", "warning", CACHE_AGAIN, ProblemScope.CACHES)
+MISSING_CACHE = ProblemKind("missing_cache", "warning", "Run the trainer's caching step on it.", ProblemScope.CACHES)
 # What lies beside a source under its stem. Any other such file may be a source that we can't read.
 _SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
 
 
-def _remedy_of_corrupt(case: Case) -> str:
-    is_named_as_a_cache = case.located.parsed and case.located.parsed.role != "other"
-    return remedies.CACHE_AGAIN if is_named_as_a_cache else "Replace it with a good copy, or delete it."
+def is_in_question(cache: Located, context: Context) -> bool:
+    """A run minds its trainer's caches alone, and only the model's if the user has named that."""
+    if not (run := context.run) or cache.path in context.uses:
+        return True
+    is_the_models = not run.options.model or (cache.parsed and cache.parsed.model in (run.options.model, ""))
+    return bool(run.trainer.caches and cache.file.name.endswith(run.trainer.caches.extension) and is_the_models)
 
 
-ON_CACHES.add_unreadable("corrupt_cache", "cache", _remedy_of_corrupt)
+@rule(CORRUPT_CACHE, Kind.CACHE)
+def corrupt(case: Case) -> Problem | None:
+    if not (problem := unreadable(CORRUPT_CACHE, case.path, case.file)) or case.file.state != State.BAD:
+        return problem
+    if case.use or (case.located.parsed and case.located.parsed.role != "other"):
+        return CORRUPT_CACHE.to_clean(case.path, problem.message, "proved")
+    return CORRUPT_CACHE.at(case.path, problem.message, "Replace it with a good copy, or delete it.")
+
+
+@rule(ORPHAN_CACHE, Kind.CACHE)
+def orphan(case: Case) -> Problem | None:
+    context, name, maker = case.context, case.located.parsed, maker_of(case.file.name)
+    if not (name and maker and maker.caches) or name.stem in context.sources:
+        return None
+    if case.use and not maker.caches.is_the_dataset:  # The trainer takes it for some image.
+        return None
+    is_trained = maker.caches.is_the_dataset and name.role != "text"
+    effect = f" {maker.title} trains on it all the same." * is_trained
+    if not (case.group.images or _has_unread_source(case)) and (noun := _lost_source(case)):
+        is_proved = not context.is_apart and (context.has_images or context.has_videos)
+        message = f"There is no {noun} with the stem {name.stem}.{effect}"
+        return ORPHAN_CACHE.to_clean(case.path, message, "proved" if is_proved else "unused")
+    is_the_runs = context.run and maker.caches.is_the_dataset and name.model == context.run.model
+    if is_the_runs and name.role != "other":
+        return ORPHAN_CACHE.to_clean(
+            case.path, f"The dataset takes nothing with the stem {name.stem}.{effect}", "unused"
+        )
+    return None
 
 
 def _has_unread_source(case: Case) -> bool:
-    endings = *(f".{extension}" for extension in _SIDECARS.split()), case.context.options.caption_ending or "/"
+    endings = *(f".{extension}" for extension in _SIDECARS.split()), case.context.caption_ending or "/"
     others = (other.file for other in case.group.others if other.file.kind not in (Kind.CAPTION, Kind.FOLDER))
     return any(not other.name.lower().endswith(endings) for other in others)
 
 
-@ON_CACHES.add("orphan_cache", "warning", remedies.REMOVE)
-def orphan(case: Case) -> Finding | None:
-    if case.group.images or _has_unread_source(case) or not (message := _without_source(case)):
-        return None
-    context = case.context
-    is_proved = not context.is_apart and (context.images_are_known or context.videos_are_known)
-    return Finding(message, None if is_proved else remedies.REMOVE_IF_UNUSED)
-
-
-def _without_source(case: Case) -> str | None:
-    (file, _, name), group = case.located, case.group
+def _lost_source(case: Case) -> str | None:
+    """Whether it is an image or a video that is gone, for a cache with no image of its stem."""
+    file, name, group, context = case.file, case.located.parsed, case.group, case.context
     if file.state >= State.BAD or not name or not (layout := layout_of(file.name)):
         return None
     has_video = group.videos or any(other.file.kind == Kind.FOLDER for other in group.others)  # which may hold frames
-    no_video, no_image = (f"There is no {noun} with the stem {name.stem}." for noun in ("video", "image"))
     if any(cache.parsed and cache.parsed.role == "video" for cache in group.caches) and name.role != "latent":
-        return no_video if not has_video and case.context.videos_are_known and name.model in layout.models else None
-    if has_video and layout.is_the_dataset and name.role != "latent":
-        return None
+        return "video" if not has_video and context.has_videos and name.model in layout.models else None
     if not layout.is_the_dataset:
-        return no_image if name.role != "other" or layout.latent_marks <= set(json.loads(file.keys or "[]")) else None
-    if name.model not in layout.models:
+        return "image" if name.role != "other" or layout.latent_marks <= set(file.key_names) else None
+    if (has_video and name.role != "latent") or name.model not in layout.models:
         return None
-    if not case.context.images_are_known:
-        return no_video if name.role == "text" and case.context.videos_are_known else None
-    return f"{no_image} musubi-tuner trains on it all the same." if name.role == "latent" else no_image
+    if context.has_images:
+        return "image"
+    return "video" if name.role == "text" and context.has_videos else None
 
 
-@ON_CACHES.add("stale_cache", "warning", remedies.CACHE_AGAIN)
-def stale(case: Case) -> str | Finding | None:
-    file, _, name = case.located
-    images, videos = case.group.images, case.group.videos
-    if not name or file.state >= State.BAD:
+@rule(STALE_CACHE, Kind.CACHE)
+def stale(case: Case) -> Problem | None:
+    name = case.located.parsed
+    if name and case.file.state < State.BAD:
+        if name.role == "text":
+            return _stale_text(case, name.stem)
+        sources = {"latent": case.group.images, "video": case.group.videos}.get(name.role, [])
+        if problem := _stale_latent(case, [source.file for source in sources]):
+            return problem
+    if not (name and case.use and case.use.is_left_over):
         return None
-    made_from = {"latent": images, "video": videos, "text": case.captions}.get(name.role, [])
-    if not (sources := [source.file for source in made_from]):
-        return None
-    if name.role == "text" and (encoded := encoded_caption(json.loads(file.content or "{}"))) is not None:
-        texts = [as_read_whole(source.content) for source in sources if source.content is not None]
-        if len(texts) == len(sources):
-            return None if encoded in texts else f"It was made from another text than {sources[0].name} has now."
-    if name.pixel_size and all(image.pixel_size for image in sources):
+    fault = "Its video now gives no such clip." if name.role == "video" else "Its image now has another size."
+    return STALE_CACHE.to_clean(case.path, fault, "unused")
+
+
+def _stale_text(case: Case, stem: str) -> Problem | None:
+    context, layout, texts = case.context, layout_of(case.file.name), dict[str, str | None]()
+    if context.run:
+        sources = context.sources.get(stem, [])
+        captions = [context.run.folders.read(use.caption_path, Kind.CAPTION) for use in sources if use.caption_path]
+        texts = {use.file.name: use.listed_caption for use in sources if use.listed_caption is not None}
+    else:
+        has_source = case.group.images or case.group.videos
+        captions = [each.file for each in case.group.captions(context.caption_ending) if has_source]
+    texts |= {each.name: None if each.content is None else text_of(each.content, keep_mark=True) for each in captions}
+    encoded = case.file.metadata.get(layout.caption_key) if layout and layout.caption_key else None
+    if not (isinstance(encoded, str) and texts) or None in texts.values():
+        return _if_changed(case, captions)
+    message = f"It was made from another text than {next(iter(texts))} has now."
+    return None if encoded in texts.values() else STALE_CACHE.to_clean(case.path, message, "proved")
+
+
+def _stale_latent(case: Case, sources: list[File]) -> Problem | None:
+    size = case.located.parsed and case.located.parsed.pixel_size
+    if size and sources and all(image.pixel_size for image in sources):
         if not (named_for := [image for image in sources if _is_named_for(case.located, image)]):
-            message = f"It is named for {name.pixel_size}, but {sources[0].name} is {sources[0].pixel_size}."
-            return Finding(message, remedies.CACHE_AGAIN_IF_UNUSED if _may_be_anothers(case, sources) else None)
+            message = f"It is named for {size}, but {sources[0].name} is {sources[0].pixel_size}."
+            return STALE_CACHE.to_clean(case.path, message, "unused" if _may_be_anothers(case, sources) else "proved")
         sources = named_for
-    if file.mtime_ns is not None and all(_has_changed_since(source, file) for source in sources):
-        return f"{sources[0].name} has changed since it was made, and the trainer would use it all the same."
-    return None
+    return _if_changed(case, sources)
+
+
+def _if_changed(case: Case, sources: list[File]) -> Problem | None:
+    if not sources or case.file.mtime_ns is None or not all(_has_changed_since(each, case.file) for each in sources):
+        return None
+    message = f"{sources[0].name} has changed since it was made, and the trainer would use it all the same."
+    return STALE_CACHE.to_clean(case.path, message, "proved")
+
+
+def _is_named_for(cache: Located, image: File) -> bool:
+    size, layout = image.pixel_size, layout_of(cache.file.name)
+    if not (size and cache.parsed):
+        return False
+    return cache.parsed.pixel_size in (size, layout.misread(size) if layout and image.extended else size)
 
 
 def _may_be_anothers(case: Case, images: list[File]) -> bool:
@@ -88,7 +147,7 @@ def _may_be_anothers(case: Case, images: list[File]) -> bool:
         return True
     if not case.context.is_apart:
         return False
-    if not all(_has_changed_since(image, case.located.file) for image in images):
+    if case.file.mtime_ns is None or not all(_has_changed_since(image, case.file) for image in images):
         return True
     was_seen_to_change = all(image.changed_ns for image in images)
     return not was_seen_to_change and any(
@@ -102,46 +161,14 @@ def _has_changed_since(source: File, cache: File) -> bool:
     return written_ns > (cache.mtime_ns or 0) or source.content_time_ns > cache.content_time_ns
 
 
-@ON_SOURCES_OF_A_RUN.add("missing_cache", "warning", "Run the trainer's caching step on it.")
-def missing(case: Case) -> str | None:
-    run, image = case.context.options.run, case.located.file
-    if not (run and image.pixel_size) or (image.kind == Kind.VIDEO and not run.caches.is_the_dataset):
-        return None
-    caches = [cache for cache in case.group.caches if cache.file.name.endswith(run.caches.extension)]
-    needs_text = run.caches.is_the_dataset or case.context.has_text_caches
-    has_text = any(cache.file.name == case.group.stem + run.caches.text_ending(run.model) for cache in caches)
-    lacks = [_lacking_latent(image, caches, run), "text cache" if needs_text and not has_text else None]
-    return f"It has no {' and no '.join(filter(None, lacks))} for {run.model}." if any(lacks) else None
-
-
-def _is_named_for(cache: Located, image: File) -> bool:
-    size, layout = image.pixel_size, layout_of(cache.file.name)
-    if not (size and cache.parsed):
-        return False
-    return cache.parsed.pixel_size in (size, layout.misread(size) if layout and image.extended else size)
-
-
-def _lacking_latent(image: File, caches: list[Located], run: Run) -> str | None:
-    lack = "latent"
-    if image.kind == Kind.VIDEO:  # Which clips it should have, only a dataset file tells.
-        names = (cache.parsed for cache in caches if cache.parsed)
-        return None if any((name.role, name.model) == ("video", run.model) for name in names) else lack
-    for cache in caches:
-        if not (name := cache.parsed) or name.role != "latent":
-            continue
-        if run.model in run.caches.legacy_models and not (name.model or name.pixel_size):
-            return None
-        if name.model == run.model and name.pixel_size and _is_named_for(cache, image):
-            stride, bucket = run.caches.strides.get(run.model), _bucket(run, name.pixel_size)
-            if not (stride and bucket.width and cache.file.keys):
-                return None
-            wanted = run.caches.latent_key.format(cells=f"{bucket.height // stride}x{bucket.width // stride}")
-            if any(fnmatchcase(key, wanted) for key in json.loads(cache.file.keys)):
-                return None
-            lack = f"{bucket} latent"
-    return lack
-
-
-@lru_cache(maxsize=4096)
-def _bucket(run: Run, size: Size) -> Size:
-    return run.bucketing.place_one(size)[0]
+def missing(context: Context) -> Iterator[Problem]:
+    """The run's sources whose caches are still to be made."""
+    run = context.run
+    if not (run and run.model and (layout := run.trainer.caches)):
+        return
+    needs_text = layout.is_the_dataset or context.has_text_caches
+    for path, use in context.uses.items():
+        if use.lacks_latents is not None:
+            has_text = run.folders.file(os.path.join(context.dir, stem_of(path) + layout.text_ending(run.model)))
+            if lacks := [*filter(None, [use.lacks_latents]), *["its text cache"] * (needs_text and not has_text)]:
+                yield MISSING_CACHE.at(path, f"It lacks {' and '.join(lacks)} for {run.model}.")

@@ -1,50 +1,69 @@
-"""What is wrong with an image's captions, and which captions have no image."""
+"""What is wrong with a caption, which sources have none, and which captions have no source."""
 
+import codecs
 import re
 
-from dsindex.formats import captions
-from dsindex.model import Kind, Problem
+from dsindex.catalogue import CAPTION_LINES, EMPTY_CAPTION, MISSING_CAPTION, Problem, ProblemKind, ProblemScope
+from dsindex.formats.captions import first_bad_byte, text_of
+from dsindex.model import Kind
 from dsindex.sidecars import is_indexed_caption
+from dsindex.wording import counted
 
-from ..rule import ON_CAPTIONS, ON_FOLDERS, ON_IMAGES, ON_OTHERS, Case, FolderCase, Judge, Options
+from ..rule import KNOWN_TRAINERS, Case, Context, rule, who
+from .files import unreadable
 
 _NO_CAPTION = re.compile(r"readme|licen[cs]e|labels|classes|notes?$|requirements|.*prompts?$", re.IGNORECASE)
+_STOP_AT_VIDEO = who((each for each in KNOWN_TRAINERS if each.stops_at_uncaptioned_video), "stop", "stops")
 
-ON_CAPTIONS.add_unreadable("unreadable_caption", "caption", "Replace it with a text file.")
-
-
-def _caption(options: Options) -> str:
-    return f"{options.caption_ending} caption" if options.caption_ending else "caption"
-
-
-@ON_IMAGES.add(
-    "missing_caption", "warning", "Write one beside it: musubi-tuner drops the image, and sd-scripts trains it without."
+UNREADABLE_CAPTION = ProblemKind("unreadable_caption", "error", "Replace it with a text file.")
+CAPTION_ENCODING = ProblemKind("caption_encoding", "error", "Save it as UTF-8.")
+CAPTION_BOM = ProblemKind("caption_bom", "warning", "Save it as UTF-8 without BOM.")
+UNCAPTIONED_VIDEO = ProblemKind(
+    "uncaptioned_video", "warning", f"Write one beside it: {_STOP_AT_VIDEO} at a video without."
 )
-def missing(case: Case) -> str | None:
-    if case.captions:
+ORPHAN_CAPTION = ProblemKind(
+    "orphan_caption", "warning", "Give it its image's stem, or delete it.", ProblemScope.TRAINER_FOLDER
+)
+
+
+def _a_caption(context: Context) -> str:
+    return f"{context.caption_ending} caption" if context.caption_ending else "caption"
+
+
+def _is_uncaptioned(case: Case) -> bool:
+    if run := case.context.run:
+        return case.path in run.uncaptioned
+    return case.file.kind in (Kind.IMAGE, Kind.VIDEO) and not case.group.captions(case.context.caption_ending)
+
+
+@rule(MISSING_CAPTION, Kind.IMAGE, Kind.OTHER)
+def missing(case: Case) -> Problem | None:
+    if not _is_uncaptioned(case):
         return None
-    near = "".join(
-        f" {other.file.name} doesn't count." for other in case.group.others if other.file.kind == Kind.CAPTION
-    )
-    return f"It has no {_caption(case.context.options)}.{near}"
+    near = "".join(f" {each.file.name} doesn't count." for each in case.group.others if each.file.kind == Kind.CAPTION)
+    return MISSING_CAPTION.at(case.path, f"It has no {_a_caption(case.context)}.{near}", case.context.without_caption)
 
 
-@ON_FOLDERS.append
-async def all_missing(case: FolderCase) -> list[Problem]:
-    """Stands for `missing` in such a folder."""
-    if case.has_captions or not case.folder.count((Kind.IMAGE,)):
-        return []
-    message = f"No image in this folder has a {_caption(case.options)}."
+def all_missing(context: Context) -> Problem:
+    """Stands for each `missing` in such a folder."""
     remedy = "Write captions, or check the trainer's caption_extension. Masks and class folders need none."
-    return [Problem(case.folder.path, missing.kind, missing.severity, message, remedy)]
+    return MISSING_CAPTION.at(context.dir, f"No image in this folder has a {_a_caption(context)}.", remedy)
 
 
-@ON_OTHERS.add("orphan_caption", "warning", "Give it its image's stem, or delete it.")
+@rule(UNCAPTIONED_VIDEO, Kind.VIDEO)
+def missing_for_a_video(case: Case) -> Problem | None:
+    if not _is_uncaptioned(case):
+        return None
+    stops = bool(case.context.trainer and case.context.trainer.stops_at_uncaptioned_video)
+    return UNCAPTIONED_VIDEO.at(case.path, f"It has no {_a_caption(case.context)}.", stops=stops)
+
+
+@rule(ORPHAN_CAPTION, Kind.OTHER)
 def orphan(case: Case) -> str | None:
     group, context = case.group, case.context
-    if group.images or group.videos or not context.folder.count((Kind.IMAGE, Kind.VIDEO)):
+    if group.images or group.videos or not (context.has_images or context.has_videos):
         return None
-    if not is_indexed_caption(case.located.file, group.stem, context.options.caption_ending):
+    if not is_indexed_caption(case.file, group.stem, context.caption_ending):
         return None
     if _NO_CAPTION.match(group.stem) or any(other.file.kind == Kind.FOLDER for other in group.others):
         return None
@@ -52,9 +71,43 @@ def orphan(case: Case) -> str | None:
     return f"There is no image with the stem {group.stem}." + "".join(f" {name} doesn't count." for name in unknown)
 
 
-def _of_content(fault: captions.Fault) -> Judge:
-    return lambda case: None if case.located.file.content is None else fault.find(case.located.file.content)
+@rule(UNREADABLE_CAPTION, Kind.CAPTION)
+def unreadable_caption(case: Case) -> Problem | None:
+    return unreadable(UNREADABLE_CAPTION, case.path, case.file) if case.file.error else None
 
 
-for fault in captions.FAULTS:
-    ON_CAPTIONS.add(fault.kind, fault.severity, fault.remedy)(_of_content(fault))
+@rule(CAPTION_ENCODING, Kind.CAPTION)
+def not_utf_8(case: Case) -> str | None:
+    content = case.file.content or b""
+    if (offset := first_bad_byte(content)) is None:
+        return None
+    looks = " It looks like UTF-16." if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else ""
+    return f"It is not UTF-8: there is a bad byte at offset {offset}.{looks}"
+
+
+@rule(CAPTION_BOM, Kind.CAPTION)
+def marked(case: Case) -> str | None:
+    content = case.file.content or b""
+    has_mark = content.startswith(codecs.BOM_UTF8) and first_bad_byte(content) is None
+    return "It starts with a byte order mark, which the trainers take as part of the first word." if has_mark else None
+
+
+@rule(EMPTY_CAPTION, Kind.CAPTION)
+def empty(case: Case) -> str | Problem | None:
+    content, trainer = case.file.content, case.context.trainer
+    if content == b"":
+        message = f"It has 0 bytes, which stops {who(each for each in KNOWN_TRAINERS if each.stops_at_empty_caption)}."
+        return EMPTY_CAPTION.at(case.path, message, stops=not trainer or trainer.stops_at_empty_caption)
+    return "It holds only white space." if content and not text_of(content) else None
+
+
+@rule(CAPTION_LINES, Kind.CAPTION)
+def more_lines(case: Case) -> str | None:
+    content, trainer = case.file.content or b"", case.context.trainer
+    first, *others = content.removeprefix(codecs.BOM_UTF8).splitlines() or [b""]
+    lost = sum(bool(line.strip()) for line in others)
+    if not lost or first_bad_byte(content) is not None or (case.use and case.use.keeps_lines):
+        return None
+    readers = (each for each in ([trainer] if trainer else KNOWN_TRAINERS) if each.reads_one_caption_line)
+    trains, which = who(readers, "train", "trains"), "first line" if first.strip() else "first line, which is blank,"
+    return f"{trains} on its {which} and leaves out {counted(lost, 'more line')}." if trains else None

@@ -1,93 +1,95 @@
 """What is wrong with an image."""
 
-import os
-
-from dsindex.formats.images import SCALE_DOWN, UNREAD_EXTENSIONS, why_refused
+from dsindex.catalogue import TRUNCATED_IMAGE, UNREADABLE_IMAGE, Problem, ProblemKind
+from dsindex.formats.images import UNREAD_EXTENSIONS, why_refused
 from dsindex.model import Kind, State, Trait
-from dsindex.trainers import TRAINERS
+from dsindex.names import extension_of
 
-from ..rule import ON_IMAGES, ON_OTHERS, Case, Finding
+from ..rule import Case, rule, who
 
 _JPEG = ("JPEG", "MPO")
 _FORMATS = {"jpg": _JPEG, "jpeg": _JPEG, "mpo": _JPEG, "tif": ("TIFF",), "pgm": ("PPM",), "heic": ("HEIF",)}
-_LISTED = {ending.removeprefix(".") for trainer in TRAINERS.values() for ending in trainer.image_extensions}
-_TAKEN = _LISTED | set(map(str.upper, _LISTED))
-_THE_TRAINERS = " and ".join(trainer.title for trainer in reversed(TRAINERS.values()) if trainer.image_extensions)
 _ORIENTATIONS = {2: "mirrored", 3: "upside down", 4: "mirrored and upside down"}
 
-ON_IMAGES.add_unreadable("unreadable_image", "image", "Replace it with a good copy, or move it away.")
+FORMAT_MISMATCH = ProblemKind(
+    "format_mismatch", "warning", "Give it the extension of its format: some loaders go by the name."
+)
+EXIF_ROTATED = ProblemKind(
+    "exif_rotated", "warning", "Turn the pixels themselves, with `mogrify -auto-orient` or the like."
+)
+TOO_MANY_PIXELS = ProblemKind("too_many_pixels", "error", "Scale it down.")
+DEEP_GREY = ProblemKind("deep_grey", "warning", "Convert it to 8 bits.")
+TRANSPARENCY = ProblemKind(
+    "transparency", "warning", "Put it on a background, or set alpha_mask. --deep tells which are opaque anyway."
+)
+UNREAD_FORMAT = ProblemKind(
+    "unread_format", "warning", "Convert it to PNG or JPEG. With its `codecs` extra, dsindex reads JXL and HEIC."
+)
 
 
-@ON_IMAGES.add("truncated_image", "error", "Replace it with a good copy, or move it away.")
+def _has(case: Case, trait: Trait) -> bool:
+    return bool(case.file.traits and case.file.traits & trait)
+
+
+@rule(TRUNCATED_IMAGE, Kind.IMAGE)
 def cut_short(case: Case) -> str | None:
-    is_cut = (case.located.file.traits or 0) & Trait.CUT_SHORT
-    return "It is cut short, as a download or a copy that stopped leaves a file." if is_cut else None
+    return (
+        "It is cut short, as a download or a copy that stopped leaves a file." if _has(case, Trait.CUT_SHORT) else None
+    )
 
 
-@ON_IMAGES.add("skipped_by_trainer", "warning", "Convert it to PNG or JPEG.")
-def skipped(case: Case) -> Finding | None:
-    if os.path.normcase(extension := case.located.file.name.rpartition(".")[2]) in _TAKEN:
-        return None
-    remedy = "Write the extension in lower case." if extension.lower() in _TAKEN else None
-    return Finding(f"{_THE_TRAINERS} pass over .{extension} files without a word.", remedy)
-
-
-@ON_IMAGES.add("format_mismatch", "warning", "Give it the extension of its format: some loaders go by the name.")
+@rule(FORMAT_MISMATCH, Kind.IMAGE)
 def misnamed(case: Case) -> str | None:
-    file = case.located.file
-    extension = file.name.rpartition(".")[2]
+    file, extension = case.file, case.file.name.rpartition(".")[2]
     if file.state != State.READ or file.format in _FORMATS.get(extension.lower(), (extension.upper(),)):
         return None
     return f"It is named .{extension}, but its format is {file.format}."
 
 
-@ON_IMAGES.add("exif_rotated", "warning", "Turn the pixels themselves, with `mogrify -auto-orient` or the like.")
+@rule(EXIF_ROTATED, Kind.IMAGE)
 def rotated(case: Case) -> str | None:
-    file = case.located.file
-    if file.orientation in (None, 1) or file.state != State.READ:
+    orientation = case.file.orientation or 1
+    if orientation == 1 or case.file.state != State.READ:
         return None
-    how = _ORIENTATIONS.get(file.orientation or 0, "sideways")
-    return f"Its EXIF orientation is {file.orientation}, which {_THE_TRAINERS} ignore, so they see it {how}."
+    if not (
+        ignore := who((each for each in case.context.trainers if each.policy.exif == "ignore"), "ignore", "ignores")
+    ):
+        return None
+    how = _ORIENTATIONS.get(orientation, "sideways")
+    return f"Its EXIF orientation is {orientation}, which {ignore}, so it trains {how}."
 
 
-@ON_IMAGES.add("too_many_pixels", "error", SCALE_DOWN)
+@rule(TOO_MANY_PIXELS, Kind.IMAGE)
 def huge(case: Case) -> str | None:
-    size = case.located.file.pixel_size
-    return why_refused(size) if size else None
+    return why_refused(size) if (size := case.file.pixel_size) else None
 
 
-@ON_IMAGES.add("deep_grey", "warning", "Convert it to 8 bits.")
+@rule(DEEP_GREY, Kind.IMAGE)
 def deep(case: Case) -> str | None:
-    is_deep = (case.located.file.traits or 0) & Trait.DEEP_GREY
+    is_deep = _has(case, Trait.DEEP_GREY)
     return "It has more than 8 bits of grey, so the trainers see it nearly all white." if is_deep else None
 
 
-@ON_IMAGES.add(
-    "transparency", "warning", "Put it on a background, or set alpha_mask. --deep tells which are opaque anyway."
-)
+@rule(TRANSPARENCY, Kind.IMAGE)
 def transparent(case: Case) -> str | None:
-    has_alpha = (case.located.file.traits or 0) & Trait.ALPHA
-    return "It has an alpha channel. Any transparent part is trained in its hidden colour." if has_alpha else None
+    is_lost = _has(case, Trait.ALPHA) and not (case.use and case.use.keeps_alpha)
+    return "It has an alpha channel. Any transparent part is trained in its hidden colour." if is_lost else None
 
 
-@ON_IMAGES.add("shared_stem", "warning", "Rename one of them, or remove the duplicate.")
-def namesake(case: Case) -> str | None:
-    twins = [image.file.name for image in case.group.images if image is not case.located]
-    return f"It has the same stem as {twins[0]}, so they share a caption and caches." if twins else None
+@rule(UNREADABLE_IMAGE, Kind.OTHER)
+def folder_named_like_an_image(case: Case) -> Problem | None:
+    """A dry run finds that by opening it."""
+    if case.context.run or case.file.kind != Kind.FOLDER:
+        return None
+    if not any(trainer.lists(case.file.name, Kind.IMAGE) for trainer in case.context.trainers):
+        return None
+    message = "This folder is named like an image, so the trainers try to open it as one."
+    return UNREADABLE_IMAGE.at(case.path, message, "Rename the folder.")
 
 
-@ON_OTHERS.add("unreadable_image", "error", "Rename the folder.")
-def folder_named_like_an_image(case: Case) -> str | None:
-    file = case.located.file
-    is_so = file.kind == Kind.FOLDER and os.path.normcase(file.name.removeprefix(f"{case.group.stem}.")) in _TAKEN
-    return "This folder is named like an image, so the trainers try to open it as one." if is_so else None
-
-
-@ON_OTHERS.add(
-    "unread_format", "warning", "Convert it to PNG or JPEG. With its `codecs` extra, dsindex reads JXL and HEIC."
-)
+@rule(UNREAD_FORMAT, Kind.OTHER)
 def of_an_unread_format(case: Case) -> str | None:
-    file = case.located.file
-    extension = file.name.rpartition(".")[2].lower()
-    is_so = file.kind in (Kind.OTHER, Kind.LINK) and extension in UNREAD_EXTENSIONS
+    """In a dry run, the trainer passes over it too."""
+    extension = extension_of(case.file.name)
+    is_so = case.file.kind in (Kind.OTHER, Kind.LINK) and extension in UNREAD_EXTENSIONS and not case.context.run
     return f"dsindex doesn't read .{extension} files, so it is in no answer." if is_so else None

@@ -5,6 +5,7 @@ from collections.abc import Container
 from typing import Literal, NamedTuple
 
 from dsindex.model import Size
+from dsindex.names import stem_of
 
 # A model suffix is any run of words that holds no other size. The greedy stem takes the last size.
 _LATENT = re.compile(r"(.+)_([0-9]{1,9})x([0-9]{1,9})(?:_([\w.+-]+))?", re.DOTALL)
@@ -33,10 +34,6 @@ class Latent(NamedTuple):
 class Clip(NamedTuple):
     stem: str
     frames: int
-
-
-def stem_of(name: str) -> str:
-    return name.rpartition(".")[0] or name
 
 
 def as_latent(name: str) -> Latent | None:

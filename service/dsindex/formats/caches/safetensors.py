@@ -4,7 +4,7 @@ import io
 import json
 import math
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, BinaryIO
 
 from dsindex.errors import BadFile
@@ -30,12 +30,6 @@ def read(file: BinaryIO) -> Contents:
     # The library tells empty metadata from none, and a row doesn't.
     is_plain = stored is None or (bool(metadata) and stored == {key: str(text) for key, text in metadata.items()})
     return Contents(list(tensors), metadata, is_plain and _fill(tensors.values(), size_bytes - 8 - header_bytes))
-
-
-def encoded_caption(metadata: Mapping[str, object]) -> str | None:
-    """The text that one of musubi-tuner's text caches was made from."""
-    caption = metadata.get("caption1")
-    return caption if isinstance(caption, str) else None
 
 
 def _fill(tensors: Iterable[dict[str, Any]], data_bytes: int) -> bool:

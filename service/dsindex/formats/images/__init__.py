@@ -17,7 +17,6 @@ from .library import EXTENSIONS, MAX_HEADER_BYTES, UNREAD_EXTENSIONS, pillow
 from .opening import pillow_surely_opens
 
 MAX_PIXELS = 2 * 89_478_485
-SCALE_DOWN = "Scale it down."
 # The end of the head is the likeliest to hold pixels. Over 5 KiB, zlib would let go of the interpreter lock,
 # and winning it back costs more than the checksum.
 _CHECKED_BYTES = 4096
@@ -48,9 +47,8 @@ def read_header(file: BinaryIO) -> Header:
 
 def why_refused(size: Size) -> str | None:
     """Unless a program lifts its limit."""
-    return (
-        f"At {size} it has more than the {MAX_PIXELS:,} pixels that Pillow opens." if size.area > MAX_PIXELS else None
-    )
+    is_over = size.area > MAX_PIXELS
+    return f"At {size} it has more than the {MAX_PIXELS:,} pixels that Pillow opens." if is_over else None
 
 
 def _with_a_size(header: Header) -> Header:

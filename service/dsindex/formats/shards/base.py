@@ -8,8 +8,9 @@ from typing import BinaryIO, NamedTuple
 
 from pydantic import BaseModel, Field, computed_field
 
+from dsindex.catalogue import Problem
 from dsindex.errors import BadFile
-from dsindex.model import Problem, Sample, Shard, ShardState
+from dsindex.model import Sample, Shard, ShardState
 
 
 class Damaged(BadFile):

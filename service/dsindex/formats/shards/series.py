@@ -7,13 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median_high
 from typing import NamedTuple
 
-from dsindex.model import Problem, Shard
+from dsindex.catalogue import ProblemKind
+from dsindex.model import Shard
 
 from .base import Member, ShardFormat, ShardSet
 
 # Beyond this, the numbers are dates or ids rather than a count.
 _MAX_MISSING = 100_000
 _SHORT = 0.75
+_SHORT_SHARD = ProblemKind("shard_short", "warning", "Unless its writer just ran out of data, write it again.")
 
 
 class SeriesName(NamedTuple):
@@ -99,8 +101,7 @@ class SeriesFormat(ShardFormat):
         for member, usual in _short(members, is_numbered=self.has_equal_shards and series.total is None):
             member.short = True
             message = f"The shard is sound, but holds {member.samples:,} {self.noun} where its siblings hold {usual:,}."
-            remedy = f"If its writer did not just run out of data, it failed between two {self.noun}: write it again."
-            faults.append(Problem(os.path.join(dir, member.name), "shard_short", "warning", message, remedy))
+            faults.append(_SHORT_SHARD.at(os.path.join(dir, member.name), message))
         redo = {member.number for member in members if member.needs_redoing and member.number is not None}
         fields = next((self.fields(member.row) for member in members if member.row and member.samples), [])
         return ShardSet(format=self.name, dir=dir, name=series.title, pattern=series.pattern, shards=members,

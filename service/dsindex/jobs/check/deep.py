@@ -12,15 +12,22 @@ from contextlib import suppress
 from typing import Any
 
 from dsindex import limits
+from dsindex.catalogue import (
+    CORRUPT_CACHE,
+    NOT_CHECKED,
+    TOO_LARGE,
+    TRUNCATED_IMAGE,
+    UNREADABLE_IMAGE,
+    UNREADABLE_VIDEO,
+    Problem,
+)
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, video
 from dsindex.formats.images import EXTENSIONS, MAX_PIXELS, pillow
-from dsindex.model import Problem
 
 from .. import JobError
 
 _THREADS = min(16, 2 * (os.cpu_count() or 1))
-_REPLACE = "Replace it with a good copy, or move it away."
 
 
 def can_read(path: str) -> bool:
@@ -52,19 +59,18 @@ def _inspect(path: str) -> Problem | None:
         return (_inspect_npz if is_cache else _inspect_video if video.is_video(path) else _inspect_image)(path)
     except (TooLarge, MemoryError) as error:
         message = f"It was not read in full: {str(error) or 'there is not enough memory'}."
-        return Problem(path, "too_large", "warning", message, "It may be sound. See that it is the right file.")
+        return TOO_LARGE.at(path, message)
     except FileNotFoundError as error:
         if os.path.isdir(os.path.dirname(path)):
             return None  # removed meanwhile
         raise JobError(f"--deep reads the files itself, but {path} is not on this host. Use --map.") from error
     except Exception as error:  # decoders raise all sorts
         if is_cache:
-            message, remedy = f"It can't be read to its end: {error}.", "Delete it and cache it again."
-            return Problem(path, "corrupt_cache", "error", message, remedy)
+            return CORRUPT_CACHE.at(path, f"It can't be read to its end: {error}.", "Delete it and cache it again.")
         if isinstance(error, OSError) and error.errno:
-            kind = "unreadable_video" if video.is_video(path) else "unreadable_image"
-            return Problem(path, kind, "error", f"It can't be read: {error.strerror}.", _REPLACE)
-        return Problem(path, "truncated_image", "error", f"It is cut short or damaged: {error}.", _REPLACE)
+            kind = UNREADABLE_VIDEO if video.is_video(path) else UNREADABLE_IMAGE
+            return kind.at(path, f"It can't be read: {error.strerror}.")
+        return TRUNCATED_IMAGE.at(path, f"It is cut short or damaged: {error}.")
 
 
 def _inspect_npz(path: str) -> Problem | None:
@@ -80,14 +86,14 @@ def _inspect_npz(path: str) -> Problem | None:
 
 def _inspect_video(path: str) -> Problem | None:
     if not video.HAS_READER:
-        return Problem(path, "not_checked", "warning", "It was not decoded.", "Install dsindex with its `video` extra.")
+        return NOT_CHECKED.at(path, "It was not decoded.", "Install dsindex with its `video` extra.")
     from dsindex.formats.video.decoding import count_frames
 
     try:
         with open(path, "rb") as file:
             count_frames(file)
     except BadFile:
-        return Problem(path, "unreadable_video", "error", "One of its frames is damaged.", _REPLACE)
+        return UNREADABLE_VIDEO.at(path, "One of its frames is damaged.")
     return None
 
 

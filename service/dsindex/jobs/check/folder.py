@@ -3,45 +3,54 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from dataclasses import dataclass, field
 
-from dsindex.model import Problem
+from dsindex.catalogue import Problem
 from dsindex_client import Client, NotFound, Policy, Sync
+from dsindex_client.records import Json
 
 from . import Check, deep
 
+_PAGE = 10_000
+_CAVEATS = ("offline", "unverified", "unreadable_folders", "skipped_videos", "ignored")
 
-class Folder(NamedTuple):
+
+@dataclass
+class FolderCheck(Check):
+    """With `kind`, it lists those problems alone."""
+
+    client: Client
+    sync: Sync | None
     dir: str
     policy: Policy | None = None
     recursive: bool = True
     cache_dir: str | None = None
     model: str | None = None
     caption_extension: str | None = None
-    full_batch: int | None = None  # the batch size, where short batches are dropped
-
-
-class FolderCheck(Check):
-    def __init__(self, client: Client, sync: Sync | None, folder: Folder) -> None:
-        super().__init__(client, sync)
-        self.folder = folder
+    batch_size: int | None = None
+    drop_last: bool = False
+    kind: str | None = None
+    caveats: Json = field(default_factory=dict)
 
     def problems(self) -> Iterator[Problem]:
-        dir, policy, recursive, cache_dir, model, caption_extension, full_batch = self.folder
-        batches = {"batch_size": full_batch, "drop_last": True} if full_batch else {}
-        return self.problems_in(
-            dir, policy, self.sync, recursive=recursive, cache_dir=cache_dir, model=model,
-            caption_extension=caption_extension, **batches,
-        )  # fmt: skip
+        names = "recursive", "cache_dir", "model", "caption_extension", "batch_size", "drop_last", "kind"
+        options, sync, cursor = {name: getattr(self, name) for name in names}, self.sync, None
+        while True:
+            page = self.client.problems(self.dir, self.policy, sync=sync, limit=_PAGE, cursor=cursor, **options)
+            self.caveats |= {key: self.caveats.get(key) or page[key] for key in _CAVEATS}
+            yield from (Problem(**each) for each in page["problems"])
+            sync, cursor = "none", page["next"]
+            if not cursor:
+                return
 
     def files(self) -> list[str]:
         return list(filter(deep.can_read, self.paths()))
 
     def paths(self) -> list[str]:
         """Of all its files that aren't known to be broken, and those of its cache folder."""
-        found = list(self._paths_in(os.path.abspath(self.folder.dir), self.folder.recursive))
-        if self.folder.cache_dir:
-            found += self._paths_in(os.path.abspath(self.folder.cache_dir), recursive=False)
+        found = list(self._paths_in(os.path.abspath(self.dir), self.recursive))
+        if self.cache_dir:
+            found += self._paths_in(os.path.abspath(self.cache_dir), recursive=False)
         return list(dict.fromkeys(found))
 
     def _paths_in(self, dir: str, recursive: bool) -> Iterator[str]:

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from dsindex.formats.caches.names import Latent, as_latent, stem_of
+from dsindex.formats.caches.names import Latent, as_latent
 from dsindex.model import Size
+from dsindex.names import stem_of
 from dsindex.sidecars import caption_endings
 from dsindex.wording import counted
 from dsindex_client import Assignment, Client, DataChanged, Entry, Filters, Image, NotFound, Policy, Sync, Video
@@ -54,11 +55,6 @@ class Row(NamedTuple):
     latents: list[Latent]
     bucket: Size | None
     video: Video | None
-
-    @property
-    def stem(self) -> str:
-        """As its caches are told apart."""
-        return os.path.normcase(stem_of(os.path.basename(self.path)))
 
 
 def json_line(record: Mapping[str, object]) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import BinaryIO
 
-from dsindex.formats.caches.names import stem_of
+from dsindex.names import stem_of
 from dsindex.wording import counted
 
 from .. import JobError

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dsindex import limits
-from dsindex.formats.caches.names import stem_of
 from dsindex.formats.shards.base import ShardFormat
 from dsindex.model import NO_SIZE, Size
+from dsindex.names import stem_of
 from dsindex.sidecars import caption_endings
 from dsindex_client import Client, DataChanged, Filters, Policy, Sync
 

@@ -72,3 +72,14 @@ CREATE TRIGGER history_continued_by_change AFTER UPDATE ON files WHEN new.state 
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);
 END;
+
+-- Problem counts and tag blocks share one table: see folder_results.py. They are worked out anew from the rows.
+DROP TRIGGER memos_purged;
+DROP TRIGGER sheets_purged;
+DROP TABLE memos;
+DROP TABLE tag_sheets;
+CREATE TABLE folder_results (
+    folder_id INTEGER, topic TEXT, after BLOB, version INTEGER NOT NULL, last BLOB, value BLOB NOT NULL,
+    PRIMARY KEY (folder_id, topic, after)
+);
+CREATE TRIGGER results_purged AFTER DELETE ON folders BEGIN DELETE FROM folder_results WHERE folder_id = old.id; END;

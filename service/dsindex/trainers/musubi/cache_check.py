@@ -1,132 +1,81 @@
 """A cache folder of musubi-tuner, as training would find it now, and after caching with --skip_existing."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 
-from dsindex import remedies
-from dsindex.formats.caches.safetensors import encoded_caption
-from dsindex.model import Size
+from dsindex.catalogue import EMPTY_DATASET
+from dsindex.model import Kind, Size
+from dsindex.names import stem_of
 from dsindex.wording import counted
 
-from ..datasets import Dataset, Item, Sources, Verdict, bucket_keys, checks, stem
-from . import files, plan, videos
-from .buckets import POLICY
-from .files import Cached
+from ..base import DryRun, Item
+from ..kohya.files import can_be_globbed, unfit
+from . import files, plan
+from .files import Cached, Source
 
 _SHAPE = re.compile(r"latents_(?:[0-9]+x)?([0-9]+)x([0-9]+)_")
-_TRAINS = " musubi-tuner trains on it all the same."
 
 
-@dataclass
-class CacheFolder:
-    """`captions` has the text of each source, by its path, or None where that can't be read."""
+def open_all(run: DryRun, found: Sequence[Source], expected: Mapping[str, Item] | None) -> None:
+    """`expected` is what caching would make, by the latent's name, if that can be told."""
+    dir, repeats = run.dataset.cache_dir or "", run.dataset.subsets[0].repeats
+    if not can_be_globbed(dir):
+        run.report(EMPTY_DATASET, dir, f"{plan.BRACKETS} So it never trains.", "Rename the folder.")
+        return
+    latents = {each.latent.name: each for each in files.cached(run)}
+    now = [each for each in latents.values() if each.has_text]
+    run.samples += max(repeats, 0) * max(len(now), len(found if expected is None else expected))
+    if not run.model:
+        return
+    if expected is None:  # Any clip will do.
+        stems = {each.stem for each in latents.values()}
+        for path, _ in found:
+            if not run.uses[path].file.error:
+                run.uses[path].lacks_latents = "" if stem_of(path) in stems else "its latent"
+    else:
+        _compare(run, found, expected, latents)
+    kept = [latents[name] for name in expected or () if name in latents]
+    to_make = {name: item for name, item in (expected or {}).items() if name not in latents}
+    for existing, new in ((now, {}), (kept, to_make)) if repeats > 0 else ():
+        _stack(run, existing, new)
 
-    dataset: Dataset
-    sources: Sources
-    architecture: str | None
-    verdict: Verdict
-    captions: Mapping[str, str | None]
 
-    def check(self, expected: Mapping[str, Item] | None) -> None:
-        """`expected` is what caching would make, by the latent's name, if that can be told."""
-        dir, repeats = self.dataset.cache_dir or "", self.dataset.subsets[0].repeats
-        if not self.sources.can_be_globbed(dir):
-            self.verdict.warn(dir, checks.EMPTY, f"{plan.BRACKETS} So it never trains.", "Rename the folder.")
-            return
-        latents = {each.latent.name: each for each in files.cached(self.dataset, self.sources, self.architecture)}
-        now = [each for each in latents.values() if each.has_text]
-        self.verdict.samples += max(repeats, 0) * max(len(now), len(self.captions if expected is None else expected))
-        if not (architecture := self.architecture):
-            return
-        self._check_text_caches(architecture)
-        if expected is not None:
-            self._name_missing(expected, latents, architecture)
-            self._name_left_over(expected, latents)
-        kept = [latents[name] for name in expected or () if name in latents]
-        to_make = {name: item for name, item in (expected or {}).items() if name not in latents}
-        for existing, new in ((now, {}), (kept, to_make)) if repeats > 0 else ():
-            self._check_shapes(existing, new, architecture)
+def _compare(run: DryRun, found: Sequence[Source], expected: Mapping[str, Item], latents: Mapping[str, Cached]) -> None:
+    by_source: dict[str, list[str]] = defaultdict(list)
+    for name, item in expected.items():
+        by_source[item.path].append(name)
+    for path, names in by_source.items():
+        absent = sum(name not in latents for name in names)
+        share, all_of_them = f"{absent:,} of " * (absent < len(names)), counted(len(names), "latent")
+        run.uses[path].lacks_latents = f"{share}its {all_of_them if names[1:] else 'latent'}" if absent else ""
+    unread = {stem_of(path) for path, _ in found if not (run.uses[path].file.pixel_size or path in by_source)}
+    stems = {stem_of(path) for path, _ in found} - unread
+    for name, cached in latents.items():
+        if cached.stem in stems and name not in expected:
+            run.take(cached.path, Kind.CACHE).is_left_over = True
 
-    def _check_text_caches(self, architecture: str) -> None:
-        texts: dict[str, set[str | None]] = defaultdict(set)
-        for path, caption in self.captions.items():
-            texts[stem(path)].add(caption)
-        ending, subset = files.CACHES.text_ending(architecture), self.dataset.subsets[0]
-        for path in self.sources.listed(self.dataset.cache_dir or "", [ending]):
-            if (owner := os.path.basename(path).removesuffix(ending)) not in texts:
-                self._orphan(path, owner)
-                continue
-            contents = self.sources.cache(path)
-            encoded = None if isinstance(contents, str) else encoded_caption(contents.values)
-            if encoded is not None and not texts[owner] & {encoded, None}:
-                message = f"It was made from another text than {owner} has now."
-                self.verdict.warn(path, "stale_cache", message, remedies.CACHE_AGAIN)
-            if subset.list_file:
-                self.verdict.settled.add(path)
 
-    def _orphan(self, path: str, owner: str, effect: str = "") -> None:
-        noun = "video" if self.dataset.is_video else "image"
-        message = f"The dataset takes no {noun} with the stem {owner}.{effect}"
-        self.verdict.warn(path, "orphan_cache", message, remedies.REMOVE_IF_UNUSED)
-
-    def _name_missing(self, expected: Mapping[str, Item], latents: Mapping[str, Cached], architecture: str) -> None:
-        by_source: dict[str, list[str]] = defaultdict(list)
-        for name, item in expected.items():
-            by_source[item.path].append(name)
-        for path, names in by_source.items():
-            absent = sum(name not in latents for name in names)
-            share = f"{absent:,} of " if absent < len(names) else ""
-            lacks = [f"{share}its {counted(len(names), 'latent') if names[1:] else 'latent'}"] if absent else []
-            if not self.sources.entry(files.text_cache(self.dataset, stem(path), architecture)):
-                lacks.append("its text cache")
-            if lacks:
-                message = f"It lacks {' and '.join(lacks)} for {architecture}."
-                self.verdict.warn(path, "missing_cache", message, "Run the trainer's caching step on it.")
-
-    def _name_left_over(self, expected: Mapping[str, Item], latents: Mapping[str, Cached]) -> None:
-        stems = set(map(stem, self.captions))
-        unreadable = {stem(path) for path in self.captions if not self._is_readable(path)}
-        for name, cached in latents.items():
-            effect = _TRAINS * cached.has_text
-            if cached.stem not in stems:
-                self._orphan(cached.path, cached.stem, effect)
-            elif name not in expected and cached.stem not in unreadable:
-                fault = "Its video now gives no such clip." if cached.frames else "Its image now has another size."
-                self.verdict.warn(cached.path, "stale_cache", fault + effect, remedies.CACHE_AGAIN_IF_UNUSED)
-
-    def _is_readable(self, path: str) -> bool:
-        if self.dataset.is_video:
-            return not isinstance(videos.at(path, self.sources), str)
-        return self.sources.has_header(path)
-
-    def _check_shapes(self, existing: Iterable[Cached], new: Mapping[str, Item], architecture: str) -> None:
-        """The trainer goes by the size in a latent's name, and never by the shape of what it holds."""
-        dataset, stride = self.dataset, files.STRIDES.get(architecture)
-        shapes: dict[str, tuple[Item, Size | None]] = {}
-        for cached in existing:
-            if cached.has_text:
-                checks.open_cache(files.text_cache(dataset, cached.stem, architecture), self.sources, self.verdict)
-            contents = checks.open_cache(cached.path, self.sources, self.verdict)
-            if match := next(filter(None, map(_SHAPE.match, contents.keys if contents else ())), None):
-                shapes[cached.path] = plan.item_of(cached, dataset, self.sources), Size(int(match[2]), int(match[1]))
-        for name, item in new.items():
-            if self.sources.entry(text := files.text_cache(dataset, stem(item.path), architecture)):
-                checks.open_cache(text, self.sources, self.verdict)
-            shapes[name] = item, None
-        bucketing = bucket_keys.bucketing_of(POLICY, plan.policy_for(dataset, architecture))
-        buckets = bucket_keys.buckets_by_size(bucketing, (item.pixel_size for item, _ in shapes.values()))
-        groups: dict[tuple[Size, int, str], dict[str, Size | None]] = defaultdict(dict)
-        for path, (item, shape) in shapes.items():
-            groups[buckets[item.pixel_size], item.frames, item.group][path] = shape
-        for (bucket, _, _), members in groups.items():
-            self._judge(members, bucket, stride)
-
-    def _judge(self, members: Mapping[str, Size | None], bucket: Size, stride: int | None) -> None:
-        """None stands for a latent that is still to be made."""
-        is_known = stride and (self.dataset.policy["enable_bucket"] or not self.dataset.is_video)
+def _stack(run: DryRun, existing: Iterable[Cached], new: Mapping[str, Item]) -> None:
+    """The trainer goes by the size in a latent's name, and never by the shape of what it holds."""
+    shapes: dict[str, tuple[Item, Size | None]] = {}  # None stands for a latent that is still to be made.
+    for cached in existing:
+        if cached.has_text:
+            run.open(files.text_cache(run, cached.stem), Kind.CACHE)
+        if match := next(filter(None, map(_SHAPE.match, run.open(cached.path, Kind.CACHE).key_names)), None):
+            shapes[cached.path] = plan.item_of(run, cached), Size(int(match[2]), int(match[1]))
+    for name, item in new.items():
+        if run.folders.file(text := files.text_cache(run, stem_of(item.path))):
+            run.open(text, Kind.CACHE)
+        shapes[name] = item, None
+    assert run.bucketing
+    buckets = run.bucketing.buckets_of(item.pixel_size for item, _ in shapes.values())
+    groups: dict[tuple[Size, int, str], dict[str, Size | None]] = defaultdict(dict)
+    for path, (item, shape) in shapes.items():
+        groups[buckets[item.pixel_size], item.frames, item.group][path] = shape
+    stride = files.STRIDES.get(run.model or "")
+    is_known = run.dataset.policy["enable_bucket"] or not files.is_of_videos(run.dataset)
+    for (bucket, _, _), members in groups.items():
         wanted = Size(bucket.width // stride, bucket.height // stride) if stride and is_known else None
-        shapes = {path: known for path, shape in members.items() if (known := shape or wanted)}
-        self.verdict.problems += checks.unfit(shapes, wanted, stride or 1, self.dataset.batch_size > 1)
+        known = {path: cells for path, shape in members.items() if (cells := shape or wanted)}
+        run.problems += unfit(known, wanted, stride or 1, run.dataset.batch_size > 1)

@@ -2,41 +2,42 @@
 
 import math
 import os
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from itertools import takewhile
 
 from dsindex.buckets import down
-from dsindex.model import NO_SIZE, Size
+from dsindex.catalogue import BAD_LIST_FILE, MISSING_CONTROL, STRAY_FILE, ProblemKind
+from dsindex.model import NO_SIZE, Kind, Size
+from dsindex.names import stem_of
 from dsindex.wording import counted
 
-from ..datasets import BAD_LIST, Dataset, Sources, stem
-from ..datasets.bucket_keys import size_in
+from ..base import DryRun
+from ..kohya.bucket_keys import size_in
+from ..kohya.files import starting_with
 from . import files
 from .buckets import step_for
 from .files import Source
 
 _ANY_NUMBER = ("f2d", "f2k4b", "f2k9b", "qie", "ho1")
 ONE_FRAME = ("wan", "fp")  # They take as many controls as fp_1f_clean_indices has, and don't split buckets by them.
-MISSING = "missing_control"
+MISSING_LAYER = ProblemKind("missing_layer", "error", "Give each the same number, named like a_1.png, a_2.png.")
 
 
-def number_for(dataset: Dataset, architecture: str | None) -> int | None:
+def _number_needed(run: DryRun) -> int | None:
     """How many controls each image must have. None if any number will do."""
-    if architecture in ONE_FRAME:
-        return len(dataset.settings.get("fp_1f_clean_indices", [0]))
-    return None if architecture in (None, *_ANY_NUMBER) else 1
+    if run.model in ONE_FRAME:
+        return len(run.dataset.settings.get("fp_1f_clean_indices", [0]))
+    return None if run.model in (None, *_ANY_NUMBER) else 1
 
 
-def of_images(dataset: Dataset, found: Sequence[Source], sources: Sources, arch: str | None) -> dict[str, list[str]]:
-    subset, number = dataset.subsets[0], number_for(dataset, arch)
+def of_images(run: DryRun, found: Sequence[Source]) -> dict[str, list[str]]:
+    subset, number = run.dataset.subsets[0], _number_needed(run)
     if subset.list_file:
-        controls = {each.path: _in_record(each, subset.list_file, sources) for each in found}
+        controls = {each.path: _in_record(run, each, subset.list_file) for each in found}
         if not any(controls.values()):
             return {}
     elif subset.control_dir is not None:
-        candidates = sources.listed(subset.control_dir, files.IMAGE_EXTENSIONS)
-        controls = _by_prefix([each.path for each in found], candidates, "._", sources)
+        candidates = run.folders.ending_in(subset.control_dir, files.IMAGE_EXTENSIONS)
+        controls = _by_prefix(run, [each.path for each in found], candidates, "._")
     else:
         return {}
     least = max(number or 0, 0 if subset.list_file else 1)
@@ -44,11 +45,11 @@ def of_images(dataset: Dataset, found: Sequence[Source], sources: Sources, arch:
         if len(paths) < least:
             has = counted(len(paths), "control image") if paths else "no control image"
             message = f"It has {has} in {subset.list_file or subset.control_dir}, and needs {least}."
-            sources.stop(path, MISSING, message, "Add what it lacks, or take the image out.")
+            run.report(MISSING_CONTROL, path, message, "Add what it lacks, or take the image out.")
     return {path: paths[:number] for path, paths in controls.items()}
 
 
-def _in_record(source: Source, list_file: str, sources: Sources) -> list[str]:
+def _in_record(run: DryRun, source: Source, list_file: str) -> list[str]:
     assert source.record
     fields = {key: path for key, path in source.record.fields.items() if key.startswith("control_path_")}
     if "control_path" in source.record.fields:
@@ -56,45 +57,43 @@ def _in_record(source: Source, list_file: str, sources: Sources) -> list[str]:
     if all(key.rpartition("_")[2].isdecimal() and files.is_path(path) for key, path in fields.items()):
         return [fields[key] for key in sorted(fields, key=lambda key: int(key.rpartition("_")[2]))]
     message = f"{source.record.where} has a faulty control_path."
-    sources.stop(list_file, BAD_LIST, message, "Write paths under `control_path`, or `control_path_0` and so on.")
+    run.report(BAD_LIST_FILE, list_file, message, "Write paths under `control_path`, or `control_path_0` and so on.")
     return []
 
 
-def _by_prefix(paths: Sequence[str], candidates: Iterable[str], marks: str, sources: Sources) -> dict[str, list[str]]:
+def _by_prefix(run: DryRun, paths: Sequence[str], candidates: Iterable[str], marks: str) -> dict[str, list[str]]:
     """The longest names choose first, and take all whose names start with their stem and one of the `marks`."""
     left = {os.path.basename(path): path for path in candidates}
     names, matched = sorted(left), {}
 
-    def starting_with(prefix: str) -> Iterable[str]:
-        following = map(names.__getitem__, range(bisect_left(names, prefix), len(names)))
-        return takewhile(lambda name: name.startswith(prefix), following)
-
     def place(path: str, owner: str) -> int:
-        if stem(path) == stem(owner):
+        if stem_of(path) == stem_of(owner):
             return -1
-        if not (number := stem(path).rpartition("_")[2]).isdecimal():
+        if not (number := stem_of(path).rpartition("_")[2]).isdecimal():
             message = f"The trainer pairs it with {os.path.basename(owner)}, and expects a number after the last _."
-            sources.stop(path, "stray_file", message, "Rename it, or move it away.")
+            run.report(STRAY_FILE, path, message)
         return int(number) if number.isdecimal() else 0
 
     for path in sorted(paths, key=lambda path: -len(os.path.basename(path))):
-        taken = [left.pop(name) for mark in marks for name in starting_with(stem(path) + mark) if name in left]
+        taken = [
+            left.pop(name) for mark in marks for name in starting_with(stem_of(path) + mark, names) if name in left
+        ]
         matched[path] = [each for _, each in sorted((place(each, path), each) for each in taken)]
     return matched
 
 
-def targets(dataset: Dataset, found: Sequence[Source], sources: Sources) -> dict[str, list[str]]:
-    subset = dataset.subsets[0]
-    if not dataset.settings.get("multiple_target"):
+def targets(run: DryRun, found: Sequence[Source]) -> dict[str, list[str]]:
+    subset = run.dataset.subsets[0]
+    if not run.dataset.settings.get("multiple_target"):
         return {}
     if subset.list_file:
         return {each.path: _numbered(each) for each in found}
     paths = [each.path for each in found]
-    uncaptioned = set(sources.listed(subset.source, files.IMAGE_EXTENSIONS)).difference(paths)
-    layers = _by_prefix(paths, uncaptioned, "_", sources)
+    uncaptioned = set(run.folders.ending_in(subset.source, files.IMAGE_EXTENSIONS)).difference(paths)
+    layers = _by_prefix(run, paths, uncaptioned, "_")
     if uncaptioned and len(numbers := {len(each) for each in layers.values() if each}) != 1:
         message = "Its images have different numbers of layers." if numbers else "No image here has layers."
-        sources.stop(subset.source, "missing_layer", message, "Give each the same number, named like a_1.png, a_2.png.")
+        run.report(MISSING_LAYER, subset.source, message)
     return layers
 
 
@@ -105,10 +104,10 @@ def _numbered(source: Source) -> list[str]:
     return paths
 
 
-def resized(dataset: Dataset, size: Size, architecture: str | None) -> Size | None:
+def resized(run: DryRun, size: Size) -> Size | None:
     """What a control is resized to: None if to its image's bucket, and 0x0 if the trainer fails to find a size."""
-    step, limit = step_for(architecture), dataset.settings.get("control_resolution")
-    is_kept = dataset.settings.get("no_resize_control")
+    step, limit = step_for(run.model), run.dataset.settings.get("control_resolution")
+    is_kept = run.dataset.settings.get("no_resize_control")
     if limit is None:
         return Size(down(size.width, step), down(size.height, step)) if is_kept else None
     area, ratio = size_in(limit).area, size.width / size.height
@@ -119,13 +118,13 @@ def resized(dataset: Dataset, size: Size, architecture: str | None) -> Size | No
     return min(sizes, key=lambda each: abs(each.width / each.height - ratio)) if all(h for _, h in sizes) else NO_SIZE
 
 
-def of_video(dataset: Dataset, source: Source, sources: Sources) -> str | None:
+def of_video(run: DryRun, source: Source) -> str | None:
     """A video, or a folder of frames."""
     if source.record:
         return path if files.is_path(path := source.record.fields.get("control_path")) else None
-    dir = dataset.subsets[0].control_dir
+    dir = run.dataset.subsets[0].control_dir
     if dir is None:
         return None
-    same, base = os.path.join(dir, os.path.basename(source.path)), os.path.join(dir, stem(source.path))
-    others = (base + case(extension) for extension in files.VIDEO_EXTENSIONS for case in (str.lower, str.upper))
-    return next(filter(sources.entry, [same, *[base] * sources.is_folder(base), *others]), None)
+    same, base = os.path.join(dir, os.path.basename(source.path)), os.path.join(dir, stem_of(source.path))
+    others = (base + case(extension) for extension in files.EXTENSIONS[Kind.VIDEO] for case in (str.lower, str.upper))
+    return next(filter(run.folders.file, [same, *[base] * run.folders.is_folder(base), *others]), None)

@@ -3,10 +3,12 @@
 import math
 
 from dsindex.errors import Invalid
+from dsindex.model import Kind
 from dsindex_client.musubi_clips import MODES, Extraction
 
-from ..datasets import Dataset, Subset, bucket_keys
-from ..datasets.schema import DECIMAL, FLAG, SIDES, TEXT, WHOLE, WHOLES, Schema, Table, keys
+from ..base import Dataset, Subset, Table
+from ..kohya import bucket_keys, config
+from ..schema import DECIMAL, FLAG, SIDES, TEXT, WHOLE, WHOLES, Schema, keys
 from .buckets import POLICY
 
 _GENERAL = bucket_keys.KEYS | {"num_repeats": WHOLE, "caption_extension": TEXT}
@@ -28,16 +30,15 @@ _FORMER_NAMES = {
     "qwen_image_edit_no_resize_control": "no_resize_control",
     "qwen_image_edit_control_resolution": "control_resolution",
 }
-KEYS = frozenset().union(*_BY_MEDIUM.values())
-MARKS = frozenset({"image_directory", "image_jsonl_file", "video_directory", "video_jsonl_file"})
+config.KNOWN_KEYS.update(*_BY_MEDIUM.values())
 
 
-def from_flags(flags: Table, schema: Schema) -> Table:
-    return schema.sound({key: flags[key] for key in _GENERAL if key in flags}, _GENERAL, "the file")
+def _from_flags(flags: Table, schema: Schema) -> Table:
+    return schema.valid({key: flags[key] for key in _GENERAL if key in flags}, _GENERAL, "the file")
 
 
-def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
-    inherited, datasets = {"resolution": [960, 544], **flags, **schema.sound(general, _GENERAL, "[general]")}, []
+def _read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
+    inherited, datasets = {"resolution": [960, 544], **flags, **schema.valid(general, _GENERAL, "[general]")}, []
     for number, table in enumerate(tables, 1):
         with schema.refusing():
             datasets.append(_dataset(table, inherited, f"dataset {number}", schema))
@@ -48,7 +49,7 @@ def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> l
 
 def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Dataset:
     medium = "video" if "video_directory" in table or "video_jsonl_file" in table else "image"
-    values = {**general, **schema.sound(table, _BY_MEDIUM[medium], f"{medium} {where}")}
+    values = {**general, **schema.valid(table, _BY_MEDIUM[medium], f"{medium} {where}")}
     for former in (key for key in _FORMER_NAMES if key in values):
         values.setdefault(_FORMER_NAMES[former], values[former])
     folder, list_file = values.get(f"{medium}_directory"), values.get(f"{medium}_jsonl_file")
@@ -56,28 +57,32 @@ def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Datase
         raise Invalid(f"{where.capitalize()} needs image_directory or image_jsonl_file, or [[datasets.subsets]].")
     unused = f"{medium}_jsonl_file" if folder else "control_directory"
     if list_file and unused in values:
-        schema.doubt(f"The trainer ignores `{unused}` in {where}.", "Use either folders or a list.")
+        schema.warn_unused(f"The trainer ignores `{unused}` in {where}.", "Use either folders or a list.")
     cache_dir = values.get("cache_directory", folder)
     if not cache_dir:
         raise Invalid(f"{where.capitalize()} needs a cache_directory.")
     extension, repeats = values.get("caption_extension"), values.get("num_repeats", 1)
     if repeats < 1:
-        schema.doubt(f"num_repeats = {repeats} for {where}, so it never trains.", "Raise it, or remove the dataset.")
+        schema.warn_unused(
+            f"num_repeats = {repeats} for {where}, so it never trains.", "Raise it, or remove the dataset."
+        )
     subset = Subset(folder, None, extension, repeats, values.get("control_directory"), values)
     policy = bucket_keys.policy_in(values, POLICY.name)
     bucket_keys.bucketing_of(POLICY, policy)
+    batch_size = bucket_keys.batch_size_in(values, where)
+    if medium == "video":
+        extraction_in(values, where)
     return Dataset(
-        POLICY.name,
         policy,
-        bucket_keys.batch_size_in(values, where),
+        batch_size,
         (subset if folder else subset._replace(list_file=list_file, control_dir=None),),
         cache_dir,
-        _extraction(values, where) if medium == "video" else None,
+        (Kind.VIDEO if medium == "video" else Kind.IMAGE,),
         values,
     )
 
 
-def _extraction(values: Table, where: str) -> Extraction:
+def extraction_in(values: Table, where: str = "") -> Extraction:
     given = {key: values[key] for key in Extraction._fields if key in values}
     extraction = Extraction(**given)._replace(target_frames=tuple(values.get("target_frames", [1])))
     if extraction.frame_extraction not in MODES:
@@ -89,3 +94,6 @@ def _extraction(values: Table, where: str) -> Extraction:
         if not 0 < given[key] < math.inf:
             raise Invalid(f"{key} = {given[key]} for {where} should be above 0.")
     return extraction
+
+
+DIALECT = config.Dialect((0, 3, 4), _from_flags, _read)

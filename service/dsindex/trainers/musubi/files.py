@@ -3,23 +3,27 @@
 import os
 from typing import NamedTuple
 
+from dsindex.catalogue import BAD_LIST_FILE, STRAY_FILE
 from dsindex.formats import video
 from dsindex.formats.caches.names import Latent, as_clip, as_latent
+from dsindex.model import Kind
+from dsindex.names import stem_of
 from dsindex.wording import counted
 
-from ..base import CacheLayout
-from ..datasets import BAD_LIST, Dataset, Record, Sources, commonest, stem
+from ..base import CacheLayout, Dataset, DryRun, Subset
+from ..kohya.files import commonest, note_empty
+from ..list_file import Record
 from .buckets import STEPS
 
 IMAGE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".avif")
-VIDEO_EXTENSIONS = tuple(f".{extension}" for extension in video.EXTENSIONS)
+EXTENSIONS = {Kind.IMAGE: IMAGE_EXTENSIONS, Kind.VIDEO: tuple(f".{extension}" for extension in video.EXTENSIONS)}
 # Pixels to a latent cell. Those of k5 and i4 are not known.
 STRIDES = (
     dict.fromkeys(("hv", "wan", "fp", "fk", "qi", "qie", "qil", "zi", "kr2"), 8)
     | dict.fromkeys(("hv15", "f2d", "f2k4b", "f2k9b"), 16)
     | {"ho1": 32}
 )
-CACHES = CacheLayout(".safetensors", tuple(STEPS), {"qi": STRIDES["qi"]}, "latents_1x{cells}_*", is_the_dataset=True)
+CACHES = CacheLayout(".safetensors", tuple(STEPS), caption_key="caption1", is_the_dataset=True)
 
 
 class Source(NamedTuple):
@@ -39,39 +43,44 @@ class Cached(NamedTuple):
     has_text: bool
 
 
-def extensions_of(dataset: Dataset) -> tuple[str, ...]:
-    return VIDEO_EXTENSIONS if dataset.is_video else IMAGE_EXTENSIONS
+def is_of_videos(dataset: Dataset) -> bool:
+    return dataset.kinds == (Kind.VIDEO,)
 
 
-def sources_of(dataset: Dataset, sources: Sources) -> list[Source]:
-    subset = dataset.subsets[0]
-    if subset.list_file:
-        return _listed(subset.list_file, "video_path" if dataset.is_video else "image_path", sources)
-    paths = sources.listed(subset.source, extensions_of(dataset))
+def sources_of(run: DryRun) -> list[Source]:
+    if list_file := run.dataset.subsets[0].list_file:
+        return _listed(run, list_file, "video_path" if is_of_videos(run.dataset) else "image_path")
+    return [Source(path) for subset in run.dataset.subsets for path in _in_folder(run, subset)]
+
+
+def _in_folder(run: DryRun, subset: Subset) -> list[str]:
+    is_video, paths = is_of_videos(run.dataset), list(run.list_sources(subset, *run.dataset.kinds))
     if not paths:
-        sources.note_empty(subset.source, "videos" if dataset.is_video else "images")
-    if subset.caption_extension is None:
-        return list(map(Source, paths))
+        note_empty(run, subset.source, "videos" if is_video else "images")
+    if not subset.caption_extension:
+        return paths
     # musubi's own test, by which an ending with two dots finds no caption.
     ending = os.path.normcase(subset.caption_extension)
-    captioned = {stem(name) for name in sources.folder(subset.source) if os.path.normcase(name).endswith(ending)}
-    kept = [path for path in paths if stem(path) in captioned]
+    captioned = {stem_of(name) for name in run.folders.names(subset.source) if os.path.normcase(name).endswith(ending)}
+    kept = [path for path in paths if stem_of(path) in captioned]
+    run.uncaptioned |= set(paths).difference(kept)
     if dropped := len(paths) - len(kept):
-        verb, noun = ("stops at", "video") if dataset.is_video else ("skips", "image")
-        sources.notes.append(
+        verb, noun = ("stops at", "video") if is_video else ("skips", "image")
+        run.notes.append(
             f"In {subset.source}, musubi {verb} {counted(dropped, noun)} with no {subset.caption_extension} caption."
         )
-    return list(map(Source, paths if dataset.is_video else kept))
+    may_be_listed = run.dataset.is_plain and not kept  # A folder with no caption at all may have them in a list.
+    return paths if is_video or may_be_listed else kept
 
 
-def _listed(list_file: str, key: str, sources: Sources) -> list[Source]:
+def _listed(run: DryRun, list_file: str, key: str) -> list[Source]:
     found = []
-    for record in sources.records(list_file, by_line=True):
+    for record in run.records(list_file, by_line=True):
         path = record.fields.get(key, record.fields.get("image_path_0") if key == "image_path" else None)
         if is_path(path):
             found.append(Source(str(path), record))
         else:
-            sources.stop(list_file, BAD_LIST, f"{record.where} has no `{key}`.", "Add it.")
+            run.report(BAD_LIST_FILE, list_file, f"{record.where} has no `{key}`.", "Add it.")
     return found
 
 
@@ -79,37 +88,40 @@ def is_path(value: object) -> bool:
     return isinstance(value, str) and bool(value) and "\0" not in value
 
 
-def architectures_in(cache_dir: str, sources: Sources) -> list[str]:
-    """One for each file that is named like a latent."""
-    endings = (stem(path).rpartition("_") for path in sources.listed(cache_dir, [CACHES.extension]))
+def architectures_in(run: DryRun) -> list[str]:
+    """One for each file in its cache folder that is named like a latent."""
+    paths = run.folders.ending_in(run.dataset.cache_dir or "", [CACHES.extension])
+    endings = (stem_of(path).rpartition("_") for path in paths)
     return [model for rest, _, model in endings if model in STEPS and as_latent(f"{rest}{CACHES.extension}")]
 
 
-def architecture_of(dataset: Dataset, sources: Sources, given: str | None) -> str | None:
+def architecture_of(run: DryRun) -> str | None:
     """By default, the one with most latents."""
-    found = [] if given else architectures_in(dataset.cache_dir or "", sources)
+    found = [] if run.options.model else architectures_in(run)
     if len(set(found)) > 1:
-        sources.notes.append(
-            f"{dataset.cache_dir} has caches for several models. This is for {commonest(found)}; "
+        run.notes.append(
+            f"{run.dataset.cache_dir} has caches for several models. This is for {commonest(found)}; "
             "choose another with --architecture."
         )
-    return given or commonest(found)
+    return run.options.model or commonest(found)
 
 
-def text_cache(dataset: Dataset, source_stem: str, architecture: str) -> str:
-    return os.path.join(dataset.cache_dir or "", source_stem + CACHES.text_ending(architecture))
+def text_cache(run: DryRun, source_stem: str) -> str:
+    return os.path.join(run.dataset.cache_dir or "", source_stem + CACHES.text_ending(run.model or ""))
 
 
-def cached(dataset: Dataset, sources: Sources, architecture: str | None) -> list[Cached]:
-    found = []
-    for path in sources.listed(dataset.cache_dir or "", [f"_{architecture}{CACHES.extension}"]) if architecture else ():
+def cached(run: DryRun) -> list[Cached]:
+    dataset, is_video, found = run.dataset, is_of_videos(run.dataset), []
+    endings = [f"_{run.model}{CACHES.extension}"] if run.model else []
+    for path in run.folders.ending_in(dataset.cache_dir or "", endings):
         latent = as_latent(os.path.basename(path))
-        clip = as_clip(latent.stem) if latent and dataset.is_video else None
-        if not latent or latent.model != architecture or (dataset.is_video and not clip):
+        clip = as_clip(latent.stem) if latent and is_video else None
+        if latent and latent.model == run.model and (clip or not is_video):
+            source_stem, frames = clip or (latent.stem, 0)
+            found.append(
+                Cached(path, latent, source_stem, frames, bool(run.folders.file(text_cache(run, source_stem))))
+            )
+        elif not (latent and is_video and dataset.is_plain):  # That is the latent of an image beside the videos.
             message = "The trainer takes it for a latent, and can't read its name. The caching script would delete it."
-            sources.stop(path, "stray_file", message, "Move it out of the cache folder.")
-            continue
-        source_stem, frames = clip or (latent.stem, 0)
-        has_text = sources.entry(text_cache(dataset, source_stem, latent.model)) is not None
-        found.append(Cached(path, latent, source_stem, frames, has_text))
+            run.report(STRAY_FILE, path, message, "Move it out of the cache folder.")
     return found

@@ -4,14 +4,18 @@ from typing import NamedTuple
 
 from dsindex.buckets import Histogram, Params
 from dsindex.errors import Invalid
-from dsindex.model import Size
+from dsindex.formats.video import Motion
+from dsindex.model import Kind, Size
+from dsindex.names import stem_of
 from dsindex_client import Video
 from dsindex_client.musubi_clips import FRAMEPACK, TARGET_FPS, Clip
 
-from ..datasets import Dataset, Sources, VideoUse, stem
+from ..base import DryRun, VideoUse
 from . import buckets, files
+from .dataset_file import extraction_in
 
 USUAL = "wan"  # Without source_fps, all but FramePack cut alike.
+NO_FRAME = "it is a folder with no frame that can be read"
 
 
 class Cut(NamedTuple):
@@ -39,44 +43,42 @@ class Cuts(NamedTuple):
         )
 
 
-def why_unknown(dataset: Dataset, architecture: str | None) -> str | None:
-    """Why the clips can't be told."""
-    if architecture is None and dataset.extraction and dataset.extraction.source_fps:
-        return f"With source_fps, the clips depend on the model. Give --architecture: one of {', '.join(TARGET_FPS)}."
-    if architecture not in (None, *TARGET_FPS):
-        return f"dsindex knows how videos are cut for {', '.join(TARGET_FPS)}, but not for {architecture}."
-    return None
-
-
-def cut_all(dataset: Dataset, sources: Sources, architecture: str | None) -> Cuts:
-    if why := why_unknown(dataset, architecture):
-        raise Invalid(why)
-    extraction, model = dataset.extraction, architecture or USUAL
-    assert extraction
+def cut_all(run: DryRun) -> Cuts:
+    """Raises Invalid where the clips can't be told."""
+    extraction, model = extraction_in(run.dataset.settings), run.model or USUAL
+    if run.model is None and extraction.source_fps:
+        raise Invalid(
+            f"With source_fps, the clips depend on the model. Give --architecture: one of {', '.join(TARGET_FPS)}."
+        )
+    if model not in TARGET_FPS:
+        raise Invalid(f"dsindex knows how videos are cut for {', '.join(TARGET_FPS)}, but not for {model}.")
     # Caching always uses buckets, and always enlarges.
-    params = Params(resolution=str(dataset.policy["resolution"]), step=buckets.step_for(model))
+    params = Params(resolution=str(run.dataset.policy["resolution"]), step=buckets.step_for(model))
     bucketing, found = buckets.build(params, Histogram.of([])), Cuts([], {})
-    for path, _ in files.sources_of(dataset, sources):
-        video = at(path, sources)
+    for path, _ in files.sources_of(run):
+        video = at(run, path)
         if isinstance(video, str):
             found.unreadable[path] = video
             continue
         bucket, clips = bucketing.place_one(Size(video.width, video.height))[0], extraction.clips(video.frames, model)
-        names = {clip: extraction.latent_names(stem(path), clip, bucket, model) for clip in clips}
+        names = {clip: extraction.latent_names(stem_of(path), clip, bucket, model) for clip in clips}
         latents = {name: clip.frames for clip in clips for name in names[clip]}
         lacks_sections = model == FRAMEPACK and not all(names.values())
         found.cuts.append(Cut(video, bucket, extraction.kept(video.frames, model), clips, latents, lacks_sections))
     return found
 
 
-def at(path: str, sources: Sources) -> Video | str:
-    """Or else why it is none. A folder of images stands for a video."""
-    if not sources.is_folder(path):
-        return sources.video(path)
-    headers = [sources.header(frame) for frame in sources.listed(path, files.IMAGE_EXTENSIONS)]
-    if not (headers and headers[0]):
-        return "a folder with no frame that can be read"
-    return Video(path, *headers[0].pixel_size, len(headers), None, 0)
+def at(run: DryRun, path: str) -> Video | str:
+    """Or else why it is none. A folder of images stands for a video. Raises Invalid if it has not been read."""
+    if run.folders.is_folder(path):
+        sizes = [run.read_header(frame).pixel_size for frame in run.folders.ending_in(path, files.IMAGE_EXTENSIONS)]
+        return Video(path, *sizes[0], len(sizes), None, 0) if sizes and sizes[0] else NO_FRAME
+    file = run.folders.read(path, Kind.VIDEO)
+    if file.pixel_size:
+        return Video(path, *file.pixel_size, **Motion.of(file)._asdict())
+    if not file.error:
+        raise Invalid(f"The daemon has not read {path}. It needs its `video` extra, and the file in one of its roots.")
+    return file.error
 
 
 def _covered(clips: list[Clip]) -> int:

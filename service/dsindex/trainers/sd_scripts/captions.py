@@ -1,80 +1,80 @@
-"""Where sd-scripts finds each image's caption, and what is wrong with it."""
+"""Where sd-scripts finds each image's caption."""
 
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 
+from dsindex.catalogue import BAD_LIST_FILE, CAPTION_LINES, MISSING_CAPTION, ProblemKind
 from dsindex.formats import captions
+from dsindex.model import Kind
 
-from ..datasets import BAD_LIST, Sources, Subset, Verdict, checks
-from . import files
-from .plan import INFO_FILE, Picture
+from ..base import DryRun, Subset
+from .plan import INFO_FILE, Member
+
+_STALE_LIST = ProblemKind("stale_list", "warning", f"Delete {INFO_FILE}. The trainer writes it anew.")
 
 
-def check(pictures: Iterable[Picture], sources: Sources, verdict: Verdict) -> None:
-    by_source: dict[str, dict[str, Picture]] = defaultdict(dict)
-    for picture in pictures:
-        by_source[picture.subset.source][picture.path] = picture
-    for members in (list(found.values()) for found in by_source.values()):
-        subset = members[0].subset
-        if subset.list_file:
-            for picture in members:
-                _check_listed(picture, verdict)
-        elif members[0].record:
-            _check_info_file(subset, members, sources, verdict)
+def open_all(run: DryRun, members: Iterable[Member]) -> None:
+    by_source: dict[str, dict[str, Member]] = defaultdict(dict)
+    for member in members:
+        by_source[member.subset.source][member.path] = member
+    for together in (list(found.values()) for found in by_source.values()):
+        subset = together[0].subset
+        if together[0].record and not subset.list_file:
+            _check_info_file(run, subset, together)
         else:
-            _check_folder(subset, members, sources, verdict)
+            for member in together:
+                (_check_listed if subset.list_file else _open_beside)(run, member)
 
 
-def _caption_path(picture: Picture, sources: Sources) -> str | None:
+def _caption_path(run: DryRun, member: Member) -> str | None:
     """Its second try cuts off what may be the place of a face: four more words after underscores, in the whole path."""
-    base = os.path.splitext(picture.path)[0]
+    base = os.path.splitext(member.path)[0]
     tries = [base, *([base.rsplit("_", 4)[0]] if base.count("_") >= 4 else [])]
-    paths = (each + (picture.subset.caption_extension or "") for each in tries)
-    return next((path for path in paths if sources.is_file(path)), None)
+    paths = (each + (member.subset.caption_extension or "") for each in tries)
+    return next(filter(run.folders.is_file, paths), None)
 
 
-def _check_folder(subset: Subset, pictures: list[Picture], sources: Sources, verdict: Verdict) -> None:
-    minds = ["empty_caption", *[captions.HAS_MORE_LINES] * (not subset.settings.get("enable_wildcard"))]
-    bare, tokens = [], subset.settings.get("class_tokens")
-    for picture in pictures:
-        if path := _caption_path(picture, sources):
-            checks.open_caption(path, sources, verdict, minds=minds)
-            continue
-        base = os.path.splitext(picture.path)[0]
-        if not tokens or any(sources.entry(f"{base}.{other}") for other in captions.EXTENSIONS):
-            bare.append(picture.path)
-    effect = "sd-scripts trains on the class tokens alone" if tokens else "sd-scripts trains on an empty text"
-    verdict.problems += checks.uncaptioned(subset.source, bare, len(pictures), subset.caption_extension or "", effect)
+def _open_beside(run: DryRun, member: Member) -> None:
+    settings, base = member.subset.settings, os.path.splitext(member.path)[0]
+    if path := _caption_path(run, member):
+        run.take(member.path).caption_path = path
+        run.open(path, Kind.CAPTION)
+        run.uses[path].keeps_lines = bool(settings.get("enable_wildcard"))
+    elif not settings.get("class_tokens") or any(run.folders.file(f"{base}.{other}") for other in captions.EXTENSIONS):
+        run.uncaptioned.add(member.path)
 
 
-def _check_listed(picture: Picture, verdict: Verdict) -> None:
-    assert picture.record
-    where, list_file = picture.record.where, picture.subset.source
-    texts = [picture.record.fields.get(key) for key in ("caption", "tags")]
+def _check_listed(run: DryRun, member: Member) -> None:
+    assert member.record
+    where, list_file = member.record.where, member.subset.source
+    texts = [member.record.fields.get(key) for key in ("caption", "tags")]
     if not all(text is None or isinstance(text, str) for text in texts):
-        verdict.fail(list_file, BAD_LIST, f"{where} has a caption or tags that are not one text.", "Put it in quotes.")
+        run.report(
+            BAD_LIST_FILE, list_file, f"{where} has a caption or tags that are not one text.", "Put it in quotes."
+        )
     elif not any(texts):
         message = f"{where} of {os.path.basename(list_file)} has no `caption` and no `tags`."
-        verdict.warn(picture.path, "missing_caption", message, "Add one. sd-scripts trains on an empty text.")
-    elif "\n" in ",".join(filter(None, texts)).rstrip() and not picture.subset.settings.get("enable_wildcard"):
+        run.report(MISSING_CAPTION, member.path, message, "Add one. sd-scripts trains on an empty text.")
+    elif "\n" in ",".join(filter(None, texts)).rstrip() and not member.subset.settings.get("enable_wildcard"):
         message = f"{where} has a caption of several lines, and sd-scripts trains on the first alone."
-        verdict.warn(list_file, captions.HAS_MORE_LINES, message, "Make it one line, or set enable_wildcard.")
+        run.report(CAPTION_LINES, list_file, message)
 
 
-def _check_info_file(subset: Subset, pictures: list[Picture], sources: Sources, verdict: Verdict) -> None:
+def _check_info_file(run: DryRun, subset: Subset, members: list[Member]) -> None:
     """The trainer writes it once, and never compares it with the folder again."""
-    info_file, remedy = os.path.join(subset.source, INFO_FILE), f"Delete {INFO_FILE}. The trainer writes it anew."
-    for picture in pictures:
-        assert picture.record
-        if not isinstance(kept := picture.record.fields.get("caption"), str):
-            verdict.fail(info_file, BAD_LIST, f"{picture.record.where} has no caption.", remedy)
-        elif (path := _caption_path(picture, sources)) and (content := sources.caption(path, must=False)) is not None:
-            verdict.taken.add(path)
+    info_file = os.path.join(subset.source, INFO_FILE)
+    for member in members:
+        assert member.record
+        path = _caption_path(run, member)
+        if not isinstance(kept := member.record.fields.get("caption"), str):
+            run.report(BAD_LIST_FILE, info_file, f"{member.record.where} has no caption.", _STALE_LIST.remedy)
+        elif path and (content := run.folders.read(path, Kind.CAPTION).content) is not None:
+            run.take(member.path).caption_path = path
             lines = [line.decode(errors="replace").strip() for line in content.splitlines()] or [""]
             if kept not in (lines[0], "\n".join(filter(None, lines))):
-                verdict.warn(path, "stale_list", f"The trainer takes an older text from {INFO_FILE}.", remedy)
-    known = {record.key for record in sources.records(info_file, by_line=False)}
-    for path in sources.listed(subset.source, files.EXTENSIONS):
+                run.report(_STALE_LIST, path, f"The trainer takes an older text from {INFO_FILE}.")
+    known = {record.key for record in run.records(info_file, by_line=False)}
+    for path in run.list_sources(subset):
         if path not in known:
-            verdict.warn(path, "stale_list", f"It is not in {INFO_FILE}, so it never trains.", remedy)
+            run.report(_STALE_LIST, path, f"It is not in {INFO_FILE}, so it never trains.")

@@ -5,22 +5,9 @@ from typing import Any
 
 from dsindex.errors import Invalid
 
-from ..datasets import Dataset, Subset, bucket_keys
-from ..datasets.schema import (
-    DECIMAL,
-    DECIMALS,
-    FLAG,
-    NUMBER,
-    SIDES,
-    TABLE,
-    TABLES,
-    TEXT,
-    WHOLE,
-    Schema,
-    Table,
-    Value,
-    keys,
-)
+from ..base import Dataset, Subset, Table
+from ..kohya import bucket_keys, config
+from ..schema import DECIMAL, DECIMALS, FLAG, NUMBER, SIDES, TABLE, TABLES, TEXT, WHOLE, Schema, Value, keys
 from .buckets import POLICY
 
 LATEST = (0, 11)
@@ -49,13 +36,13 @@ _KINDS: dict[str, tuple[dict[str, Value], dict[str, Value]]] = {
     "metadata_file": ({}, keys(TEXT, "image_dir metadata_file") | {"alpha_mask": FLAG}),
     "image_dir": (_OF_FOLDERS | {"class_tokens": TEXT}, {"image_dir": TEXT} | keys(FLAG, "is_reg alpha_mask")),
 }
-KEYS = frozenset(_GENERAL).union(["subsets"], *(own for _, own in _KINDS.values()))
+config.KNOWN_KEYS.update(_GENERAL, ["subsets"], *(own for _, own in _KINDS.values()))
 _WITH_DEFAULTS = {"train_batch_size": "batch_size", "dataset_repeats": "num_repeats"}
 _RENAMED = _WITH_DEFAULTS | {"caption_extention": "caption_extension"}
 _OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module", "masked_loss")
 
 
-def from_flags(flags: Table, schema: Schema) -> Table:
+def _from_flags(flags: Table, schema: Schema) -> Table:
     """The file is taken for the whole command line, so a cache that it doesn't ask for is off."""
     allowed = _GENERAL | {flag: _GENERAL[key] for flag, key in _RENAMED.items()}
     given = {key: value for key, value in flags.items() if key in allowed}
@@ -63,10 +50,10 @@ def from_flags(flags: Table, schema: Schema) -> Table:
         if key in given:
             with schema.refusing():
                 given[key] = _numbers(key, given.pop(key), number)
-    given = schema.sound(given, allowed, "the file")
+    given = schema.valid(given, allowed, "the file")
     for flag, key in _WITH_DEFAULTS.items():
         if flag not in given and given.pop(key, None) is not None:
-            schema.doubt(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
+            schema.warn_unused(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
     others = {key: flags[key] for key in _OTHER_FLAGS if key in flags}
     return dict.fromkeys(CACHING, False) | others | {_RENAMED.get(key, key): value for key, value in given.items()}
 
@@ -78,8 +65,8 @@ def _numbers(key: str, text: Any, number: type) -> Any:
     raise Invalid(f'In a --config_file, {key} should be text in quotes, such as "1024" or "1024,768".')
 
 
-def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
-    inherited, datasets = {**flags, **schema.sound(general, _GENERAL, "[general]")}, []
+def _read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> list[Dataset]:
+    inherited, datasets = {**flags, **schema.valid(general, _GENERAL, "[general]")}, []
     for number, table in enumerate(tables, 1):
         with schema.refusing():
             datasets.append(_dataset(table, inherited, f"dataset {number}", schema))
@@ -89,7 +76,7 @@ def read(tables: list[Table], general: Table, flags: Table, schema: Schema) -> l
 
 
 def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Dataset:
-    tables = table["subsets"] if TABLES.fits(table.get("subsets")) else []
+    tables = config.tables_in(table, "subsets")
     kind = next((key for key in _KINDS if all(key in subset for subset in tables)), "image_dir")
     if kind == "image_dir" and any("metadata_file" in subset for subset in tables):
         raise Invalid(f"{where.capitalize()} mixes subsets with and without metadata_file. Make two of it.")
@@ -97,14 +84,14 @@ def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Datase
     described = {"metadata_file": ", which has a metadata_file", "conditioning_data_dir": ", which has masks"}
     aside = described.get(kind, "") if tables else ""
     allowed = _OF_DATASETS | _INHERITED | inheritable | {"subsets": TABLES}
-    values = {**general, **schema.sound(table, allowed, where + aside)}
+    values = {**general, **schema.valid(table, allowed, where + aside)}
     if not tables:
-        schema.doubt(f"There is no [[datasets.subsets]] in {where}.", "Add one, or remove the dataset.")
+        schema.warn_unused(f"There is no [[datasets.subsets]] in {where}.", "Add one, or remove the dataset.")
     subsets = []
     for number, subset in enumerate(tables, 1):
         name = f"subset {number} of {where}"
         with schema.refusing():
-            subsets.append(_subset(schema.sound(subset, _INHERITED | inheritable | own, name + aside), values, name))
+            subsets.append(_subset(schema.valid(subset, _INHERITED | inheritable | own, name + aside), values, name))
     if "resolution" not in values:
         raise Invalid(f"There is no resolution for {where}. Add one, or pass the trainer's as --resolution.")
     if values.get("resize_interpolation", "area") not in _INTERPOLATIONS:
@@ -112,14 +99,14 @@ def _dataset(table: Table, general: Table, where: str, schema: Schema) -> Datase
     split = values.get("validation_split", 0)
     if not 0 <= split <= 1 or (split and kind == "metadata_file"):
         message = f"validation_split = {split} for {where} holds nothing out for validation."
-        schema.doubt(message, "It takes a share from 0 to 1, and works on subsets without a metadata_file.")
+        schema.warn_unused(message, "It takes a share from 0 to 1, and works on subsets without a metadata_file.")
     policy = bucket_keys.policy_in(values, POLICY.name)
     if policy["enable_bucket"]:
         policy["step"] = values.get("bucket_reso_steps", 64)
         policy["min_side"] = values.get("min_bucket_reso", 256)
         policy["max_side"] = values.get("max_bucket_reso", 1024)
     bucket_keys.bucketing_of(POLICY, policy)
-    return Dataset(POLICY.name, policy, bucket_keys.batch_size_in(values, where), tuple(subsets), settings=values)
+    return Dataset(policy, bucket_keys.batch_size_in(values, where), tuple(subsets), settings=values)
 
 
 def _subset(table: Table, inherited: Table, where: str) -> Subset:
@@ -141,3 +128,6 @@ def _subset(table: Table, inherited: Table, where: str) -> Subset:
         control_dir,
         values,
     )
+
+
+DIALECT = config.Dialect(LATEST, _from_flags, _read)

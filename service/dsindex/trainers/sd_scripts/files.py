@@ -3,50 +3,53 @@
 import os
 from collections.abc import Iterable
 
+from dsindex.catalogue import STRAY_FILE
 from dsindex.formats.caches.names import as_latent
-from dsindex.model import Size
+from dsindex.model import Kind, Size
+from dsindex.names import stem_of
 
-from ..base import CacheLayout
-from ..datasets import Sources, commonest, stem
+from ..base import CacheLayout, DryRun, Folders
+from ..kohya.files import can_be_globbed, commonest
 
-EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
-_STRIDES = {"flux": 8, "sd3": 8, "lumina": 8, "hi": 32, "anima": 8}
+IMAGE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp")
+EXTENSIONS = {Kind.IMAGE: IMAGE_EXTENSIONS}
+STRIDES = {"sd": 8, "sdxl": 8, "flux": 8, "sd3": 8, "lumina": 8, "hi": 32, "anima": 8}  # pixels to a latent cell
+LEGACY_MODELS = ("sd", "sdxl")  # They prefer a latent that is named by its stem alone.
 CACHES = CacheLayout(
-    ".npz", ("sd", "sdxl", *_STRIDES), _STRIDES, "latents_{cells}", text_endings={"sdxl": "_te_outputs"},
-    legacy_models=("sd", "sdxl"), latent_marks=frozenset({"latents", "crop_ltrb"}), webp_error_px=1,
-)  # fmt: skip
-_BOTH_CASES = sorted(case(extension) for extension in EXTENSIONS for case in (str.lower, str.upper))
+    ".npz", tuple(STRIDES), {"sdxl": "_te_outputs"}, frozenset({"latents", "crop_ltrb"}), webp_error_px=1
+)
+_BOTH_CASES = sorted(case(extension) for extension in IMAGE_EXTENSIONS for case in (str.lower, str.upper))
 
 
-def header_size(path: str, sources: Sources) -> Size | None:
+def header_size(run: DryRun, path: str) -> Size | None:
     """As the trainer's pinned `imagesize` reads it: one pixel short for an extended WebP."""
-    if not (header := sources.header(path)):
-        return None
-    return CACHES.misread(header.pixel_size) if header.extended and header.width > 1 else header.pixel_size
+    file = run.read_header(path)
+    size = file.pixel_size
+    return CACHES.misread(size) if size and file.extended and size.width > 1 else size
 
 
-def with_an_extension(base: str, sources: Sources) -> str | None:
-    return next((base + extension for extension in _BOTH_CASES if sources.entry(base + extension)), None)
+def with_an_extension(base: str, folders: Folders) -> str | None:
+    return next((base + extension for extension in _BOTH_CASES if folders.file(base + extension)), None)
 
 
-def latents_in(dir: str, model: str | None, sources: Sources) -> list[str]:
+def latents_in(dir: str, model: str | None, folders: Folders) -> list[str]:
     """All that the trainer takes for latents. It misses them in a folder with [ ] in its path."""
-    return sources.listed(dir, [f"_{model}{CACHES.extension}"]) if model and sources.can_be_globbed(dir) else []
+    return folders.ending_in(dir, [f"_{model}{CACHES.extension}"]) if model and can_be_globbed(dir) else []
 
 
-def size_in_name(latent: str, sources: Sources) -> Size | None:
+def size_in_name(run: DryRun, latent: str) -> Size | None:
     if (named := as_latent(os.path.basename(latent))) and "_" not in named.model and min(named.pixel_size) > 0:
         return named.pixel_size
-    sources.stop(latent, "stray_file", "The trainer takes it for a latent, and finds no size in its name.", "Move it.")
+    run.report(STRAY_FILE, latent, "The trainer takes it for a latent, and finds no size in its name.", "Move it.")
     return None
 
 
-def models_in(dirs: Iterable[str], sources: Sources) -> list[str]:
+def models_in(dirs: Iterable[str], folders: Folders) -> list[str]:
     """The models that have latents in these folders, the commonest first."""
     found = []
     for dir in dirs:
-        stems = set(map(stem, sources.listed(dir, EXTENSIONS)))
-        for name in map(stem, sources.listed(dir, [CACHES.extension])):
+        stems = set(map(stem_of, folders.ending_in(dir, IMAGE_EXTENSIONS)))
+        for name in map(stem_of, folders.ending_in(dir, [CACHES.extension])):
             found.append("" if name in stems else name.rpartition("_")[2])
     known = [model for model in found if model in CACHES.models] or ["sdxl"] * ("" in found)
     first = commonest(known)

@@ -2,110 +2,112 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from dsindex import remedies
+from dsindex.catalogue import MIXED_SHAPES, NOT_CHECKED, UNFIT_CACHE
 from dsindex.formats.caches import npz
-from dsindex.formats.caches.contents import Contents
-from dsindex.model import Size
+from dsindex.model import File, Kind, Size
+from dsindex.names import stem_of
 
-from ..datasets import Sources, Verdict, checks
-from .files import CACHES
-from .plan import Picture
-from .run import Run
+from ..base import DryRun
+from ..kohya.files import unfit
+from .files import CACHES, LEGACY_MODELS, STRIDES
+from .flags import Flags
+from .plan import Member
 
 
 @dataclass
-class Caches:
+class Latents:
     """`made` holds the shape of each latent that an earlier dataset of the run will have made, where keys have none."""
 
-    run: Run
-    sources: Sources
-    verdict: Verdict
-    names_missing: bool
-    made: dict[str, Size] = field(default_factory=dict)
+    run: DryRun
+    flags: Flags
+    made: dict[str, Size]
 
-    def check(self, pictures: Sequence[Picture], buckets: Mapping[Size, Size], batch_size: int) -> set[str]:
+    def open_all(self, members: Sequence[Member]) -> set[str]:
         """Returns the paths of the images that are not opened."""
-        stride, spared = CACHES.strides.get(self.run.model or "", 8), set()
-        by_bucket: dict[Size, list[Picture]] = defaultdict(list)
-        for picture in pictures:
-            if picture.pixel_size and (bucket := buckets[picture.pixel_size]).width:
-                by_bucket[Size(bucket.width // stride, bucket.height // stride)].append(picture)
-        for cells, members in by_bucket.items():
+        run, stride, spared = self.run, STRIDES.get(self.run.model or "", 8), set()
+        assert run.bucketing
+        buckets = run.bucketing.buckets_of(member.pixel_size for member in members if member.pixel_size)
+        by_bucket: dict[Size, list[Member]] = defaultdict(list)
+        for member in members:
+            if member.pixel_size and (bucket := buckets[member.pixel_size]).width:
+                by_bucket[Size(bucket.width // stride, bucket.height // stride)].append(member)
+        for cells, together in by_bucket.items():
             shapes = {}
-            for picture in members:
-                path = self._latent_path(picture)
-                found = self._shape_used(picture, path, cells)
+            for member in together:
+                path = self._latent_path(member)
+                found = self._shape_used(member, path, cells)
                 shapes[path] = found or cells
-                if found and not self._may_be_made_again(picture, path, cells):
-                    spared.add(picture.path)
-                self._check_the_rest(picture, has_latent=bool(found))
-            self.verdict.problems += checks.unfit(shapes, cells, stride, batch_size > 1)
-            self.verdict.settled.update(each.latent for each in members if each.latent)
-            self.verdict.fitting.update(path for path, shape in shapes.items() if shape == cells)
-            with_latents = [each for each in members if each.latent]
-            if batch_size > 1 and 0 < len(with_latents) < len(members) and not self.run.latents.is_likely:
+                if found and not self._may_be_made_again(member, path, cells):
+                    spared.add(member.path)
+                self._open_the_rest(member, has_latent=bool(found))
+            can_mix, taken = run.dataset.batch_size > 1, [each.latent for each in together if each.latent]
+            run.problems += unfit(shapes, cells, stride, can_mix)
+            if can_mix and 0 < len(taken) < len(together) and not self.flags.latents.is_likely:
                 message = "It is taken for its image, while others in its bucket have none. A batch with both fails."
-                remedy = "Give each image its image_size in the list, or cache the latents."
-                self.verdict.fail(with_latents[0].latent or "", "mixed_shapes", message, remedy)
+                run.report(
+                    MIXED_SHAPES, taken[0], message, "Give each image its image_size in the list, or cache the latents."
+                )
         return spared
 
-    def _latent_path(self, picture: Picture) -> str:
-        base, (width, height) = os.path.splitext(picture.path)[0], picture.pixel_size or (0, 0)
-        if self.run.model in CACHES.legacy_models and self.sources.entry(base + CACHES.extension):
-            return picture.latent or base + CACHES.extension
-        return picture.latent or f"{base}_{width:04}x{height:04}_{self.run.model}{CACHES.extension}"
+    def _base(self, path: str) -> str:
+        return os.path.join(self.run.dataset.cache_dir or os.path.dirname(path), stem_of(path))
 
-    def _shape_used(self, picture: Picture, path: str, cells: Size) -> Size | None:
+    def _latent_path(self, member: Member) -> str:
+        base, (width, height) = self._base(member.path), member.pixel_size or (0, 0)
+        if self.run.model in LEGACY_MODELS and self.run.folders.file(base + CACHES.extension):
+            return member.latent or base + CACHES.extension
+        return member.latent or f"{base}_{width:04}x{height:04}_{self.run.model}{CACHES.extension}"
+
+    def _shape_used(self, member: Member, path: str, cells: Size) -> Size | None:
         """In cells. None if the trainer has no use for the file, and encodes the image or goes without."""
-        if not picture.latent and (self.run.latents.to_disk is False or not self.run.model):
+        run, flags = self.run, self.flags
+        if not member.latent and (flags.latents.to_disk is False or not run.model):
             return None
         if path in self.made:
             return self.made[path]
-        contents = checks.open_cache(path, self.sources, self.verdict) if self.sources.entry(path) else None
-        shape = contents and self._shape_in(contents, picture, cells, is_old=self.run.is_old)
-        if picture.latent and contents and not shape:
+        cache = run.open(path, Kind.CACHE) if run.folders.file(path) else None
+        shape = cache and self._shape_in(cache, member, cells, is_old=flags.is_old)
+        if member.latent and cache and not (shape or cache.error):
             message = "The trainer takes it for its image, but it lacks this bucket's latent, or its flipped one."
-            self.verdict.fail(path, checks.UNFIT, message, remedies.CACHE_AGAIN_IF_UNUSED)
-        if not shape and self.run.may_be_old and self.run.latents.is_likely and self.run.model in CACHES.legacy_models:
+            run.problems.append(UNFIT_CACHE.to_clean(path, message, "unused", stops=True))
+        if not shape and flags.may_be_old and flags.latents.is_likely and run.model in LEGACY_MODELS:
             self.made[path] = cells
-        return shape or None
+        return shape
 
-    def _may_be_made_again(self, picture: Picture, path: str, cells: Size) -> bool:
+    def _may_be_made_again(self, member: Member, path: str, cells: Size) -> bool:
         """By a version before 0.11, where the version is not known."""
-        contents = self.sources.cache(path) if self.run.may_be_old and not picture.latent else None
-        return isinstance(contents, Contents) and not self._shape_in(contents, picture, cells, is_old=True)
+        cache = self.run.folders.read(path, Kind.CACHE) if self.flags.may_be_old and not member.latent else None
+        return bool(cache and cache.keys and not self._shape_in(cache, member, cells, is_old=True))
 
-    def _shape_in(self, contents: Contents, picture: Picture, cells: Size, *, is_old: bool) -> Size | None:
+    def _shape_in(self, cache: File, member: Member, cells: Size, *, is_old: bool) -> Size | None:
         """Before 0.11 the keys of SD and SDXL have no size, and the others must. Since then either will do."""
-        is_legacy, sized = self.run.model in CACHES.legacy_models, f"_{cells.height}x{cells.width}"
+        is_legacy, sized, keys = self.run.model in LEGACY_MODELS, f"_{cells.height}x{cells.width}", cache.key_names
         endings = [sized, ""] if not is_old else [""] if is_legacy else [sized]
-        needs = [npz.PLAIN_LATENT, *["latents_flipped"] * bool(picture.subset.settings.get("flip_aug"))]
-        needs += ["alpha_mask"] * bool(picture.subset.settings.get("alpha_mask") and not picture.latent)
-        if not all(any(key + ending in contents.keys for ending in endings) for key in needs):
+        needs = [npz.PLAIN_LATENT, *["latents_flipped"] * bool(member.subset.settings.get("flip_aug"))]
+        needs += ["alpha_mask"] * bool(member.subset.settings.get("alpha_mask") and not member.latent)
+        if not all(any(key + ending in keys for ending in endings) for key in needs):
             return None
-        if sized in endings and npz.PLAIN_LATENT + sized in contents.keys:
+        if sized in endings and npz.PLAIN_LATENT + sized in keys:
             return cells
-        match contents.values.get(npz.SHAPE):
+        match cache.metadata.get(npz.SHAPE):
             case [*_, int(height), int(width)]:
                 return Size(width, height)
         return cells
 
-    def _check_the_rest(self, picture: Picture, *, has_latent: bool) -> None:
-        if not (model := self.run.model):
+    def _open_the_rest(self, member: Member, *, has_latent: bool) -> None:
+        run = self.run
+        if not run.model:
             return
-        text = os.path.splitext(picture.latent or picture.path)[0] + CACHES.text_ending(model)
-        has_text = self.sources.entry(text)
-        if has_text and self.run.text.to_disk is not False:
-            checks.open_cache(text, self.sources, self.verdict)
-        if has_text and picture.subset.list_file:
-            self.verdict.settled.add(text)
+        if run.options.model:
+            is_needed = not has_latent and self.flags.latents.to_disk is not False
+            run.take(member.path).lacks_latents = "its latent" if is_needed else ""
+        text = self._base(member.latent or member.path) + CACHES.text_ending(run.model)
+        if not run.folders.file(text):
+            return
+        run.take(text, Kind.CACHE).is_opened |= self.flags.text.to_disk is not False
+        if list_file := member.subset.list_file:
             message = "Its text caches don't say what text they were made from, so they may be out of date."
-            self.verdict.warn(picture.subset.list_file, "not_checked", message, "Delete them after you edit the list.")
-        lacks = ["latent"] * (not has_latent and self.run.latents.to_disk is not False)
-        lacks += ["text cache"] * bool(self.run.text.is_seen and not has_text)
-        if self.names_missing and lacks:
-            message = f"It has no {' and no '.join(lacks)} for {model}."
-            self.verdict.warn(picture.path, "missing_cache", message, "Run the trainer's caching step on it.")
+            run.report(NOT_CHECKED, list_file, message, "Delete them after you edit the list.")

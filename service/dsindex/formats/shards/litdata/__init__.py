@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import BinaryIO
 
+from dsindex.catalogue import Problem, ProblemKind
 from dsindex.errors import TooLarge
-from dsindex.model import Problem, Severity, Shard
+from dsindex.model import Shard
 
 from ..base import Member, Packed, Reading, ShardFormat, ShardSet, Written
 from . import chunks, index
@@ -15,6 +16,13 @@ from . import chunks, index
 _CHUNK = re.compile(r"chunk-[0-9]+-[0-9]+(?:\.zstd(?::[0-9]+)?)?\.bin")
 # The serializer of each field that `pack` writes. `jpeg` tells the real format by content.
 FIELDS = dict.fromkeys(Packed._fields, "int") | {"image": "jpeg", "caption": "str", "path": "str"}
+_BAD_INDEX = ProblemKind("shard_bad_index", "error", "Restore the file, or write the set again.")
+_UNMERGED = ProblemKind(
+    "shard_unmerged", "warning", "Once every writer has finished, call litdata's Cache(dir).merge()."
+)
+_UNINDEXED = ProblemKind(
+    "shard_unindexed", "warning", "Unless a writer is still at it, it was interrupted: write the set again."
+)
 
 
 class Litdata(ShardFormat):
@@ -83,9 +91,6 @@ def _indexes(rows: Mapping[str, Shard]) -> dict[str, index.Index]:
 def _faults(
     dir: str, rows: Mapping[str, Shard], indexes: Mapping[str, index.Index], first: index.Config, unindexed: list[str]
 ) -> Iterator[Problem]:
-    def fault(name: str, kind: str, severity: Severity, message: str, remedy: str) -> Problem:
-        return Problem(os.path.join(dir, name), kind, severity, message, remedy)
-
     for name in index.in_force(rows):
         if name not in indexes:
             message = f"litdata's index can't be read: {rows[name].reason}."
@@ -93,12 +98,10 @@ def _faults(
             message = "Its fields or layout differ from the first rank's, so they can't be merged."
         else:
             continue
-        yield fault(name, "shard_bad_index", "error", message, "Restore the file, or write the set again.")
+        yield _BAD_INDEX.at(os.path.join(dir, name), message)
     if parts := sorted(name for name in rows if index.is_index(name) and name != index.NAME):
         message = f"Index files of single ranks that were never merged into index.json: {len(parts):,}."
-        remedy = "Once every writer has finished, call litdata's Cache(dir).merge()."
-        yield fault(parts[0], "shard_unmerged", "warning", message, remedy)
+        yield _UNMERGED.at(os.path.join(dir, parts[0]), message)
     if unindexed:
         message = f"Chunks that no index lists, and that litdata will not read: {len(unindexed):,}."
-        remedy = "Unless a writer is still at it, it was interrupted: write the set again."
-        yield fault(unindexed[0], "shard_unindexed", "warning", message, remedy)
+        yield _UNINDEXED.at(os.path.join(dir, unindexed[0]), message)

@@ -9,7 +9,8 @@ import tarfile
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import BinaryIO
 
-from dsindex.model import Problem, Shard
+from dsindex.catalogue import ProblemKind
+from dsindex.model import Shard
 
 from ..base import Packed, Reading, ShardSet
 from ..series import SeriesFormat, SeriesName
@@ -18,6 +19,10 @@ from .samples import NO_DATASET, Findings, SampleReader
 _ENDINGS = (".tar", ".tar.gz", ".tgz")
 _NAME = re.compile(r"(.*?)([0-9]{0,18})((?:[-_]of[-_]([0-9]{1,9}))?\.(?:tar|tar\.gz|tgz))", re.DOTALL | re.IGNORECASE)
 _IMAGE_FIELDS = {b"\xff": "jpg", b"\x89": "png", b"G": "gif", b"R": "webp"}  # by the first byte
+_ZERO_TAIL = ProblemKind("shard_zero_tail", "warning", "Compare it with its source.")
+_SCATTERED = ProblemKind(
+    "shard_scattered", "warning", "Write it again, with `tar --sort=name` and without macOS's `._` files."
+)
 
 
 class WebDataset(SeriesFormat):
@@ -78,11 +83,10 @@ def _add_findings(found: ShardSet) -> None:
             message = (
                 "It ends in more zeros than a tar's padding. If they took the place of samples, webdataset won't say."
             )
-            found.faults.append(Problem(path, "shard_zero_tail", "warning", message, "Compare it with its source."))
+            found.faults.append(_ZERO_TAIL.at(path, message))
         if findings.is_scattered:
             message = "Files with one key are not neighbours, so webdataset makes several samples of them."
             if member.number is None:  # a lone tar may well be a mere archive of a dataset
                 found.layout_notes.append(f"{member.name}: {message}")
             else:
-                remedy = "Write it again, with `tar --sort=name` and without macOS's `._` files."
-                found.faults.append(Problem(path, "shard_scattered", "warning", message, remedy))
+                found.faults.append(_SCATTERED.at(path, message))

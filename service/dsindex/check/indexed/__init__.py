@@ -1,0 +1,1 @@
+"""The daemon's side of the check: the rules over its rows, their stored counts, and the report."""

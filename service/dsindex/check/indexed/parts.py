@@ -1,0 +1,46 @@
+"""The parts of a report. Each knows its counts, and reads its problems only for a page that shows them."""
+
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable, Sequence
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from dsindex.catalogue import Problem
+
+from .counts import Counts
+
+
+class Section(IntEnum):
+    FOLDERS = 0
+    FILES = auto()
+    CACHE_FOLDER = auto()
+    UNPLACED = auto()
+    ENLARGED = auto()
+    UNBATCHED = auto()
+    LAYOUT = auto()
+    SPLITS = auto()
+    CLASSES = auto()
+
+
+class Position(NamedTuple):
+    """Where a part lies in a report. `after` is the name that it starts after."""
+
+    section: int
+    path: str
+    after: str = ""
+
+
+class Part(NamedTuple):
+    """`read` goes through about `rows` rows. Problems of other kinds than `counts` holds are not part of the report."""
+
+    position: Position
+    counts: Counts
+    read: Callable[[], AsyncGenerator[Sequence[Problem], None]]
+    rows: int = 0
+
+    @classmethod
+    def of(cls, path: str, problems: Sequence[Problem], section: Section = Section.FOLDERS) -> "Part":
+        async def read() -> AsyncGenerator[Sequence[Problem], None]:
+            yield problems
+
+        return cls(Position(section, path), Counter((each.kind, each.severity) for each in problems), read)

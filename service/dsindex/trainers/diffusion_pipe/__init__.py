@@ -1,0 +1,1 @@
+"""tdrussell/diffusion-pipe."""

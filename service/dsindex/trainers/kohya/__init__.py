@@ -1,0 +1,1 @@
+"""What sd-scripts and musubi-tuner have in common, being of one author. It is no trainer itself."""

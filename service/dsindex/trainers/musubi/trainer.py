@@ -1,0 +1,40 @@
+"""musubi-tuner, as the rest of dsindex sees it."""
+
+from collections.abc import Sequence
+
+from ..base import Config, DryRun, Folders, RunOptions, Trainer, Training
+from ..config_file import ConfigFile
+from ..kohya import config, parsing
+from . import buckets, check, command, dataset_file, export, files, plan
+
+
+class Musubi(Trainer):
+    title = "musubi-tuner"
+    policy = buckets.POLICY
+    extensions = files.EXTENSIONS
+    without_caption = "drops the image"
+    stops_at_uncaptioned_video = True
+    caches = files.CACHES
+    list_format = export.FORMAT
+
+    def recognises(self, file: ConfigFile) -> bool:
+        return config.load(file).subsets_over_sources <= 0
+
+    def named_folders(self, file: ConfigFile) -> list[str]:
+        given = config.load(file)
+        lists = (table.get("image_jsonl_file") or table.get("video_jsonl_file") for table in given.tables)
+        listed = (dir for path in lists for dir in config.folders_in_list(path, by_line=True))
+        return [*parsing.values_of(command.FOLDER_KEYS, given.content), *listed]
+
+    def read(self, file: ConfigFile, options: RunOptions, folders: Folders) -> Config:
+        given = config.load(file)
+        return given.read(dataset_file.DIALECT, options, given.tables)
+
+    def dry_run(self, runs: Sequence[DryRun]) -> None:
+        check.dry_run(runs)
+
+    def plan(self, run: DryRun) -> Training:
+        return plan.training(run)
+
+
+TRAINER = Musubi()

@@ -1,0 +1,1 @@
+"""Nerogar/OneTrainer."""
