@@ -14,27 +14,40 @@ class PutOff(Exception):
 
 
 class Refusal(Exception):
-    """A question that gets no answer. The text says why, and what to do."""
+    """A question that gets no answer. The text says why, and what to do. Programs go by the `code`."""
+
+    status: int
+    code: str
 
 
 class Unknown(Refusal):
     """No such path in the index."""
 
+    status, code = 404, "not_found"
+
 
 class Invalid(Refusal):
     """The parameters make no sense, or the trainer would reject them."""
+
+    status, code = 422, "bad_parameter"
 
 
 class Forbidden(Refusal):
     """The daemon's settings don't allow it."""
 
+    status, code = 403, "forbidden"
+
 
 class Conflict(Refusal):
     """The data is not what the caller's fingerprint describes."""
 
+    status, code = 409, "fingerprint_mismatch"
 
-class Incomplete(Refusal):
+
+class WouldMislead(Refusal):
     """An answer would leave something out, or number it otherwise than its caller expects. `code` says what."""
+
+    status = 409
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
@@ -43,6 +56,8 @@ class Incomplete(Refusal):
 
 class Unavailable(Refusal):
     """No trustworthy answer yet. `code` is `not_ready`, `offline` or `index_unwritable`."""
+
+    status = 503
 
     def __init__(self, code: str, message: str, sync_id: str | None = None) -> None:
         super().__init__(message)

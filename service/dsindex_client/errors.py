@@ -1,11 +1,13 @@
 """Everything that the client raises. Callers never see a socket or HTTP error."""
 
-# The daemon's words for a path that no root holds.
+# The reason in `misses` for a path that no root holds.
 OUTSIDE = "outside every root"
 
 
 class DsindexError(Exception):
-    """The base of all client errors. The text says what happened and what to do."""
+    """The base of all client errors. The text says what happened and what to do. `code` is the daemon's, if any."""
+
+    code: str | None = None
 
 
 class Unreachable(DsindexError):

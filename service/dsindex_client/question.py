@@ -6,7 +6,7 @@ The daemon knows a root by the path that it was given and by its real path, and 
 import os
 from collections.abc import Iterator, Mapping
 
-from .errors import OUTSIDE, BadRequest, NotFound
+from .errors import NotFound
 from .paths import PathMap, absolute, join
 from .records import Filters, Json
 from .transport import Transport
@@ -27,7 +27,7 @@ class Question:
         self._asked = {parameter: absolute(dir) for parameter, dir in dirs.items()}
         self._sent = {parameter: paths.to_daemon(dir) for parameter, dir in self._asked.items()}
         self._prefixes = tuple(map(join, self._sent.values()))
-        self._is_resolved = False
+        self._refusal: NotFound | None = None  # of the folders as they were spelled
         self._answered: dict[str, str] | None = None
 
     def call(self, route: str, query: Mapping[str, object], method: str = "GET", *, name: str | None = None) -> Json:
@@ -35,35 +35,27 @@ class Question:
         while True:
             place = self._sent if name is None else {"path": join(self._sent["dir"]) + name}
             try:
-                return self._filtered(self._http.call(method, route, {**place, **self._filters, **query}))
+                return self._http.call(method, route, {**place, **self._filters, **query})
             except NotFound as error:
                 self._resolve_or_raise(error)
 
     def lines(self, route: str, query: Mapping[str, object]) -> Iterator[Json]:
         while True:
             try:
-                for line in self._http.lines(route, {**self._sent, **self._filters, **query}):
-                    yield self._filtered(line) if line.get("end") else line
+                yield from self._http.lines(route, {**self._sent, **self._filters, **query})
                 return
             except NotFound as error:  # which comes before the first line
                 self._resolve_or_raise(error)
 
-    def _filtered(self, answer: Json) -> Json:
-        if self._filters and "filters" not in answer:
-            raise BadRequest("The daemon is too old for filters, and has answered without them. Upgrade it.")
-        return answer
-
     def _resolve_or_raise(self, error: NotFound) -> None:
         """A link from outside may lead into a root."""
-        if self._is_resolved or OUTSIDE not in str(error):
-            raise error
         real = {parameter: self._paths.to_daemon(os.path.realpath(dir)) for parameter, dir in self._asked.items()}
-        if real == self._sent:
-            raise error
-        self._sent, self._is_resolved = real, True
+        if self._refusal or real == self._sent:
+            raise self._refusal or error
+        self._sent, self._refusal = real, error
 
     def to_local(self, path: str) -> str:
-        if not self._is_resolved and (path.startswith(self._prefixes) or path in self._sent.values()):
+        if not self._refusal and (path.startswith(self._prefixes) or path in self._sent.values()):
             return self._paths.to_local(path)
         if self._answered is None:
             roots = self._http.call("GET", "/v1/status", {})["roots"]
@@ -77,7 +69,7 @@ class Question:
 def _as_answered(dir: str, roots: list[Json]) -> str:
     for key in "path", "real_path":
         for root in roots:
-            if root.get(key) and join(dir).startswith(prefix := join(root[key])):
+            if join(dir).startswith(prefix := join(root[key])):
                 return join(root["path"]) + join(dir)[len(prefix) :]
     return dir
 

@@ -89,7 +89,9 @@ class Transport:
                     error = json.loads(response.read())["error"]
                 if error["code"] != "not_ready" or time.monotonic() >= deadline:
                     kind = _ERRORS.get(response.status, errors.DsindexError)
-                    raise _ERRORS_BY_CODE.get(error["code"], kind)(error["message"])
+                    refusal = _ERRORS_BY_CODE.get(error["code"], kind)(error["message"])
+                    refusal.code = error["code"]
+                    raise refusal
                 fields["sync_id"] = error["sync_id"]
                 if self._on_wait:
                     self._on_wait()

@@ -117,10 +117,11 @@ def test_what_would_silently_give_other_images_is_refused(dataset, route, query,
     assert (reply.status, complaint in reply.json()["error"]["message"]) == (422, True), reply.body
 
 
-def test_a_route_passes_over_the_parameters_of_another(dataset):
-    daemon, root, _ = dataset
-    assert daemon.get("/v1/images", dir=root, batch_size=4, sync="").status == 200
-    assert daemon.get("/healthz", nonce=1).status == 200
+def test_a_route_refuses_the_parameters_of_another_with_a_code(served, folder):
+    assert served.get("/v1/images", dir=folder, batch_size=2).json()["error"]["code"] == "bad_parameter"
+    with pytest.raises(BadRequest, match="seed") as refusal:
+        served.client.problems(folder, seed=1)
+    assert refusal.value.code == "bad_parameter"
 
 
 def test_filters_cost_no_drive_operation(serve, slow_drive):
@@ -234,16 +235,3 @@ def test_tags_shows_bars_and_counts_videos_where_there_are_no_images(pets, dsind
     write_video(pets / "clips/a.mp4", 3, caption="[red]walk")
     assert json.loads(dsindex("tags", "clips", "--json", cwd=pets))["tags"] == [{"tag": "[red]walk", "videos": 1}]
     assert "[red]walk" in dsindex("tags", "clips", cwd=pets)
-
-
-def test_a_daemon_that_answers_without_the_filters_is_not_believed(served, folder, monkeypatch):
-    from dsindex_client.transport import Transport
-
-    call = Transport.call
-    monkeypatch.setattr(
-        Transport,
-        "call",
-        lambda self, method, route, query: call(self, method, route, {"dir": query["dir"], "sync": "exact"}),
-    )
-    with pytest.raises(BadRequest, match="too old"):
-        served.client.buckets(folder, filters={"tag": "cat"})

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from dsindex.indexer.goal import SHORT_LACKS, Goal
+from dsindex.indexer.need import SHORT_LACKS, Need
 from dsindex.model import Lack
 from support.files import exif_bytes, noise, with_chunk_behind_pixels, write
 from support.stepping import in_loop, rigged, until
@@ -56,7 +56,7 @@ async def test_sizes_wait_for_no_end_and_each_end_is_then_read_once(tmp_path, da
         assert (folder.images, folder.lacking(Lack.END)) == (3, 3)
         await until(lambda: rig.root().state == "ready")
         assert folder.lacking(Lack.END) == 0
-        await rig.scope(data, "exact", Goal(wants=SHORT_LACKS))
+        await rig.scope(data, "exact", Need(wants=SHORT_LACKS))
         assert sorted(rig.disk.names("open")) == ["0.jpg", "0.jpg", "1.jpg", "1.jpg", "2.jpg", "2.jpg"]
 
 

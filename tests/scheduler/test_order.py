@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from dsindex.errors import Unavailable
-from dsindex.indexer.goal import HEADERS, NAMES, SHARDS
 from dsindex.indexer.indexer import Want
+from dsindex.indexer.need import HEADERS, NAMES, SHARDS
 from dsindex.indexer.passes import Patience
 from shards.builders import records
 from support.files import write, write_image, write_npz

@@ -8,7 +8,7 @@ import pytest
 
 from dsindex.errors import Unavailable
 from dsindex.indexer.drive.file_systems import FileSystem
-from dsindex.indexer.goal import EVERYTHING, SHARDS
+from dsindex.indexer.need import EVERYTHING, SHARDS
 from dsindex.model import State
 from shards.builders import records
 from support.files import write, write_image

@@ -12,8 +12,8 @@ from contextlib import asynccontextmanager
 from dsindex.indexer.drive import Host
 from dsindex.indexer.drive.disk import Disk
 from dsindex.indexer.drive.mounts import Mounts
-from dsindex.indexer.goal import HEADERS
 from dsindex.indexer.indexer import Indexer, Want
+from dsindex.indexer.need import HEADERS
 from dsindex.indexer.passes import Patience
 from dsindex.settings import RootSettings
 from dsindex.store import files, index_file

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from dsindex.indexer.goal import CAPTIONS, EVERYTHING, HEADERS, VIDEOS, Goal, for_sizes
+from dsindex.indexer.need import CAPTIONS, EVERYTHING, HEADERS, VIDEOS, Need, for_sizes
 from dsindex.queries import changes, duplicates, tags
 from dsindex.store.changes import Cursor
 
@@ -28,9 +28,7 @@ class ChangesQuery(DirQuery):
 async def count_tags(request: Request, query: Annotated[TagsQuery, Query()]) -> Response:
     """How many images have each tag, commonest first."""
     need = VIDEOS if query.videos else for_sizes(query.turn)
-    selection = await Core.of(request).selection(
-        query, replace(need, kinds=need.kinds | CAPTIONS.kinds), turn=query.turn
-    )
+    selection = await Core.of(request).selection(query, need | CAPTIONS, turn=query.turn)
     return answer(await while_wanted(request, tags.answer(selection, query.limit, query.videos)))
 
 
@@ -56,7 +54,7 @@ async def duplicate_candidates(request: Request, query: Annotated[DirQuery, Quer
 )
 async def changed_files(request: Request, query: Annotated[ChangesQuery, Query()]) -> Response:
     """The files added, changed or removed since a cursor. With none, or a foreign or expired one, all files."""
-    core, need, since = Core.of(request), Goal(EVERYTHING.kinds), Cursor.parse(query.since or "")
+    core, need, since = Core.of(request), Need(EVERYTHING.kinds), Cursor.parse(query.since or "")
     # Then the time doesn't grow with the number of folders.
     is_quick = query.sync == "none" and core.indexer.is_at_rest(query.dir)
     scope = await core.scope(query, need, recursive=query.recursive and not is_quick)

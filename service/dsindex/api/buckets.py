@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from dsindex.indexer.goal import for_sizes
+from dsindex.indexer.need import HEADERS, NAMES, SHARDS, for_sizes
 from dsindex.model import MAX_SIDE
 from dsindex.queries import batches, buckets, images
 from dsindex.queries.answers import example
@@ -39,7 +39,9 @@ class AssignRequest(BaseModel):
 async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> Response:
     """How many images each bucket gets, and how much of them is cropped."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, for_sizes(params.turn, query.shards), turn=params.turn)
+    selection = await core.selection(
+        query, for_sizes(params.turn) | (SHARDS if query.shards else NAMES), turn=params.turn
+    )
     return answer(await while_wanted(request, buckets.summary(selection, params, query.batch_size, query.shards)))
 
 
@@ -75,5 +77,5 @@ async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQ
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, replace(for_sizes(params.turn), headers=True), turn=params.turn)
+    selection = await core.selection(query, for_sizes(params.turn) | HEADERS, turn=params.turn)
     return JsonLines(await while_wanted(request, batches.prepare(selection, params, query)))

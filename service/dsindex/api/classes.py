@@ -6,8 +6,8 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from dsindex.indexer.goal import CAPTIONS, SIZES
 from dsindex.indexer.indexer import Want
+from dsindex.indexer.need import CAPTIONS, SIZES
 from dsindex.model import Lack
 from dsindex.queries import classes
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from fastapi import APIRouter, Request, Response
@@ -11,13 +11,13 @@ from pydantic import BaseModel, Field
 
 from dsindex.buckets import Params
 from dsindex.check.indexed.counts import ProblemCounts
-from dsindex.errors import Incomplete, Unavailable
+from dsindex.errors import Unavailable, WouldMislead
 from dsindex.filters import Filters
-from dsindex.indexer.goal import Goal
 from dsindex.indexer.indexer import Indexer, Want
+from dsindex.indexer.need import CAPTIONS, Need
 from dsindex.indexer.passes import Patience
 from dsindex.indexer.served import ServedRoots
-from dsindex.model import Exif, Folder, Holders, Kind, Scope, Sync
+from dsindex.model import Exif, Folder, Holders, Scope, Sync
 from dsindex.queries.answers import dumps, example
 from dsindex.queries.images import by_folder
 from dsindex.queries.selection import Selection
@@ -48,21 +48,21 @@ class Core:
         core.db.require_open()
         return core
 
-    async def scope(self, query: "DirQuery", need: Goal, *, recursive: bool | None = None) -> Scope:
+    async def scope(self, query: "DirQuery", need: Need, *, recursive: bool | None = None) -> Scope:
         """`recursive` overrules the query."""
         want = Want(query.dir, need, query.recursive if recursive is None else recursive)
         (scope,) = await self.indexer.scopes([want], query.patience)
         query.refuse_any(folder for folder in scope.folders if folder.is_incomplete)
         return scope
 
-    async def holders(self, query: "SyncQuery", paths: list[str], need: Goal) -> Holders:
+    async def holders(self, query: "SyncQuery", paths: list[str], need: Need) -> Holders:
         holders = await self.indexer.holders(by_folder(paths), need, query.patience)
         query.refuse_any(holders.unreadable)
         return holders
 
-    async def selection(self, query: "FilteredQuery", need: Goal, *, turn: bool = False) -> Selection:
+    async def selection(self, query: "FilteredQuery", need: Need, *, turn: bool = False) -> Selection:
         if query.needs_captions:
-            need = replace(need, kinds=need.kinds | {Kind.CAPTION})
+            need |= CAPTIONS
         return Selection(self.db, await self.scope(query, need), query, turn)
 
 
@@ -100,7 +100,7 @@ class SyncQuery(BaseModel):
         if self.complete and (folders := list(unreadable)):
             first, others = folders[0], f" and {counted(len(folders) - 1, 'other folder')}" * (len(folders) > 1)
             cause = first.error or ("too many links lead to it" if first.is_cut else "a file in it gives errors")
-            raise Incomplete(
+            raise WouldMislead(
                 "unreadable_folder",
                 f"{first.path} ({cause}){others} can't be read, so the answer would be incomplete. "
                 "Give read permission, or leave it out with the setting `ignore`.",

@@ -4,16 +4,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from dsindex.errors import Conflict, Forbidden, Incomplete, Invalid, Refusal, Unavailable, Unknown
+from dsindex.errors import Refusal, Unavailable
 
 from .common import answer
-
-_REFUSALS = {
-    Forbidden: (403, "forbidden"),
-    Unknown: (404, "not_found"),
-    Conflict: (409, "fingerprint_mismatch"),
-    Invalid: (422, "bad_parameter"),
-}
 
 
 def error_response(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> Response:
@@ -26,9 +19,11 @@ def install(app: FastAPI) -> None:
         if isinstance(error, Unavailable):
             detail = {"code": error.code, "message": str(error), "sync_id": error.sync_id}
             return answer({"error": detail}, 503, {"Retry-After": "1"})
-        if isinstance(error, Incomplete):
-            return error_response(409, error.code, str(error))
-        return error_response(*next(how for kind, how in _REFUSALS.items() if isinstance(error, kind)), str(error))
+        return error_response(error.status, error.code, str(error))
+
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> Response:
+        return error_response(500, "internal_error", "dsindex has hit a fault of its own. Its log has the details.")
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

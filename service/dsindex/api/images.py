@@ -6,8 +6,9 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from dsindex.errors import Unavailable
-from dsindex.indexer.goal import VIDEOS, Goal, for_sizes, for_sizes_of
-from dsindex.model import Kind, Lack
+from dsindex.formats.video import is_video
+from dsindex.indexer.need import NAMES, VIDEOS, Need, for_sizes, of_kinds
+from dsindex.model import Lack
 from dsindex.queries import facts, images, videos
 from dsindex.queries.answers import example
 
@@ -58,7 +59,8 @@ class SizesRequest(BaseModel):
 async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuery, Query()]) -> Response:
     """The size of each path, in order. One that is no indexed image or video is null, with a reason in `misses`."""
     core = Core.of(request)
-    holders = await core.holders(query, body.paths, for_sizes_of(body.paths, query.turn))
+    need = for_sizes(query.turn) | (VIDEOS if any(map(is_video, body.paths)) else NAMES)
+    holders = await core.holders(query, body.paths, need)
     return answer(await images.sizes(core.db, body.paths, holders, query.turn))
 
 
@@ -106,7 +108,7 @@ async def folder_facts(request: Request, query: Annotated[FactsQuery, Query()]) 
     """Every name in one folder, with what a trainer would open it for. Refused while the folder can't be read."""
     core = Core.of(request)
     kinds = frozenset(facts.KINDS[name] for name in query.kinds.split(",") if name != "none")
-    need = Goal(kinds, details=query.details, wants=Lack.DETAILS if query.details and kinds else Lack.NOTHING)
+    need = Need(kinds, details=query.details, wants=Lack.DETAILS if query.details and kinds else Lack.NOTHING)
     scope = await core.scope(query, need, recursive=False)
     if scope.offline and not query.last_known:
         raise Unavailable("offline", f"{query.dir} is offline. `dsindex status` says why.")
@@ -122,6 +124,6 @@ class RowsQuery(DirQuery):
 async def folder_rows(request: Request, query: Annotated[RowsQuery, Query()]) -> Response:
     """For dsindex's own commands. It may change with any release."""
     core, kinds = Core.of(request), frozenset(map(int, query.kinds.split(",")))
-    wants = (Lack.TRAITS | Lack.END if query.whole else Lack.NOTHING) | (VIDEOS.wants if Kind.VIDEO in kinds else 0)
-    scope = await core.scope(query, Goal(kinds, long_videos=Kind.VIDEO in kinds, wants=wants), recursive=False)
+    need = of_kinds(kinds) | Need(wants=Lack.TRAITS | Lack.END if query.whole else Lack.NOTHING)
+    scope = await core.scope(query, need, recursive=False)
     return JsonLines(facts.rows(core.db, scope, kinds, query.dir))

@@ -1,14 +1,13 @@
 """The route for the dataset check."""
 
-from dataclasses import replace
 from typing import Annotated
 
 from fastapi import Query, Request, Response
 from pydantic import Field
 
 from dsindex.check.indexed import question
-from dsindex.indexer.goal import EVERYTHING
 from dsindex.indexer.indexer import Want
+from dsindex.indexer.need import EVERYTHING, Need
 
 from .common import Core, DirQuery, PolicyQuery, answer, new_router, while_wanted
 
@@ -24,7 +23,7 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
     """What would stop or spoil a run: the counts of all problems, and one page of them."""
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
-    need = replace(EVERYTHING, wants=EVERYTHING.wants | query.wants)
+    need = EVERYTHING | Need(wants=query.wants)
     scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.patience)
     problems = question.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
     found = await while_wanted(request, problems)

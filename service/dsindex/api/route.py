@@ -14,15 +14,6 @@ from starlette.datastructures import QueryParams
 from dsindex.errors import Invalid
 from dsindex.filters import REPEATABLE, Filters
 
-from . import routers
-
-# The parameters of the routes so far. A route passes over those of the others, as it always has.
-_KNOWN: set[str] = set()
-
-
-def _is_known(parameter: str) -> bool:
-    return parameter in _KNOWN or any(parameter in _KNOWN for _ in routers())
-
 
 def _pairs(request: Request) -> list[tuple[str, str]]:
     """Starlette would replace bytes that aren't UTF-8, but in a file name they matter."""
@@ -36,8 +27,6 @@ class Route(APIRoute):
         model: type[BaseModel] | None = hints.get("query")
         self._own = set(model.model_fields) if model else hints.keys() - {"request", "body", "return"}
         self._takes_filters, self._is_strict = bool(model and issubclass(model, Filters)), self.path.startswith("/v1/")
-        if self._is_strict:
-            _KNOWN.update(self._own)
 
         async def through_fastapi(request: Request) -> Response:
             pairs = _pairs(request)
@@ -58,19 +47,15 @@ class Route(APIRoute):
         return directly if is_plain else through_fastapi
 
     def _checked(self, pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
-        """A filter that went unnoticed would silently give everything. Any other parameter may be left blank."""
+        """A parameter that went unnoticed would give another answer than was meant. All but filters may be blank."""
         values: dict[str, Any] = {}
         for key, value in pairs:
-            is_filter = key in Filters.model_fields
-            if key not in self._own and (is_filter or not _is_known(key)):
+            if key not in self._own and key not in ("timeout", "sync_id"):  # Any request may have to wait.
                 alike = difflib.get_close_matches(key.replace("-", "_").lower(), self._own, n=1)
-                hint = (
-                    f"Did you mean `{alike[0]}`?"
-                    if alike and not is_filter
-                    else "/openapi.json lists those that it has."
-                )
+                is_a_slip = alike and key not in Filters.model_fields
+                hint = f"Did you mean `{alike[0]}`?" if is_a_slip else "/openapi.json lists those that it has."
                 raise Invalid(f"{key}: {self.path} has no such parameter. {hint}")
-            if not (is_filter and self._takes_filters):
+            if not (self._takes_filters and key in Filters.model_fields):
                 values |= {key: value} if value else {}
             elif key in REPEATABLE:
                 values.setdefault(key, []).append(value)

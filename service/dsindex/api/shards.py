@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import Field
 
-from dsindex.indexer.goal import SHARDS
+from dsindex.indexer.need import SHARDS
 from dsindex.queries import shards
 
 from .common import Core, DirQuery, answer, new_router

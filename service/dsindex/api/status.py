@@ -7,7 +7,7 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
 from dsindex.errors import Unavailable
-from dsindex.indexer.goal import EVERYTHING
+from dsindex.indexer.need import EVERYTHING
 from dsindex.model import Sync
 from dsindex.queries.answers import Answer
 from dsindex.status import Status

@@ -111,7 +111,7 @@ def _print_video_use(use: VideoUse) -> None:
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
-    if summary["images"] or not summary.get("videos"):
+    if summary["images"] or not summary["videos"]:
         _print_images(summary)
     if sizes := summary.get("video_sizes"):
         _print_videos(sizes)

@@ -53,7 +53,7 @@ def pack(
     try:
         with connect(url, maps, dir, is_report=False) as client:
             summary = job.pack(client, dir, out, options, sync=sync, progress=show)
-            if videos := client.buckets(dir, sync="none", filters=filters).get("videos"):
+            if videos := client.buckets(dir, sync="none", filters=filters)["videos"]:
                 summary += f" {counted(videos, 'video is', 'videos are')} left out: only images are packed."
     finally:
         if bar.live.is_started:

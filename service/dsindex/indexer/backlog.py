@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 from dsindex.kinds import KINDS
 
-from .goal import SHORT_LACKS, VIDEOS, Goal
+from .goal import AsOf, Goal
+from .need import EVERYTHING, NAMES, SHORT_LACKS, Need
 from .node import Node
 from .reconcile import Reconciler
 from .root import Root
@@ -15,10 +16,10 @@ from .tasks import Tasks
 _TURNS = sorted({kind.turn for kind in KINDS.values()})
 _KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn <= turn) for turn in _TURNS]
 _STAGES = (
-    Goal(folders_since=0.0, listed_since=0.0, background=True),
-    *(Goal(kinds, folders_since=0.0, files_since=0.0, background=True) for kinds in _KINDS_SO_FAR),
-    Goal(wants=SHORT_LACKS, background=True),
-    Goal(shards=True, long_videos=True, wants=VIDEOS.wants, background=True),
+    Goal(NAMES, AsOf(folders=0.0, listing=0.0), background=True),
+    *(Goal(Need(kinds), AsOf(folders=0.0, files=0.0), background=True) for kinds in _KINDS_SO_FAR),
+    Goal(Need(wants=SHORT_LACKS), background=True),
+    Goal(Need(slow=EVERYTHING.slow, wants=EVERYTHING.wants), background=True),
 )
 _LAST = len(_STAGES) - 1
 
@@ -62,7 +63,7 @@ class Backlog:
         goal, next_stage = _STAGES[stage], stage
         try:
             async with self._tasks.surviving():
-                if goal.lacks_long_reads(node):
+                if goal.need.lacks_long_reads(node):
                     await self._reconciler.reach(node, goal)
                 while await self._reconciler.step(node, goal):
                     if stage and self._queues[0] and not self._active[0]:
@@ -87,4 +88,4 @@ class Backlog:
 
     @staticmethod
     def _has_work(node: Node, goal: Goal) -> bool:
-        return node.served and not node.why_offline and bool(goal.next_step(node) or goal.lacks_long_reads(node))
+        return node.served and not node.why_offline and bool(goal.next_step(node) or goal.need.lacks_long_reads(node))

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
 from operator import attrgetter
-from pathlib import PurePath
 from typing import NamedTuple, TypeVar
 
 from async_lru import alru_cache
@@ -16,6 +15,7 @@ from async_lru import alru_cache
 from dsindex.errors import Invalid, Refusal, Unavailable, Unknown
 from dsindex.formats import video
 from dsindex.model import Folder, Holders, Kind, Scope
+from dsindex.names import is_within
 from dsindex.settings import RootSettings
 from dsindex.status import Status
 from dsindex.store import folders
@@ -26,7 +26,7 @@ from . import locate
 from .drive import Drive, Host, thumbnails
 from .drive.mounts import Mount
 from .folder_tree import FolderTree
-from .goal import NAMES, Goal
+from .need import NAMES, Need
 from .node import Node
 from .passes import Passes, Patience, Target
 from .reconcile import Reconciler
@@ -44,7 +44,7 @@ class Want(NamedTuple):
     """A folder that a query is about, and what must have been read in it."""
 
     path: str
-    need: Goal
+    need: Need
     recursive: bool = False
 
 
@@ -158,7 +158,7 @@ class Indexer:
                 )
         return [scope for scope in found if scope.folders]
 
-    async def holders(self, names_by_folder: Mapping[str, Sequence[str]], need: Goal, patience: Patience) -> Holders:
+    async def holders(self, names_by_folder: Mapping[str, Sequence[str]], need: Need, patience: Patience) -> Holders:
         """Each folder, once its named images and videos meet `need`. No other file is waited for."""
 
         def aim() -> dict[str, Target]:
@@ -260,7 +260,7 @@ class Indexer:
 
     def _unserved(self, path: str) -> list[Node]:
         stored = self._tree.nodes.values()
-        if found := [node for node in stored if not node.served and PurePath(node.path).is_relative_to(path)]:
+        if found := [node for node in stored if not node.served and is_within(node.path, path)]:
             return found
         raise Unknown(f"The index holds nothing at {path}.")
 

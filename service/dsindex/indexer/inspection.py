@@ -55,8 +55,8 @@ class Inspections:
         inspector = Inspector(
             root.host.disk, os.path.join(node.path, ""), node.real, root.classifier, root.host.mounts.table,
             node.file_system, fresh=fresh and not node.file_system.is_local, fresh_targets=not goal.background,
-            read_whole=read_whole or {}, events_ns=events_ns or {}, wants=int(goal.wants & ~Lack.FRAMES),
-            reads_ends=Lack.END in goal.wants or not root.queries,
+            read_whole=read_whole or {}, events_ns=events_ns or {}, wants=int(goal.need.wants & ~Lack.FRAMES),
+            reads_ends=Lack.END in goal.need.wants or not root.queries,
         )  # fmt: skip
         rows = sorted(rows, key=attrgetter("inode"))  # which spares a spinning disk its seeks
         await node.drive.handles.outwait(row.inode for row in rows)

@@ -1,7 +1,6 @@
 """Decide which links to folders are entered. Folders that all link to each other have more paths than could be kept."""
 
-from pathlib import PurePath
-
+from dsindex.names import is_within
 from dsindex.wording import counted
 
 from .node import Node
@@ -20,7 +19,7 @@ class Mesh:
         """Set its `is_loop` and `is_cut`."""
         above = list(link.lineage())[1:]
         link.is_cut = False
-        link.is_loop = any(PurePath(folder.real).is_relative_to(link.real) for folder in above)
+        link.is_loop = any(is_within(folder.real, link.real) for folder in above)
         if not link.is_loop and any(folder.is_link for folder in above[:-1]):
             ways = {way for way in self._ways.get(link.real, ()) if way.served and way.real == link.real}
             link.is_loop = link.is_cut = link not in ways and len(ways) >= MAX_NESTED_WAYS

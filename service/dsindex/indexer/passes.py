@@ -12,12 +12,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from dsindex.errors import Unavailable, Unknown
-from dsindex.model import Lack, Sync
+from dsindex.model import Sync
 from dsindex.wording import counted
 
 from . import locate
 from .drive.failures import Shortage
-from .goal import NAMES, Goal
+from .goal import AsOf, Goal
+from .need import NAMES, Need
 from .node import NEVER, Node
 from .reconcile import Reconciler
 from .root import Root
@@ -40,9 +41,14 @@ class Target(NamedTuple):
 
     root: Root
     names: tuple[str, ...]
-    need: Goal
+    need: Need
     recursive: bool = False
     images: tuple[str, ...] | None = None
+    as_of: AsOf = AsOf()
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.need, self.as_of)
 
     def trail(self) -> Trail:
         way = [self.root.top]
@@ -131,7 +137,7 @@ class Passes:
                         raise Unavailable("offline", cause)
             elif target.images and folders and folders[0].why_offline:
                 # Only the files asked for have to be known, not the whole folder.
-                is_lacking = await self._reconciler.unread(folders[0], target.need, target.images)
+                is_lacking = await self._reconciler.unread(folders[0], target.goal, target.images)
                 _require_online(folders if is_lacking else ())
 
     async def _sync(self, targets: Sequence[Target], sync: Sync) -> None:
@@ -150,7 +156,7 @@ class Passes:
             for node in target.trail().folders:
                 await self._outwait_failures(node, target.need)
 
-    async def _outwait_failures(self, node: Node, need: Goal) -> None:
+    async def _outwait_failures(self, node: Node, need: Need) -> None:
         """A complete answer is better than a flagged one, so an error that is new gets some time to pass."""
         now = node.root.now
         while node.has_failed_files and node.served and not (node.why_offline or node.stranded):
@@ -158,26 +164,28 @@ class Passes:
             if now() > since + FAILURE_PATIENCE_S:
                 return
             await node.root.host.clock.sleep(_RETRY_S)
-            await self._reconciler.reach(node, replace(need, folders_since=now()))
+            await self._reconciler.reach(node, Goal(need, AsOf(folders=now())))
         node.root.failing_since.pop(node, None)
 
     async def _walk(self, targets: Sequence[Target]) -> None:
         async def visit(item: Target | _Visit) -> Iterable[Target | _Visit]:
             if isinstance(item, _Visit):
-                await self._reconciler.reach(item.node, item.need)
-                return [_Visit(child, item.need) for child in item.node.children.values()]
+                await self._reconciler.reach(item.node, item.goal)
+                return [_Visit(child, item.goal) for child in item.node.children.values()]
             if not (node := await self._descend(item)):
                 return ()
             if item.recursive:
-                return [_Visit(node, item.need)]
+                return [_Visit(node, item.goal)]
             if item.images is None:
-                await self._reconciler.reach(node, item.need)
+                await self._reconciler.reach(node, item.goal)
                 return ()
-            passing, naming = _passing(item.need)
+            passing, naming = _passing(item.as_of)
             await self._reconciler.reach(node, passing)
             if naming != passing and not await self._reconciler.knows(node, item.images):
                 await self._reconciler.reach(node, naming)
-            await self._reconciler.reach(node, replace(passing, wants=item.need.wants), item.images)
+            await self._reconciler.reach(
+                node, replace(passing, need=replace(item.need, kinds=frozenset(), slow=frozenset())), item.images
+            )
             return ()
 
         roots = {target.root for target in targets}
@@ -194,7 +202,7 @@ class Passes:
 
     async def _descend(self, target: Target) -> Node | None:
         """A folder on the way is listed again only if the next name isn't what the index says."""
-        node, (passing, naming) = target.root.top, _passing(target.need)
+        node, (passing, naming) = target.root.top, _passing(target.as_of)
         for depth, name in enumerate(target.names, 1):
             await self._reconciler.reach(node, passing)
             if found := locate.child(node, name):
@@ -208,33 +216,31 @@ class Passes:
         return node
 
 
-def _passing(need: Goal) -> tuple[Goal, Goal]:
+def _passing(as_of: AsOf) -> tuple[Goal, Goal]:
     """For a folder whose files aren't wanted: one that trusts its times, and one that makes sure of its names."""
-    naming = replace(need, kinds=frozenset(), shards=False, long_videos=False, details=False, wants=Lack.NOTHING)
-    return replace(naming, listed_since=NEVER), naming
+    return Goal(NAMES, replace(as_of, listing=NEVER)), Goal(NAMES, as_of)
 
 
 class _Visit(NamedTuple):
     node: Node
-    need: Goal
+    goal: Goal
 
 
 def _as_of(now: float, target: Target, sync: Sync, hard_linked_at: float) -> Target:
-    goal = replace(target.need, events_before=now, folders_since=now, listed_since=now, changed_files=True)
-    if goal.details:  # Whoever asks for these goes to the drive about any name that they lack.
-        goal = replace(goal, listed_since=NEVER)
+    # Whoever asks for details goes to the drive about any name that they lack.
+    as_of = AsOf(events=now, folders=now, listing=NEVER if target.need.details else now, changed_files=True)
     if sync == "exact":
         # An edit through a hard link raises no event here, so only the user can say that events will do.
-        watched_since = hard_linked_at if target.root.settings.watch == "events" else now
-        goal = replace(goal, relists=True, files_since=now, watched_since=watched_since)
-    return target._replace(need=goal)
+        watched = hard_linked_at if target.root.settings.watch == "events" else now
+        as_of = replace(as_of, relists=True, files=now, watched=watched)
+    return target._replace(as_of=as_of)
 
 
 def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:
     """`whole_folders` also counts unread images beside those that a target names."""
     way, folders = target.trail()
-    goal = target.need if whole_folders or target.images is None else NAMES
-    return [node for node in way if NAMES.is_lacking(node)] + [node for node in folders if goal.is_lacking(node)]
+    need = target.need if whole_folders or target.images is None else NAMES
+    return [node for node in way if NAMES.is_lacking(node)] + [node for node in folders if need.is_lacking(node)]
 
 
 def _require_online(nodes: Iterable[Node]) -> None:

@@ -5,13 +5,11 @@ index wrong for good. A folder's lock is held for one step, which lets a query c
 benefit from whatever anyone else has done.
 """
 
-import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from itertools import islice
-from weakref import WeakValueDictionary
 
 from dsindex.errors import Unavailable
 from dsindex.formats import video
@@ -19,7 +17,7 @@ from dsindex.model import File, Kind, Lack, State
 from dsindex.store import files
 from dsindex.store.database import Database
 
-from . import health, listing, long_videos
+from . import health, listing, long_videos, slow_lane
 from .drive import Work
 from .drive.file_systems import Inodes
 from .folder_tree import FolderTree
@@ -35,7 +33,6 @@ class Reconciler:
     def __init__(self, tree: FolderTree) -> None:
         self._tree, self._db, self._shards = tree, tree.db, ShardIndexer(tree.db)
         self.inspections = Inspections(tree)
-        self._long_reads: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
         self._inspect = self.inspections.run
         self._steps: dict[Step, Callable[[Node, Goal], Awaitable[None]]] = {
             Step.PROBE: lambda node, goal: health.probe(self._db, node, fresh=not goal.background),
@@ -58,14 +55,14 @@ class Reconciler:
             for start in range(0, len(names), _NAMES_PER_STEP):
                 async with _turn(self._db, node):
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
-            if not names and goal.lacks_facts(node):
+            if not names and goal.need.lacks_facts(node):
                 await self._read_again(node, goal)
-            if goal.lacks_long_videos(node):
+            if goal.need.lacks_long_videos(node):
                 async for rows in files.pages(self._db, node.id, kinds=(Kind.VIDEO,), states=(State.PUT_OFF,)):
                     await self._read_long(node, goal, rows)
             elif names and video.HAS_READER and node.unread_videos:
                 await self._read_long(node, goal, list((await files.find(self._db, node, names)).values()))
-            if goal.lacks_shards(node):
+            if goal.need.lacks_shards(node):
                 await self._read_shards(node)
         finally:
             node.waiters -= urgent
@@ -87,8 +84,8 @@ class Reconciler:
 
         def falls_short(file: File) -> bool:
             swept_at = node.freshness.swept_at(Group(file.kind, file.link > 0))
-            is_unread = file.state in goal.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
-            is_unread |= bool(file.lacks & goal.wants) and not node.why_offline
+            is_unread = file.state in goal.need.unread_states or (file.state == State.PUT_OFF and video.HAS_READER)
+            is_unread |= bool(file.lacks & goal.need.wants) and not node.why_offline
             return is_unread or swept_at < goal.file_need(node, file.link > 0)
 
         found = set((await files.find(self._db, node, names)).values())
@@ -147,10 +144,16 @@ class Reconciler:
             freshness.note_swept(sweep.groups, sweep.as_of)
 
     async def _read(self, node: Node, goal: Goal) -> None:
-        freshness, key, limit = node.freshness, (goal.kinds, goal.headers), node.drive.page_size(Work.NEW_FILES)
-        after, kinds = freshness.read_after.get(key, ""), {*goal.kinds, Kind.LINK}
+        freshness, key, limit = (
+            node.freshness,
+            (goal.need.kinds, goal.need.headers),
+            node.drive.page_size(Work.NEW_FILES),
+        )
+        after, kinds = freshness.read_after.get(key, ""), {*goal.need.kinds, Kind.LINK}
         freshness.note_read(key, "")
-        rows = await files.page(self._db, node.id, after, limit, kinds=kinds, states=goal.unread_states, content=True)
+        rows = await files.page(
+            self._db, node.id, after, limit, kinds=kinds, states=goal.need.unread_states, content=True
+        )
         # These files were passed over by the sweeps, on the promise that they would be looked at afterwards.
         promised = max(map(freshness.swept_at, GROUPS))
         is_fresh = node.root.now() - node.attribute_cache_s < promised
@@ -161,7 +164,7 @@ class Reconciler:
 
     async def _named(self, node: Node, goal: Goal, names: Sequence[str]) -> None:
         if node.served and not node.why_offline:
-            fresh = goal.folders_since > NEVER and not node.freshness.watched
+            fresh = goal.as_of.folders > NEVER and not node.freshness.watched
             await self._inspect(node, goal, await self.unread(node, goal, names), Work.NAMED_FILES, fresh=fresh)
 
     async def _read_again(self, node: Node, goal: Goal) -> None:
@@ -172,7 +175,7 @@ class Reconciler:
             rows: list[File] = []
             async with _turn(self._db, node):
                 start, after, limit = after, None, node.drive.page_size(Work.NEW_FILES)
-                rows = await files.page(self._db, node.id, start, limit, lacking=goal.wants)
+                rows = await files.page(self._db, node.id, start, limit, lacking=goal.need.wants)
                 short = [row for row in rows if row.kind != Kind.VIDEO]
                 if await self._inspect(node, goal, short, Work.NEW_FILES, fresh=False, yields=goal.background):
                     after = start
@@ -180,7 +183,7 @@ class Reconciler:
                     after = rows[-1].name
             await self._read_long(node, goal, rows)
         if node.version == version and not node.why_offline:
-            node.out_of_reach = {**node.out_of_reach, goal.wants: node.lacking(goal.wants)}
+            node.out_of_reach = {**node.out_of_reach, goal.need.wants: node.lacking(goal.need.wants)}
 
     async def _retry(self, node: Node, goal: Goal) -> None:
         started = node.root.now()
@@ -200,8 +203,8 @@ class Reconciler:
             is_there = node.served and not node.why_offline
             return is_there and (await files.named(self._db, node.id, [row.name])).get(row.name) == row
 
-        for row in (row for row in rows if row.state == State.PUT_OFF or row.lacks & goal.wants & Lack.FRAMES):
-            async with self._long_reads.setdefault((node.id, row.name), asyncio.Lock()):
+        for row in (row for row in rows if row.state == State.PUT_OFF or row.lacks & goal.need.wants & Lack.FRAMES):
+            async with slow_lane.lock(node, row.name):
                 if await is_current(row):
                     found = {row.name: await long_videos.read(node, row)}
                     async with _turn(self._db, node):

@@ -66,7 +66,6 @@ class Root:
 
     @property
     def has_short_work(self) -> bool:
-        """Long reads rest meanwhile, since all need the same disk arm and the same interpreter lock."""
         return bool(self.queries or self.totals["pending"] or self.totals["unlisted"])
 
     def drive(self, mount: Mount) -> Drive:

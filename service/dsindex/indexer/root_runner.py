@@ -14,7 +14,8 @@ from dsindex.status import RootStatus
 from .backlog import Backlog
 from .drive.threads import Threads
 from .folder_tree import FolderTree
-from .goal import Goal, Step
+from .goal import AsOf, Goal, Step
+from .need import NAMES, Need
 from .node import NEVER, Node
 from .reconcile import Reconciler
 from .root import Root
@@ -122,7 +123,7 @@ class RootRunner:
     async def _probe(self, anchor: Node) -> None:
         self._probing.add(anchor)
         async with self._tasks.surviving():
-            await self._reconciler.step(anchor, Goal(folders_since=self.root.now(), background=True))
+            await self._reconciler.step(anchor, Goal(NAMES, AsOf(folders=self.root.now()), background=True))
         self._probing.remove(anchor)
 
     async def _follow_events(self) -> None:
@@ -133,7 +134,7 @@ class RootRunner:
             await asyncio.wait_for(root.settled.wait(), _UNSETTLED_S)
         root.stirred.clear()
         root.settled.clear()
-        goal = Goal(events_before=self.root.now())
+        goal = Goal(NAMES, AsOf(events=self.root.now()))
 
         async def clean(node: Node) -> Iterable[Node]:
             await self._reconciler.reach(node, goal)
@@ -151,7 +152,7 @@ class RootRunner:
         """Stat the folders that aren't watched, in parallel, and list those that changed."""
         await self._sleep(self.root.settings.poll_interval)
         started, was_idle = self.root.now(), self.state == "ready"
-        goal = Goal(folders_since=started, watched_since=self._watched_since(started), background=True)
+        goal = Goal(NAMES, AsOf(folders=started, watched=self._watched_since(started)), background=True)
 
         async def check(node: Node) -> Iterable[Node]:
             # A folder that the backlog has yet to reach is left to it.
@@ -172,11 +173,9 @@ class RootRunner:
         started = self.root.now()
         if not root.was_ready:
             return
-        since, watched_since = started - root.settings.sweep_interval_s, self._watched_since(started)
-        goal = Goal(
-            frozenset(KINDS), listed_since=since, relists=True, files_since=since, watched_since=watched_since,
-            changed_files=True, background=True,
-        )  # fmt: skip
+        since = started - root.settings.sweep_interval_s
+        as_of = AsOf(listing=since, files=since, watched=self._watched_since(started), relists=True, changed_files=True)
+        goal = Goal(Need(frozenset(KINDS)), as_of, background=True)
         oldest, worked_s = started, 0.0
         for count, node in enumerate(list(root.top.subtree())):
             while (step := goal.next_step(node)) in (Step.CHECK, Step.SWEEP):

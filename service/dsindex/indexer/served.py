@@ -11,7 +11,9 @@ from collections.abc import Sequence
 from os.path import normcase
 from pathlib import Path, PurePath
 
+from dsindex.drafts import drafted
 from dsindex.errors import Forbidden, Invalid, StartupError, Unavailable, Unknown
+from dsindex.names import is_within
 from dsindex.settings import RootSettings, Settings
 from dsindex_client.paths import nearest
 
@@ -87,12 +89,8 @@ class ServedRoots:
         return next((roots[found] for each in spellings if (found := nearest(normcase(each), roots))), None)
 
     def _inside(self, *spellings: str) -> list[str]:
-        prefixes = tuple(normcase(os.path.join(each, "")) for each in spellings)
-        return [
-            root
-            for root, real in self._indexer.real_paths.items()
-            if normcase(root + os.sep).startswith(prefixes) or normcase(real + os.sep).startswith(prefixes)
-        ]
+        paths = self._indexer.real_paths.items()
+        return [root for root, real in paths if any(is_within(path, top) for path in (root, real) for top in spellings)]
 
     async def _start_added(self, path: str, inner: list[str]) -> None:
         await self._indexer.start_root(self._within_limit(self._settings.for_root(path), inner), instead_of=inner)
@@ -140,13 +138,9 @@ class ServedRoots:
             ) from error
 
     def _remember(self, paths: list[str]) -> None:
-        draft = self._file.with_suffix(".new")
         try:
-            with draft.open("w") as file:
-                file.write(json.dumps({"roots": paths}))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self._file)
+            with drafted(self._file) as file:
+                file.write(json.dumps({"roots": paths}).encode())
         except OSError as error:
             raise Unavailable("index_unwritable", f"Can't write {self._file}: {error.strerror}.") from None
         self._added = paths

@@ -1,7 +1,7 @@
 """Bring one folder's shard facts into line with its file rows.
 
-A shard can take minutes to read, so this keeps to the drive's slow lane, works in short turns, and rests between
-them while images are waiting. A file is opened only if its row, or its entry in an index, has changed.
+A shard can take minutes to read, so this keeps to the slow lane, and stores its samples a page at a time.
+A file is opened only if its row, or its entry in an index, has changed.
 """
 
 import asyncio
@@ -14,7 +14,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, BinaryIO
-from weakref import WeakValueDictionary
 
 from dsindex.errors import BadFile
 from dsindex.formats.shards import FORMATS
@@ -23,12 +22,10 @@ from dsindex.model import File, Kind, Sample, Shard, Size, State
 from dsindex.store import files, shards
 from dsindex.store.database import Database
 
-from . import health
+from . import health, slow_lane
 from .drive.failures import is_shortage, is_verdict
 from .node import Node
 
-_TURN_S = 0.05
-_MAX_REST_S = 2.0
 _PAUSES_S = (0, 0.2, 1.0)  # before each try at a folder, while a read fails in a way that may pass
 _FAILED = "failed"
 _PAGE_SAMPLES = 4096
@@ -57,12 +54,11 @@ class _Draft:
 class ShardIndexer:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._locks: WeakValueDictionary[int, asyncio.Lock] = WeakValueDictionary()
         self._resumable: OrderedDict[tuple[int, str], _Draft] = OrderedDict()
 
     async def refresh(self, node: Node) -> None:
         """Raises OSError if the drive hangs. If it goes away, the folder's facts stay as they were."""
-        async with self._locks.setdefault(node.id, asyncio.Lock()):
+        async with slow_lane.lock(node):
             with suppress(health.Interrupted):
                 for pause_s in _PAUSES_S if not node.has_failed_shards else (0,):
                     await asyncio.sleep(pause_s)
@@ -130,16 +126,14 @@ class ShardIndexer:
         node.root.operations["open"] += 1
         is_done = False
         while not is_done:
-            page, is_done = await node.drive.slow_lane.run(partial(_one_turn, samples), node.is_urgent)
-            node.drive.handles.note_closed()
-            if not node.served:
-                raise health.Interrupted
+            try:
+                page, is_done = await slow_lane.run(node, node.drive, partial(_next_page, samples))
+            except InterruptedError:
+                raise health.Interrupted from None
             if page:
                 await shards.add_page(self._db, draft.row.id, draft.row.located, page)
                 draft.note(located=draft.row.located + len(page))
                 draft.sizes.update(sample.pixel_size for sample in page)
-            if not is_done:
-                await _give_way(node)
 
     async def _resumed(self, node: Node, file: File) -> _Draft | None:
         """The draft of a shard that has only grown since it was read."""
@@ -150,13 +144,13 @@ class ShardIndexer:
             return None
         reader, open_file = draft.reader, _opener(node, file)
 
-        def continues() -> bool:
+        def continues(_: object) -> bool:
             with suppress(OSError), open_file() as opened:  # A full read will meet the error again.
                 return reader.continues(opened)
             return False
 
         node.root.operations["open"] += 1
-        return draft if await node.drive.slow_lane.run(continues, node.is_urgent) else None
+        return draft if await slow_lane.run(node, node.drive, continues) else None
 
 
 def _source(file: File) -> str:
@@ -167,17 +161,8 @@ def _opener(node: Node, file: File) -> Callable[[], BinaryIO]:
     return partial(node.drive.open_for_long, os.path.join(node.path, file.name))
 
 
-async def _give_way(node: Node) -> None:
-    """A query for these shards ends the rest."""
-    root, deadline = node.root, node.root.now() + _MAX_REST_S
-    while root.has_short_work:
-        if node.is_urgent() or root.now() > deadline:
-            return
-        await root.host.clock.sleep(_TURN_S)
-
-
 def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> Iterator[Sample]:
-    """Runs in the slow lane, a turn at a time."""
+    """Runs in the slow lane, a page at a time."""
     with open_file() as file:
         try:
             yield from reader.read(file, draft.row.size_bytes)
@@ -187,9 +172,10 @@ def _parse(open_file: Callable[[], BinaryIO], draft: _Draft, reader: Reader) -> 
             draft.note(layout=reader.layout, good_bytes=reader.good_bytes, content=reader.content)
 
 
-def _one_turn(samples: Iterator[Sample]) -> tuple[list[Sample], bool]:
+def _next_page(samples: Iterator[Sample], give_way: Callable[[], None]) -> tuple[list[Sample], bool]:
     """The next samples, and whether those were the last."""
-    page, deadline = [], time.monotonic() + _TURN_S
+    give_way()
+    page, deadline = [], time.monotonic() + slow_lane.WORK_S
     try:
         for sample in samples:
             page.append(sample)

@@ -1,12 +1,10 @@
 """Write a file whole or not at all, and never over another unless told to.
 
-A trainer that reads half a list trains on half a dataset without a word, so
-the bytes go to a hidden neighbour, which takes the real name once it is complete.
+A trainer that reads half a list trains on half a dataset without a word.
 """
 
 import errno
 import os
-import secrets
 import shutil
 import sys
 import tempfile
@@ -14,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from dsindex.drafts import drafted
 
 from . import JobError
 
@@ -35,20 +35,16 @@ def refuse_to_overwrite(path: Path, *, force: bool) -> None:
 @contextmanager
 def atomic_file(path: Path, *, force: bool) -> Iterator[BinaryIO]:
     """Yield a file that becomes `path` if the block ends without an error. Missing folders are made."""
-    partial = path.parent / f".dsindex-{secrets.token_hex(8)}.partial"
+
+    def rename(draft: Path, _: Path) -> None:
+        refuse_to_overwrite(path, force=force)
+        (os.replace if force else rename_to_free_name)(draft, path)
+
     try:
         refuse_to_overwrite(path, force=force)
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("xb") as file:
-                yield file
-                if not file.closed:
-                    file.flush()
-                    os.fsync(file.fileno())
-            refuse_to_overwrite(path, force=force)
-            (os.replace if force else rename_to_free_name)(partial, path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with drafted(path, rename=rename) as file:
+            yield file
     except OSError as error:
         raise JobError(f"Can't write {path}: {error.strerror or error}. It was left as it was.") from error
 

@@ -61,7 +61,7 @@ class _InScope(NamedTuple):
 def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> Cleaning:
     """`check` must be new, and of an exact sync."""
     view = _of_folder(check) if isinstance(check, FolderCheck) else _of_config(check)
-    if check.caveats.get("offline") or check.caveats.get("unreadable_folders"):
+    if check.caveats["offline"] or check.caveats["unreadable_folders"]:
         raise JobError("Nothing is removed while a drive is away or a folder can't be read. `dsindex check` names it.")
     found, stems, seen = Cleaning(notes=view.notes), set(map(stem_of, view.sources)), set()
     sources_in = cache(_sources_in)

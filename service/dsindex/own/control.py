@@ -64,19 +64,20 @@ def _is_fit(card: own.Card | None) -> bool:
 
 @contextmanager
 def _turn() -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
     folder = own.folder()
     try:
         state.make_private(folder)
-        descriptor = os.open(folder / "start.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        held = FileLock(folder / "start.lock", _START_S, mode=0o600).acquire()
+    except Timeout:
+        raise NotReady(f"Another command is stuck in starting your own daemon. See {folder / LOG}.") from None
     except OSError as error:
         raise DsindexError(
             f"Your own daemon can't keep its state in {folder}: {error.strerror}. Set XDG_STATE_HOME to another folder."
         ) from None
-    try:
-        _wait(lambda: own.try_lock(descriptor, shared=False), _START_S)
+    with held:
         yield
-    finally:
-        os.close(descriptor)
 
 
 def _start() -> None:

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from dsindex.drafts import drafted
 from dsindex_client import own
 
 TOKEN, CURL_HEADER = "token", "header"
@@ -30,15 +31,8 @@ def make_private(folder: Path) -> None:
 
 def write(path: Path, text: str) -> None:
     """Whole or not at all, and for the user alone."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with drafted(path, mode=0o600) as file:
+        file.write(text.encode())
 
 
 def lasting_token() -> str:

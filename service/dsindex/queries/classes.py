@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from dsindex.errors import BadFile, Incomplete
+from dsindex.errors import BadFile, WouldMislead
 from dsindex.formats import labels
 from dsindex.kinds import is_hidden
 from dsindex.model import Folder, Kind, Scope, Trait
@@ -80,12 +80,12 @@ async def summary(db: Database, scope: Scope, indexed_neighbours: Sequence[Folde
 
 
 async def ignored_classes(db: Database, scope: Scope, skip_hidden: bool) -> list[str]:
-    """The folders that are left out on purpose. Raises Incomplete at any other."""
+    """The folders that are left out on purpose. Raises WouldMislead at any other."""
     top = scope.folders[0]
     pages = files.pages(db, top.id, kinds=(Kind.IGNORED,))
     names = [file.name async for page in pages for file in page if file.traits == Trait.FOLDER]
     if not skip_hidden and (hidden := list(filter(is_hidden, names))):
-        raise Incomplete(
+        raise WouldMislead(
             "hidden_class",
             f"ImageFolder takes {_some(hidden)} in {top.path} for a class, and then stops or shifts its labels. "
             "Move it out of that folder, or skip hidden folders if your own loader does.",

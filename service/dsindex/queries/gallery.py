@@ -18,7 +18,7 @@ from dsindex.formats.caches import names
 from dsindex.formats.captions import text_of
 from dsindex.formats.video import Motion
 from dsindex.model import File, Folder, Kind, Scope, Size, State
-from dsindex.names import stem_of
+from dsindex.names import is_within, stem_of
 from dsindex.store import files
 
 from .heavy import PLACING
@@ -54,8 +54,8 @@ class _Found(NamedTuple):
 def narrowed(everything: Scope, dir: str) -> Scope:
     if not dir:
         return everything
-    prefix = os.path.join(os.path.normpath(dir), "")
-    if folders := [folder for folder in everything.folders if os.path.join(folder.path, "").startswith(prefix)]:
+    top = os.path.normpath(dir)
+    if folders := [folder for folder in everything.folders if is_within(folder.path, top)]:
         return replace(everything, folders=folders)
     raise Unknown(f"{dir} is not an indexed folder. Give its full path, or leave it empty for all roots.")
 

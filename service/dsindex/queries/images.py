@@ -17,6 +17,7 @@ from dsindex.model import File, Holders, Kind, Size, State
 from dsindex.names import stem_of
 from dsindex.store import files
 from dsindex.store.database import Database
+from dsindex_client.errors import OUTSIDE
 
 from .answers import Answer, dumps, example, last_line
 from .selection import Selection
@@ -82,14 +83,14 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
         if file and size:
             unverified += file.state == State.NAMED
         else:
-            misses[path] = _why_no_size(file) if folder_path in holders.folders else "outside every root"
+            misses[path] = _why_no_size(file) if folder_path in holders.folders else OUTSIDE
     return Sizes(sizes=answers, misses=misses, **holders.caveats(unverified, list(misses.values()).count(_SKIPPED)))
 
 
 async def record(db: Database, path: str, holders: Holders, turn: bool) -> ImageRecord:
     parent, name = os.path.split(path)
     if not (folder := holders.folders.get(parent)):
-        raise Unknown(f"{path} is {'not in the index' if holders.folders else 'outside every root'}.")
+        raise Unknown(f"{path} is {'not in the index' if holders.folders else OUTSIDE}.")
     kin = await files.with_stem(db, folder.id, stem_of(name))
     file = next((file for file in kin if file.name == name), None)
     if file is None and (file := (await files.find(db, folder, [name])).get(name)):

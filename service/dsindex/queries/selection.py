@@ -42,7 +42,7 @@ class Selection:
 
     @property
     def remarks(self) -> dict[str, Any]:
-        """For an answer. The filters are echoed, so that a client can tell a daemon that knows none."""
+        """For an answer."""
         given = self.filters.given_filters
         return {"filters": given, "unread_captions": self.unread_captions} if given else {}
 

@@ -16,7 +16,7 @@ from fastapi import Request, Response
 from dsindex.buckets import Params
 from dsindex.errors import Refusal, Unknown
 from dsindex.filters import Filters
-from dsindex.indexer.goal import NAMES
+from dsindex.indexer.need import NAMES
 from dsindex.indexer.passes import Patience
 from dsindex.model import Exif
 from dsindex.queries.gallery import stamp_of

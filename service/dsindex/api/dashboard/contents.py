@@ -14,6 +14,7 @@ from dsindex.check.indexed.question import Digest, digest
 from dsindex.errors import Invalid, Unavailable
 from dsindex.formats.shards.base import ShardSet
 from dsindex.model import Kind
+from dsindex.names import is_within
 from dsindex.queries import buckets, gallery, shards, tags
 from dsindex.queries.gallery import AT_ONCE, Picture
 from dsindex.queries.heavy import PLACING
@@ -133,7 +134,7 @@ async def _pictures(
 def _above(dir: str, status: Status) -> list[str]:
     """From its root down to the folder itself."""
     way = [PurePath(os.path.normpath(dir)), *PurePath(os.path.normpath(dir)).parents] if dir else []
-    return [str(each) for each in reversed(way) if any(each.is_relative_to(root.path) for root in status.roots)]
+    return [str(each) for each in reversed(way) if any(is_within(str(each), root.path) for root in status.roots)]
 
 
 async def _sub_folders(view: View, selection: Selection, status: Status) -> Listed:

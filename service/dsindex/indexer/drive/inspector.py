@@ -9,13 +9,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
-from pathlib import PurePath
 from stat import S_ISDIR, S_ISREG
 from typing import NamedTuple
 
 from dsindex.errors import BadFile, PutOff, TooLarge
 from dsindex.kinds import KINDS, Classifier
 from dsindex.model import ACCESS, Facts, File, Kind, Lack, Link, State, Trait
+from dsindex.names import is_within
 
 from . import links
 from .disk import INT64, NEVER_OPENED, Disk, Signature, is_link
@@ -131,7 +131,7 @@ class Inspector:
             return error.strerror
         if not (old.target_mount and error.errno == errno.ENOENT):
             return None
-        if not PurePath(destination).is_relative_to(old.target_mount):
+        if not is_within(destination, old.target_mount):
             return None  # it has been pointed elsewhere
         if old.target_mount not in self.mounts:
             return f"Nothing is mounted at {old.target_mount}"

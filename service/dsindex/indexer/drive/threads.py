@@ -88,6 +88,11 @@ class Threads:
         return self._busy > 0
 
     @property
+    def is_waited_for(self) -> bool:
+        """By a query."""
+        return any(job.is_urgent() for job in self._waited_for.copy())
+
+    @property
     def _limit_s(self) -> float:
         return (_LISTING_HUNG_AFTER_S if self._listings else HUNG_AFTER_S) * self._patience
 

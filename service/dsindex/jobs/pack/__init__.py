@@ -16,6 +16,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dsindex import drafts
 from dsindex.errors import TooLarge
 from dsindex.formats.images import pillow, why_refused
 from dsindex.formats.images.embedded import size_of_bytes
@@ -94,7 +95,7 @@ def _claim(out: Path, names: set[str], fingerprint: str) -> Iterator[set[str]]:
     try:
         with FileLock(out / _LOCK, blocking=False):
             present = _finished(out, names, fingerprint)
-            for partial in out.glob(".dsindex-*.partial"):
+            for partial in out.glob(drafts.PATTERN):
                 partial.unlink()
             if not present:  # Whatever plan was begun here left nothing that could get mixed in.
                 with atomic_file(out / _NOTE, force=True) as file:

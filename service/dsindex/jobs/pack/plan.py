@@ -71,7 +71,7 @@ def gather(
     for dirname, group in groupby(all_images, lambda image: os.path.dirname(image.path)):
         folders[Path(dirname)] = {os.path.basename(image.path) for image in group}
     # The usual ones first, then any that the daemon has been told to take for captions.
-    indexed = (each for root in client.status()["roots"] for each in root.get("extensions", {}).get("caption", ()))
+    indexed = (each for root in client.status()["roots"] for each in root["extensions"]["caption"])
     endings = tuple(dict.fromkeys([*caption_endings(None), *(f".{extension}" for extension in indexed)]))
     sources = []
     with ThreadPoolExecutor(_STAT_THREADS) as pool:
