@@ -6,7 +6,7 @@ class BadFile(Exception):
 
 
 class TooLarge(BadFile):
-    """A caption or header is past its limit. The file itself may be sound."""
+    """A caption or header is past its limit. The file itself may be valid."""
 
 
 class PutOff(Exception):

@@ -24,7 +24,7 @@ class FileKind(NamedTuple):
     matches: Callable[[str], bool] | None = None  # for names that no extension tells
     read: Callable[[str, BinaryIO, int], Facts] | None = None  # from its name, open file and length
     read_to_end: Callable[[str, BinaryIO, int], Facts] | None = None  # where `read` may leave a `Lack.END`
-    turn: int = 2  # a first index reads all files of one turn before any of the next
+    priority: int = 2  # a first index reads all files of a lower number first
     counts_broken: bool = True  # in status
     has_plain_facts: bool = True  # which /v1/facts serves, and the layer answers with
 
@@ -34,14 +34,15 @@ KINDS = {
     for kind in (
         FileKind(
             Kind.IMAGE, "image", images.EXTENSIONS, read=images.read, read_to_end=partial(images.read, to_end=True),
-            turn=1, counts_broken=False,
+            priority=1, counts_broken=False,
         ),
         FileKind(Kind.CAPTION, "caption", captions.EXTENSIONS, read=captions.read),
         FileKind(Kind.CACHE, "cache", caches.READERS, read=caches.read),
         # Too long to read in passing: see indexer/shards.py.
         FileKind(Kind.SHARD, "shard", matches=shards.is_shard, has_plain_facts=False),
         FileKind(
-            Kind.VIDEO, "video", video.EXTENSIONS, read=video.read, turn=3, counts_broken=False, has_plain_facts=False
+            Kind.VIDEO, "video", video.EXTENSIONS, read=video.read, priority=3, counts_broken=False,
+            has_plain_facts=False,
         ),
     )
 }  # fmt: skip

@@ -60,7 +60,7 @@ class Trait(IntFlag):
     DEEP_GREY = 1  # an image with more than 8 bits of grey, which Pillow clips on the way to RGB
     ALPHA = 2  # an image with an alpha channel or a transparent colour
     FOLDER = 4  # an ignored name that is a folder's
-    CUT_SHORT = 8  # an image whose header is sound, and whose pixels stop early
+    CUT_SHORT = 8  # an image whose header is valid, and whose pixels stop early
 
 
 class Lack(IntFlag):
@@ -246,9 +246,9 @@ class Folder:
     digest: int = 0
     tally: Mapping[TallyKey, int] = field(default_factory=lambda: NOTHING)
     error: str | None = None
-    volume: int | None = None  # of an anchor on a local disk; see Disk.volume
+    volume: int | None = None  # of a mount boundary on a local disk; see Disk.volume
     is_loop: bool = False  # a link that is not entered, since it leads to a folder above itself or `is_cut`
-    is_cut: bool = False  # past the limit for meshes of links
+    is_cut: bool = False  # past the link limit
     has_failed_shards: bool = False
     lacks: Mapping[int, int] = field(default_factory=lambda: NOTHING)  # how many rows have each set of Lacks
 

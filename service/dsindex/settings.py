@@ -149,17 +149,17 @@ def _read_toml(config: Path) -> dict[str, Any]:
     if unknown := [key for key in values if key not in Settings.model_fields]:
         raise StartupError(_unknown_key(unknown[0], list(Settings.model_fields), config))
 
-    def anchor(table: Any, key: str) -> None:
+    def boundary(table: Any, key: str) -> None:
         """Paths in the file are relative to it, not to wherever the daemon is started."""
         if isinstance(table, dict) and isinstance(table.get(key), str) and table[key].strip():
             table[key] = os.path.join(config.parent, os.path.expanduser(table[key]))
 
-    anchor(values, "db")
+    boundary(values, "db")
     if "roots" in values:
         roots = values["roots"]
         values["roots"] = _roots(roots if isinstance(roots, list) else [roots])
         for root in values["roots"]:
-            anchor(root, "path")
+            boundary(root, "path")
     return values
 
 

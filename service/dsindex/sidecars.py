@@ -63,14 +63,14 @@ def sizes_from_names(images: Collection[str], caches: Iterable[str]) -> dict[str
     """Image name -> size, for each image that has its stem to itself and whose caches name one size."""
     stems = Counter(map(stem_of, images))
     sizes: dict[str, Size | None] = {}
-    doubtful_if_webp = set()  # only its header tells whether a trainer misread it
+    unsure_if_webp = set()  # only its header tells whether a trainer misread it
     for name in caches:
         stem, _, _, size = names.parse(name, stems)
         if size and stems.get(stem) == 1:
             sizes[stem] = size if sizes.get(stem, size) == size and min(size) > 0 else None
             if (layout := layout_of(name)) and layout.webp_error_px:
-                doubtful_if_webp.add(stem)
-    sure = (image for image in images if not (image.lower().endswith(".webp") and stem_of(image) in doubtful_if_webp))
+                unsure_if_webp.add(stem)
+    sure = (image for image in images if not (image.lower().endswith(".webp") and stem_of(image) in unsure_if_webp))
     return {image: size for image in sure if (size := sizes.get(stem_of(image)))}
 
 

@@ -1,7 +1,7 @@
 """Find the user's daemons: the one that commands start in the background, and any `dsindex serve` of theirs.
 
-While one runs, it holds a lock in a folder that only the user can read. Beside that lies its card, with its address and
-token. A card without the lock is a dead daemon's, whose port may be anyone's by now. So no address is ever guessed.
+While one runs, it holds a lock in a folder that only the user can read. Beside that lies a file with its address
+and token. Without the lock that is a dead daemon's, whose port may be anyone's by now. So no address is ever guessed.
 """
 
 import json
@@ -15,12 +15,12 @@ from urllib.parse import urlsplit
 
 URL = "own"  # stands for the address of the one in the background, which changes at each start
 DEFAULT_PORT = 8473  # of `dsindex serve`
-CARD, LOCK = "daemon.json", "daemon.lock"
-_MAX_CARD_BYTES = 1 << 16
+INFO_FILE, LOCK = "daemon.json", "daemon.lock"
+_MAX_INFO_BYTES = 1 << 16
 _FAIL_IMMEDIATELY, _EXCLUSIVE = 1, 2
 
 
-class Card(NamedTuple):
+class DaemonInfo(NamedTuple):
     """Later releases must be able to read these fields, in order to replace the daemon."""
 
     url: str
@@ -48,16 +48,16 @@ def serve_folders() -> Path:
     return state_folder() / f"serve-{socket.gethostname()}"
 
 
-def running(home: Path | None = None) -> Card | None:
+def running(home: Path | None = None) -> DaemonInfo | None:
     """By default, the one in the background. None too while it is starting."""
     with (
         suppress(OSError, RuntimeError, ValueError, KeyError, TypeError),
-        open((home or folder()) / CARD, "rb") as file,
+        open((home or folder()) / INFO_FILE, "rb") as file,
     ):
         is_ours = sys.platform == "win32" or os.fstat(file.fileno()).st_uid == os.geteuid()
         if is_ours and is_alive(home):
-            fields = json.loads(file.read(_MAX_CARD_BYTES))
-            return Card(*(fields[name] for name in Card._fields))
+            fields = json.loads(file.read(_MAX_INFO_BYTES))
+            return DaemonInfo(*(fields[name] for name in DaemonInfo._fields))
     return None
 
 
@@ -67,29 +67,29 @@ def is_alive(home: Path | None = None) -> bool:
     return False
 
 
-def all_running() -> dict[str, Card]:
+def all_running() -> dict[str, DaemonInfo]:
     """By the name that stands for each as a URL, and in the order of preference."""
     served = {}
     with suppress(OSError, RuntimeError):
-        cards = filter(None, map(running, sorted(serve_folders().iterdir())))
-        served = {f"{URL}:{urlsplit(card.url).port}": card for card in cards}
+        infos = filter(None, map(running, sorted(serve_folders().iterdir())))
+        served = {f"{URL}:{urlsplit(info.url).port}": info for info in infos}
     usual = f"{URL}:{DEFAULT_PORT}"
     ordered = {usual: served.get(usual), URL: running(), **served}
-    return {name: card for name, card in ordered.items() if card}
+    return {name: info for name, info in ordered.items() if info}
 
 
 def is_name(url: str) -> bool:
     return url.partition(":")[0] == URL and "://" not in url
 
 
-def at(url: str) -> Card | None:
+def at(url: str) -> DaemonInfo | None:
     """The one that listens at an address which the user has named."""
     named = urlsplit(url)
     hosts = ("127.0.0.1", "::1") if named.hostname == "localhost" else (named.hostname,)
-    for card in all_running().values():
-        its = urlsplit(card.url)
+    for info in all_running().values():
+        its = urlsplit(info.url)
         if (named.scheme, named.port, named.path.strip("/")) == (its.scheme, its.port, "") and its.hostname in hosts:
-            return card
+            return info
     return None
 
 

@@ -121,11 +121,11 @@ class Transport:
     def _address(self) -> tuple[str, str | None]:
         """With the token. Those of the user's daemons are looked up each time, as a port may change hands."""
         if "://" in self.url:
-            card = None if self._token else own.at(self.url)
-            return (card.url, card.token) if card else (self.url, self._token)
-        cards = own.all_running()
-        if card := cards.get(self.url) if self.url else next(iter(cards.values()), None):
-            return card.url, card.token
+            info = None if self._token else own.at(self.url)
+            return (info.url, info.token) if info else (self.url, self._token)
+        infos = own.all_running()
+        if info := infos.get(self.url) if self.url else next(iter(infos.values()), None):
+            return info.url, info.token
         raise errors.Unreachable(
             "No answer from dsindex: no daemon of yours is running. Start one with `dsindex roots add DIR`, "
             "or name another with --url or DSINDEX_URL."

@@ -119,6 +119,7 @@ def test_what_would_silently_give_other_images_is_refused(dataset, route, query,
 
 def test_a_route_refuses_the_parameters_of_another_with_a_code(served, folder):
     assert served.get("/v1/images", dir=folder, batch_size=2).json()["error"]["code"] == "bad_parameter"
+    assert served.get("/v1/images", dir=folder, sync="").status == served.get("/healthz", nonce=1).status == 200
     with pytest.raises(BadRequest, match="seed") as refusal:
         served.client.problems(folder, seed=1)
     assert refusal.value.code == "bad_parameter"

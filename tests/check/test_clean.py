@@ -8,7 +8,7 @@ import pytest
 
 from dsindex.jobs import clean
 from dsindex.jobs.check.folder import FolderCheck
-from dsindex.jobs.trash import Batch
+from dsindex.jobs.trash import TrashBatch
 from support.daemon import wait_for
 from support.files import noise, write, write_image, write_npz, write_safetensors
 from support.videos import write_video
@@ -139,7 +139,7 @@ def test_a_cache_that_is_made_again_after_it_was_listed_stays(served, folder):
     write_npz(folder / "a_flux_te.npz", t5_out=[1])
     again = survey()
     write_npz(folder / "b_flux_te.npz", t5_out=[1])
-    outcomes = clean.remove(listed, again, Batch("20260101-000000"))
+    outcomes = clean.remove(listed, again, TrashBatch("20260101-000000"))
     assert [os.path.basename(junk.problem.path) for junk, why in outcomes if not why] == ["c_flux_te.npz"]
     assert {"a_flux_te.npz", "b_flux_te.npz"} <= names(folder)
 

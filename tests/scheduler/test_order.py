@@ -7,7 +7,7 @@ import pytest
 from dsindex.errors import Unavailable
 from dsindex.indexer.indexer import Want
 from dsindex.indexer.need import HEADERS, NAMES, SHARDS
-from dsindex.indexer.passes import Patience
+from dsindex.indexer.passes import WaitOptions
 from shards.builders import records
 from support.files import write, write_image, write_npz
 from support.stepping import in_loop, rigged, until
@@ -79,12 +79,12 @@ async def test_one_sync_id_serves_several_scopes_and_a_retry_syncs_none_again(tm
         rig.disk.hold("stat", "two")
         wants, extras = [Want(str(data / name), NAMES) for name in ("one", "two")], [Want("/elsewhere", NAMES)]
         with pytest.raises(Unavailable) as first:
-            await rig.indexer.scopes(wants, Patience("exact", 0.05), extras)
+            await rig.indexer.scopes(wants, WaitOptions("exact", 0.05), extras)
         with pytest.raises(Unavailable) as second:
-            await rig.indexer.scopes(wants, Patience("exact", 0.05, first.value.sync_id), extras)
+            await rig.indexer.scopes(wants, WaitOptions("exact", 0.05, first.value.sync_id), extras)
         assert second.value.sync_id == first.value.sync_id
         rig.disk.release()
-        scopes = await rig.indexer.scopes(wants, Patience("exact", 60, first.value.sync_id), extras)
+        scopes = await rig.indexer.scopes(wants, WaitOptions("exact", 60, first.value.sync_id), extras)
         assert [scope.folders[0].path for scope in scopes] == [want.path for want in wants]
         assert [rig.disk.names("stat").count(name) for name in ("one", "two")] == [1, 1]
 
@@ -107,7 +107,7 @@ async def test_background_work_stops_for_a_query_in_its_folder_and_later_does_th
         await until(lambda: rig.disk.names("open"))
         wanted, sync = {str(data): names[-1:]}, "none" if work == "a first index" else "exact"
         with pytest.raises(Unavailable):
-            await rig.indexer.holders(wanted, HEADERS, Patience(sync, 0.05))
+            await rig.indexer.holders(wanted, HEADERS, WaitOptions(sync, 0.05))
         rig.disk.release()
         await until(lambda: rig.root().state == "ready")
         assert rig.disk.names("open").index(names[-1]) < 10
@@ -128,9 +128,9 @@ async def test_a_sync_after_a_restart_does_not_follow_the_background_through_eve
         await until(lambda: len(rig.disk.names("list")) > 8)
         wants = [Want(str(drive.path), NAMES, recursive=True)]
         with pytest.raises(Unavailable) as begun:
-            await rig.indexer.scopes(wants, Patience("folders", 0.05))
+            await rig.indexer.scopes(wants, WaitOptions("folders", 0.05))
         rig.disk.release()
-        await rig.indexer.scopes(wants, Patience("folders", 60, begun.value.sync_id))
+        await rig.indexer.scopes(wants, WaitOptions("folders", 60, begun.value.sync_id))
         assert set(names) < set(rig.disk.names("list")) and len(rig.disk.names("list")) < 250
 
 

@@ -49,7 +49,7 @@ async def test_a_passing_error_is_tried_again(tmp_path, data, operation, error):
 @pytest.mark.parametrize("error", [ERRORS[0], MemoryError()], ids=repr)
 @in_loop
 async def test_an_error_that_lasts_flags_each_answer_and_is_no_verdict(tmp_path, data, error, monkeypatch):
-    monkeypatch.setattr("dsindex.indexer.passes.FAILURE_PATIENCE_S", 0)
+    monkeypatch.setattr("dsindex.indexer.passes.FAILURE_WAIT_S", 0)
     write_image(data / "a.png", 1, 2)
     write_image(data / "b.png", 3, 4)
     write(data / "t.tfrecord", b"".join(records(2)))

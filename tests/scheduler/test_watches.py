@@ -7,19 +7,19 @@ from pathlib import Path
 import pytest
 
 from dsindex.indexer import watch
-from dsindex.indexer.watch.inotify_reader import Reader
+from dsindex.indexer.watch.inotify_reader import InotifyReader
 from support.files import write_image
 from support.stepping import in_loop, rigged, until
 
 
 @in_loop
 async def test_folders_past_the_watch_limit_are_polled_until_it_is_raised(tmp_path, data, monkeypatch):
-    def limited(reader, key, path, add=Reader.watch):
+    def limited(reader, key, path, add=InotifyReader.watch):
         if path.endswith("unwatched"):
             raise OSError(errno.ENOSPC, "No space left on device")
         return add(reader, key, path)
 
-    monkeypatch.setattr(Reader, "watch", limited)
+    monkeypatch.setattr(InotifyReader, "watch", limited)
     (data / "unwatched").mkdir()
     async with rigged(tmp_path) as rig:
         await rig.serve(data)
@@ -62,13 +62,13 @@ async def test_a_watch_lasts_while_some_path_leads_to_its_folder(tmp_path, data)
 @pytest.mark.parametrize("sync", ["none", "exact"])
 @in_loop
 async def test_dead_observer_is_replaced_and_what_it_missed_is_found(tmp_path, data, monkeypatch, sync):
-    def fragile(reader, event, handle=Reader.handle_event):
+    def fragile(reader, event, handle=InotifyReader.handle_event):
         if event.name == b"poison":
             reader.stop()
         if reader.should_keep_running():
             handle(reader, event)
 
-    monkeypatch.setattr(Reader, "handle_event", fragile)
+    monkeypatch.setattr(InotifyReader, "handle_event", fragile)
     async with rigged(tmp_path) as rig:
         await rig.serve(data, poll_interval=1e9)
         (data / "poison").touch()

@@ -14,7 +14,7 @@ from dsindex.indexer.drive.disk import Disk
 from dsindex.indexer.drive.mounts import Mounts
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.need import HEADERS
-from dsindex.indexer.passes import Patience
+from dsindex.indexer.passes import WaitOptions
 from dsindex.settings import RootSettings
 from dsindex.store import files, index_file
 from dsindex.store.database import Database
@@ -113,7 +113,7 @@ class Rig:
         return self.indexer.status().roots[index]
 
     async def scope(self, path, sync="none", need=HEADERS, timeout_s=60):
-        return (await self.indexer.scopes([Want(str(path), need, recursive=True)], Patience(sync, timeout_s)))[0]
+        return (await self.indexer.scopes([Want(str(path), need, recursive=True)], WaitOptions(sync, timeout_s)))[0]
 
     async def sizes(self, path, sync="none"):
         """Path relative to `path` -> size."""

@@ -3,20 +3,15 @@
 `python -m verdicts.judges [TRAINER]...`, in `tests/`, runs the real trainers and records theirs anew.
 """
 
-import io
-import json
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import chdir, redirect_stderr, redirect_stdout
-from functools import cache
+from contextlib import chdir
 from pathlib import Path
 from typing import NamedTuple
 
-import typer
-
-from dsindex.cli.main import build_app
 from dsindex_client import DsindexError
+from support.in_process import run_command
 from trainers import real
 
 from . import musubi_cases, sd_scripts_cases
@@ -65,18 +60,6 @@ def recorded(trainer):
 def record(trainer):
     words = [as_recorded(*each) for each in real_verdicts(trainer, range(CASES))]
     _record_of(trainer).write_text("".join(" ".join(words[start : start + 10]) + "\n" for start in range(0, CASES, 10)))
-
-
-@cache
-def _commands():
-    return typer.main.get_command(build_app(["check", "buckets"]))
-
-
-def run_command(*arguments):
-    """In this process, which saves starting some thousands."""
-    with redirect_stdout(io.StringIO()) as output, redirect_stderr(io.StringIO()):
-        status = _commands().main([*arguments, "--json"], standalone_mode=False)
-    return status, json.loads(output.getvalue())
 
 
 def own_verdict(case, folder, url, options):

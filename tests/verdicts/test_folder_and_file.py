@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from support.in_process import run_command
+
 from . import case as twists
 from . import musubi_cases, sd_scripts_cases
-from .judges import run_command
 
 CASES = 120
 GENERAL = {"resolution": 128, "enable_bucket": True, "caption_extension": ".txt"}

@@ -2,17 +2,19 @@
 
 import json
 import os
+from contextlib import chdir
 
 from support.files import write, write_image, write_safetensors
+from support.in_process import run_command
 from support.videos import video_bytes, write_video
 from videos.test_plan import DATASET
 
 
 def check(served, folder, *arguments):
     """The exit code, and each problem's name, kind and severity."""
-    result = served.run("check", *arguments, "--json", cwd=folder)
-    problems = json.loads(result.stdout or "null")["problems"]
-    return result.returncode, {(os.path.basename(each["path"]), each["kind"], each["severity"]) for each in problems}
+    with chdir(folder):
+        status, report = run_command("check", *arguments, "--url", served.url)
+    return status, {(os.path.basename(each["path"]), each["kind"], each["severity"]) for each in report["problems"]}
 
 
 def check_dataset(served, folder, *flags, **keys):

@@ -27,8 +27,8 @@ class ChangesQuery(DirQuery):
 @router.get("/v1/tags", response_model=tags.Tags)
 async def count_tags(request: Request, query: Annotated[TagsQuery, Query()]) -> Response:
     """How many images have each tag, commonest first."""
-    need = VIDEOS if query.videos else for_sizes(query.turn)
-    selection = await Core.of(request).selection(query, need | CAPTIONS, turn=query.turn)
+    need = VIDEOS if query.videos else for_sizes(query.apply_exif)
+    selection = await Core.of(request).selection(query, need | CAPTIONS, apply_exif=query.apply_exif)
     return answer(await while_wanted(request, tags.answer(selection, query.limit, query.videos)))
 
 

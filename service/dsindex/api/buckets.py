@@ -26,7 +26,7 @@ class BucketsQuery(AssignmentsQuery):
     shards: bool = Field(False, description="Also count the samples in shards.")
 
 
-class BatchesQuery(AssignmentsQuery, batches.Plan):
+class BatchesQuery(AssignmentsQuery, batches.BatchPlan):
     pass
 
 
@@ -40,7 +40,7 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
     """How many images each bucket gets, and how much of them is cropped."""
     core, params = Core.of(request), query.resolved()
     selection = await core.selection(
-        query, for_sizes(params.turn) | (SHARDS if query.shards else NAMES), turn=params.turn
+        query, for_sizes(params.apply_exif) | (SHARDS if query.shards else NAMES), apply_exif=params.apply_exif
     )
     return answer(await while_wanted(request, buckets.summary(selection, params, query.batch_size, query.shards)))
 
@@ -56,7 +56,9 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
 async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query()]) -> Response:
     """As /v1/images, with each image's bucket, resized size and crop."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, for_sizes(params.turn or query.is_exact), turn=params.turn)
+    selection = await core.selection(
+        query, for_sizes(params.apply_exif or query.is_exact), apply_exif=params.apply_exif
+    )
     bucketing = await while_wanted(request, buckets.bucketing_for(replace(selection), params))
     return JsonLines(images.stream(selection, bucketing))
 
@@ -77,5 +79,5 @@ async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQ
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, for_sizes(params.turn) | HEADERS, turn=params.turn)
+    selection = await core.selection(query, for_sizes(params.apply_exif) | HEADERS, apply_exif=params.apply_exif)
     return JsonLines(await while_wanted(request, batches.prepare(selection, params, query)))

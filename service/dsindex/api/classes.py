@@ -25,7 +25,9 @@ class ClassesQuery(DirQuery):
 async def summary(request: Request, query: Annotated[ClassesQuery, Query()]) -> Response:
     """The sub-folders of `dir`, numbered as torchvision's ImageFolder does."""
     core, neighbours = Core.of(request), [Want(path, CAPTIONS) for path in classes.neighbours(query.dir)]
-    scope, *around = await core.indexer.scopes([Want(query.dir, _CLASSES, recursive=True)], query.patience, neighbours)
+    scope, *around = await core.indexer.scopes(
+        [Want(query.dir, _CLASSES, recursive=True)], query.wait_options, neighbours
+    )
     query.refuse_any(folder for folder in scope.folders if folder.is_incomplete)
     return answer(await classes.summary(core.db, scope, [each.folders[0] for each in around], query.skip_hidden))
 

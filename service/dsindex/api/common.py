@@ -15,7 +15,7 @@ from dsindex.errors import Unavailable, WouldMislead
 from dsindex.filters import Filters
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.need import CAPTIONS, Need
-from dsindex.indexer.passes import Patience
+from dsindex.indexer.passes import WaitOptions
 from dsindex.indexer.served import ServedRoots
 from dsindex.model import Exif, Folder, Holders, Scope, Sync
 from dsindex.queries.answers import dumps, example
@@ -51,19 +51,19 @@ class Core:
     async def scope(self, query: "DirQuery", need: Need, *, recursive: bool | None = None) -> Scope:
         """`recursive` overrules the query."""
         want = Want(query.dir, need, query.recursive if recursive is None else recursive)
-        (scope,) = await self.indexer.scopes([want], query.patience)
+        (scope,) = await self.indexer.scopes([want], query.wait_options)
         query.refuse_any(folder for folder in scope.folders if folder.is_incomplete)
         return scope
 
     async def holders(self, query: "SyncQuery", paths: list[str], need: Need) -> Holders:
-        holders = await self.indexer.holders(by_folder(paths), need, query.patience)
+        holders = await self.indexer.holders(by_folder(paths), need, query.wait_options)
         query.refuse_any(holders.unreadable)
         return holders
 
-    async def selection(self, query: "FilteredQuery", need: Need, *, turn: bool = False) -> Selection:
+    async def selection(self, query: "FilteredQuery", need: Need, *, apply_exif: bool = False) -> Selection:
         if query.needs_captions:
             need |= CAPTIONS
-        return Selection(self.db, await self.scope(query, need), query, turn)
+        return Selection(self.db, await self.scope(query, need), query, apply_exif)
 
 
 class ErrorDetail(BaseModel):
@@ -88,8 +88,8 @@ class SyncQuery(BaseModel):
     sync_id: str | None = Field(None, description="From a 503: wait for that pass instead of starting one.")
 
     @property
-    def patience(self) -> Patience:
-        return Patience(self.sync, self.timeout, self.sync_id)
+    def wait_options(self) -> WaitOptions:
+        return WaitOptions(self.sync, self.timeout, self.sync_id)
 
     @property
     def is_exact(self) -> bool:
@@ -120,7 +120,7 @@ class ExifQuery(BaseModel):
     exif: Exif = Field("ignore", description="`apply` swaps the sides where the orientation says so.")
 
     @property
-    def turn(self) -> bool:
+    def apply_exif(self) -> bool:
         return self.exif == "apply"
 
 

@@ -59,17 +59,17 @@ class SizesRequest(BaseModel):
 async def sizes(request: Request, body: SizesRequest, query: Annotated[SizesQuery, Query()]) -> Response:
     """The size of each path, in order. One that is no indexed image or video is null, with a reason in `misses`."""
     core = Core.of(request)
-    need = for_sizes(query.turn) | (VIDEOS if any(map(is_video, body.paths)) else NAMES)
+    need = for_sizes(query.apply_exif) | (VIDEOS if any(map(is_video, body.paths)) else NAMES)
     holders = await core.holders(query, body.paths, need)
-    return answer(await images.sizes(core.db, body.paths, holders, query.turn))
+    return answer(await images.sizes(core.db, body.paths, holders, query.apply_exif))
 
 
 @router.get("/v1/image", response_model=images.ImageRecord)
 async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Response:
     """One image, with its captions and caches."""
     core = Core.of(request)
-    holders = await core.holders(query, [query.path], for_sizes(query.turn or query.is_exact))
-    return answer(await images.record(core.db, query.path, holders, query.turn))
+    holders = await core.holders(query, [query.path], for_sizes(query.apply_exif or query.is_exact))
+    return answer(await images.record(core.db, query.path, holders, query.apply_exif))
 
 
 @router.get(
@@ -81,8 +81,8 @@ async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Resp
 )
 async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -> Response:
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
-    need = for_sizes(query.turn or query.is_exact)
-    return JsonLines(images.stream(await Core.of(request).selection(query, need, turn=query.turn)))
+    need = for_sizes(query.apply_exif or query.is_exact)
+    return JsonLines(images.stream(await Core.of(request).selection(query, need, apply_exif=query.apply_exif)))
 
 
 @router.get(

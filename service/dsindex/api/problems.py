@@ -24,7 +24,7 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
     need = EVERYTHING | Need(wants=query.wants)
-    scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.patience)
+    scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.wait_options)
     problems = question.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
     found = await while_wanted(request, problems)
     return answer({**dict(found), "problems": [problem.as_json() for problem in found.problems]})

@@ -53,7 +53,7 @@ class Params(BaseModel):
     exif: Exif | None = Field(None, description="`apply` turns rotated images. By default, as the trainer does.")
 
     @property
-    def turn(self) -> bool:
+    def apply_exif(self) -> bool:
         return self.exif == "apply"
 
     def but(self, **changes: Any) -> "Params":
@@ -119,8 +119,8 @@ class Bucketing:
             part = slice(start, start + _SIZES_PER_SLICE)
             with np.errstate(all="ignore"):
                 sides = np.array(self.rule(width[part], height[part]), np.float64)
-                sound = (np.isfinite(sides) & (sides > 0)).all(axis=0) & (width[part] > 0) & (height[part] > 0)
-            placed[:, part] = np.where(sound, sides, 0)
+                valid = (np.isfinite(sides) & (sides > 0)).all(axis=0) & (width[part] > 0) & (height[part] > 0)
+            placed[:, part] = np.where(valid, sides, 0)
         return Placement(*placed)
 
     def place_one(self, size: Size) -> tuple[Size, Size]:

@@ -22,11 +22,11 @@ def build(params: Params, sizes: Histogram) -> Bucketing:
     if not (count := params.count):
         raise Invalid("policy=optimal needs `count`, the number of buckets to choose.")
     choices = candidates(params)
-    sound = (sizes.width > 0) & (sizes.height > 0)
-    ratios = sizes.width[sound] / sizes.height[sound]
+    valid = (sizes.width > 0) & (sizes.height > 0)
+    ratios = sizes.width[valid] / sizes.height[valid]
     if not len(ratios):
         return least_crop(params, [min(choices, key=lambda size: abs(size.width - size.height))])
-    chosen = _solve(np.array([w / h for w, h in choices]), ratios, sizes.images[sound], count)
+    chosen = _solve(np.array([w / h for w, h in choices]), ratios, sizes.images[valid], count)
     return least_crop(params, sorted(choices[index] for index in chosen))
 
 

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from dsindex.buckets import Params
 from dsindex.catalogue import NOT_CHECKED, Problem, ProblemScope
 from dsindex.model import Kind
 from dsindex.names import stem_of
 from dsindex.sidecars import Located, StemGroup
+from dsindex.trainers import registry
 from dsindex.trainers.base import DryRun
 
 from .rule import RULES, Case, Context
@@ -26,6 +28,8 @@ def dry_run(runs: Sequence[DryRun]) -> None:
     """Of one trainer, and of all its datasets."""
     first = runs[0]
     first.trainer.dry_run(runs)
+    for run in (run for run in runs if run.uses):
+        run.bucketing = run.bucketing or registry.build(Params.model_validate(run.dataset.policy))
     if first.has_several_models:
         where = first.dataset.cache_dir or next((subset.source for subset in first.dataset.subsets), "")
         message = f"There are caches for several models, and only {first.model}'s were checked in full."

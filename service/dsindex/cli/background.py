@@ -30,7 +30,7 @@ def main() -> None:
 
     @contextmanager
     def announced(url: str) -> Iterator[None]:
-        state.leave_card(folder, url, token, installed_ns)
+        state.leave_info(folder, url, token, installed_ns)
         yield
 
     fixed = {"host": "127.0.0.1", "port": 0, "token": token, "db": str(folder / control.INDEX), "allow_new_roots": True}

@@ -15,6 +15,6 @@ def dashboard(url: UrlOption = None) -> None:
         client.status()
     url = url if "://" in url or own.is_name(url) else f"http://{url}"
     # It starts no browser, whose command line other users could read.
-    if card := own.all_running().get(url) if own.is_name(url) else own.at(url):
-        url = card.url.replace("://", f"://dsindex:{quote(card.token, safe='')}@") if card.token else card.url
+    if info := own.all_running().get(url) if own.is_name(url) else own.at(url):
+        url = info.url.replace("://", f"://dsindex:{quote(info.token, safe='')}@") if info.token else info.url
     say(f"{url.rstrip('/')}/")

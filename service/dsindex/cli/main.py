@@ -32,19 +32,23 @@ class _PlainFlags:
 class _Command(_PlainFlags, TyperCommand): ...
 
 
-class _Group(_PlainFlags, TyperGroup): ...
+class _CommandGroup(_PlainFlags, TyperGroup): ...
 
 
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        cls=_Group, callback=_options, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+        cls=_CommandGroup,
+        callback=_options,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode="markdown",
     )
     for name in names:
         module = import_module(f".{name}", __package__)
         if isinstance(command := getattr(module, name), typer.Typer):
             for each in command.registered_commands:
                 each.cls = _Command
-            app.add_typer(command, name=name, cls=_Group)
+            app.add_typer(command, name=name, cls=_CommandGroup)
         else:
             app.command(cls=_Command, context_settings=getattr(module, "CONTEXT_SETTINGS", None))(command)
     return app

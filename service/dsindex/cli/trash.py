@@ -9,7 +9,7 @@ import typer
 from rich.filesize import decimal
 
 from dsindex.jobs import trash as job
-from dsindex.jobs.trash import Batch, Trash
+from dsindex.jobs.trash import Trash, TrashBatch
 from dsindex.wording import counted
 from dsindex_client import Client, DsindexError, own
 
@@ -40,14 +40,14 @@ def _likely_places() -> Iterator[str]:
         yield from [root["path"] for root in Client(own.URL, timeout=5).status()["roots"]]
 
 
-def describe(batch: Batch) -> str:
+def describe(batch: TrashBatch) -> str:
     where, *others = batch.folders
     where += f" and {counted(len(others), 'more folder')}" if others else ""
     files = f"{counted(len(batch.items), 'file')} ({decimal(batch.size_bytes)})"
     return f"{batch.name}  {batch.time.astimezone():%Y-%m-%d %H:%M}  {files} in {where}"
 
 
-def warn_of_missing(batch: Batch) -> None:
+def warn_of_missing(batch: TrashBatch) -> None:
     for folder in batch.away:
         say(f"{folder} can't be reached, so what it holds of {batch.name} is left as it is.", "yellow", err)
     for folder in batch.lost:
@@ -71,7 +71,7 @@ def show(context: typer.Context, dirs: InOption = None, as_json: JsonOption = Fa
     say(last if batches else NOTHING, "bold")
 
 
-def _as_json(batch: Batch) -> dict[str, object]:
+def _as_json(batch: TrashBatch) -> dict[str, object]:
     return {
         "name": batch.name,
         "time": batch.time.isoformat(),

@@ -1,4 +1,4 @@
-"""Work off the folders that are new or in doubt: names everywhere first, then each turn of kinds, then the rest."""
+"""Work off the folders that are new or need a rescan: names everywhere first, then each kind by priority."""
 
 import asyncio
 from collections import OrderedDict
@@ -13,8 +13,10 @@ from .reconcile import Reconciler
 from .root import Root
 from .tasks import Tasks
 
-_TURNS = sorted({kind.turn for kind in KINDS.values()})
-_KINDS_SO_FAR = [frozenset(number for number, kind in KINDS.items() if kind.turn <= turn) for turn in _TURNS]
+_PRIORITIES = sorted({kind.priority for kind in KINDS.values()})
+_KINDS_SO_FAR = [
+    frozenset(number for number, kind in KINDS.items() if kind.priority <= priority) for priority in _PRIORITIES
+]
 _STAGES = (
     Goal(NAMES, AsOf(folders=0.0, listing=0.0), background=True),
     *(Goal(Need(kinds), AsOf(folders=0.0, files=0.0), background=True) for kinds in _KINDS_SO_FAR),
@@ -36,7 +38,7 @@ class Backlog:
     def add(self, node: Node) -> None:
         if node not in self._queues[0]:
             self._queues[0][node] = None
-            # Depth first keeps the queue short. Links wait, so that it is the longest ways that a mesh cuts.
+            # Depth first keeps the queue short. Links wait, so that it is the longest paths that the link limit cuts.
             self._queues[0].move_to_end(node, last=node.is_link)
             asyncio.get_running_loop().call_soon(self._dispatch)
 
@@ -71,9 +73,9 @@ class Backlog:
                 next_stage += 1
                 if stage == 0 and node.served and not node.why_offline:
                     # Children follow their parent, which has by now made sure of the drive that they lie on.
-                    node.freshness.queued_doubt = node.freshness.doubted_at
+                    node.freshness.queued_rescan = node.freshness.rescan_since
                     for child in node.children.values():
-                        if child.freshness.queued_doubt < child.freshness.doubted_at:
+                        if child.freshness.queued_rescan < child.freshness.rescan_since:
                             self._queues[0][child] = None
         finally:
             while stage < next_stage <= _LAST and not self._has_work(node, _STAGES[next_stage]):

@@ -27,14 +27,14 @@ class _Gone(NamedTuple):
 
 
 class FolderTree:
-    """Whoever holds `turn` is the only one to change it."""
+    """Whoever holds `lock` is the only one to change it."""
 
     def __init__(self, db: Database, now: Callable[[], float]) -> None:
         self.db, self._now = db, now
         self.nodes: dict[str, Node] = {}
         self._by_inode: defaultdict[int, dict[int, int]] = defaultdict(dict)  # folder ids, for each device
         self._gone: list[_Gone] = []
-        self.turn, self._purging = asyncio.Lock(), asyncio.Lock()
+        self.lock, self._purging = asyncio.Lock(), asyncio.Lock()
         self.written_at = now()
 
     async def load(self) -> None:
@@ -54,8 +54,8 @@ class FolderTree:
     async def open_root(self, root: Root) -> None:
         if root.path not in self.nodes:
             node = Node(0, root.path, root.path)
-            async with self.turn:
-                await folders.commit(self.db, 0, folders.Change(new_folders=[node]))
+            async with self.lock:
+                await folders.commit(self.db, 0, folders.FolderWrite(new_folders=[node]))
             self.nodes[root.path] = node
         root.top = self.nodes[root.path]
         root.top.leave_parent()
@@ -75,18 +75,18 @@ class FolderTree:
         return None if twin == node.id else twin
 
     async def seed(self, node: Node, twin: int) -> None:
-        async with self.turn:
+        async with self.lock:
             if node.served:
-                await self._commit(node, folders.Change(copy_from=twin))
+                await self._commit(node, folders.FolderWrite(copy_from=twin))
 
     async def write(
         self, node: Node, put: list[File], delete: Iterable[str] = (), *, listed: Stamp | None = None
     ) -> None:
         """Store rows, and add or drop the sub-folders among them. `listed` closes a listing."""
-        async with self.turn:
+        async with self.lock:
             if not node.served:
                 return
-            change = folders.Change(put, list(delete))
+            change = folders.FolderWrite(put, list(delete))
             replaced = [*change.delete, *(file.name for file in put if file.name in node.children)]
             wanted = {file.name: file for file in put if file.kind == _FOLDER}
             dropped = [
@@ -105,11 +105,11 @@ class FolderTree:
             if listed:
                 rules, mount = node.root.classifier.digest, node.mounted_on.point
                 change.listed = Folder(node.id, node.path, node.real, node.is_link, mount, listed, rules)
-                change.listed.volume = node.health.volume if node.is_anchor else None
+                change.listed.volume = node.health.volume if node.is_mount_boundary else None
             lacked = sum(node.lacks.values())
             await self._commit(node, change)
-            for name in change.delete if node.stranded else ():
-                node.strand(name, None)
+            for name in change.delete if node.offline_links else ():
+                node.set_link_offline(name, None)
             for child in dropped:
                 self._drop(child)
             for name, child in arriving.items():
@@ -127,9 +127,9 @@ class FolderTree:
 
     async def forget(self, top: Node) -> None:
         """Drop a folder and all below it. Served as a root or not, the caller brings it back if it should be."""
-        async with self.turn:
+        async with self.lock:
             parent = top.parent
-            change = folders.Change(gone_folders=[node.id for node in top.subtree()])
+            change = folders.FolderWrite(gone_folders=[node.id for node in top.subtree()])
             if parent and parent.served:
                 change.delete = [os.path.basename(top.path)]
                 await self._commit(parent, change)
@@ -156,7 +156,7 @@ class FolderTree:
         child.real, child.is_link = child.path if real == child.path else real, file.link == Link.SYMBOLIC
         return child
 
-    async def _commit(self, node: Node, change: folders.Change) -> None:
+    async def _commit(self, node: Node, change: folders.FolderWrite) -> None:
         counted = await folders.commit(self.db, node.id, change)
         self.written_at = self._now()
         node.root.totals.subtract(node.totals())
@@ -177,6 +177,6 @@ class FolderTree:
                 node.served = False
                 node.root.totals.subtract(node.totals())
                 node.root.outages.discard(node)
-                node.root.stranded.discard(node)
+                node.root.offline_links.discard(node)
                 node.root.failing_since.pop(node, None)
                 node.root.watch.drop(node)

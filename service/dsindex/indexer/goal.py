@@ -56,7 +56,9 @@ class Goal:
         if not node.served or (node.parent and node.parent.why_offline):
             return None
         freshness = node.freshness
-        if node.is_anchor and (node.health.probed_at < self.as_of.folders or not (node.health.identity or node.outage)):
+        if node.is_mount_boundary and (
+            node.health.probed_at < self.as_of.folders or not (node.health.identity or node.outage)
+        ):
             return Step.PROBE
         if node.outage:
             return None
@@ -66,7 +68,7 @@ class Goal:
             return Step.CHECK
         if (marks := node.root.dirty.get(node)) and marks.oldest <= self.as_of.events:
             return Step.CLEAN
-        if freshness.retried_at < self.as_of.folders and (node.stranded or node.has_failed_files):
+        if freshness.retried_at < self.as_of.folders and (node.offline_links or node.has_failed_files):
             return Step.RETRY
         if self.unswept(node):
             return Step.SWEEP
@@ -76,7 +78,7 @@ class Goal:
         if self.as_of.folders == NEVER:
             return NEVER
         since = self.as_of.watched if node.freshness.watched and not node.error else self.as_of.folders
-        return max(since, node.freshness.doubted_at) - self.slack_s(node)
+        return max(since, node.freshness.rescan_since) - self.slack_s(node)
 
     def listing_need(self, node: Node) -> float:
         watched = node.freshness.watched
@@ -84,7 +86,7 @@ class Goal:
         if listed_since == NEVER or (node.file_system.has_folder_times and (watched or not self.as_of.relists)):
             return NEVER
         since = listed_since if not watched else self.as_of.watched if self.background else NEVER
-        return max(since, node.freshness.doubted_at) - self.slack_s(node)
+        return max(since, node.freshness.rescan_since) - self.slack_s(node)
 
     def _sweeps_by_listing(self, node: Node) -> bool:
         """Whether a listing that nobody has asked for is the cheaper way to `as_of.files`."""
@@ -95,7 +97,7 @@ class Goal:
         need = node.freshness.changed_at if self.as_of.changed_files else NEVER
         if self.as_of.files > NEVER:
             since = self.as_of.watched if node.freshness.watched and not linked else self.as_of.files
-            need = max(need, since, node.freshness.doubted_at)
+            need = max(need, since, node.freshness.rescan_since)
         return need - self.slack_s(node)
 
     def unswept(self, node: Node) -> list[Group]:

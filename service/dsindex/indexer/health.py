@@ -1,8 +1,8 @@
 """Tell a drive that is away from files that are gone.
 
 An unmounted drive looks just like an empty folder, and believing it would discard hours of slow reads.
-So health is kept for each anchor, where a drive may begin, and rows are removed only while their
-anchor is still the very folder that was accepted.
+So health is kept for each mount boundary, where a drive may begin, and rows are removed only while their
+boundary is still the very folder that was accepted.
 """
 
 import errno
@@ -26,53 +26,53 @@ class Interrupted(Exception):
     """The drive went away during a step. What the step saw must not be stored."""
 
 
-async def probe(db: Database, anchor: Node, *, fresh: bool) -> None:
-    """Accept what lies at the anchor's path, or mark it offline."""
-    started, disk, health = anchor.root.now(), anchor.root.host.disk, anchor.health
+async def probe(db: Database, boundary: Node, *, fresh: bool) -> None:
+    """Accept what lies at the boundary's path, or mark it offline."""
+    started, disk, health = boundary.root.now(), boundary.root.host.disk, boundary.health
     try:
-        seen = await _stamp(anchor, fresh=fresh or bool(health.outage))
+        seen = await _stamp(boundary, fresh=fresh or bool(health.outage))
         if health.outage:
             # The kernel may still remember the attributes of a folder that it can't read.
-            await anchor.on_drive("list", partial(disk.peek, anchor.path))
+            await boundary.on_drive("list", partial(disk.peek, boundary.path))
         if seen.identity != health.identity:
-            await _accept(db, anchor, seen)
-        elif health.mount_changes != anchor.root.host.mounts.changes:
-            await _recognise(db, anchor, seen)
+            await _accept(db, boundary, seen)
+        elif health.mount_changes != boundary.root.host.mounts.changes:
+            await _recognise(db, boundary, seen)
     except OSError as error:
-        go_offline(anchor, error.strerror or str(error))
+        go_offline(boundary, error.strerror or str(error))
     health.probed_at = started
 
 
 async def confirm(db: Database, node: Node) -> None:
     """Call after seeing that something is missing or failing, and before believing it."""
-    anchor, mounts = node.anchor, node.root.host.mounts
+    boundary, mounts = node.boundary, node.root.host.mounts
     try:
-        seen = await _stamp(anchor, fresh=True)
+        seen = await _stamp(boundary, fresh=True)
         mounts.refresh()
         changes = mounts.changes
-        if seen.identity != anchor.health.identity:
+        if seen.identity != boundary.health.identity:
             cause: str | None = "Another folder has taken its place"
         else:
             # Events tell why a file is gone, and would have told of an unmount.
-            cause = None if anchor.freshness.watched else await identity.why_stand_in(db, anchor, seen)
+            cause = None if boundary.freshness.watched else await identity.why_stand_in(db, boundary, seen)
     except OSError as error:
         cause = error.strerror or str(error)
     if cause:
-        go_offline(anchor, cause)
+        go_offline(boundary, cause)
         raise Interrupted
-    anchor.health.mount_changes = changes
+    boundary.health.mount_changes = changes
 
 
-async def _stamp(anchor: Node, *, fresh: bool) -> Stamp:
-    disk, mounts, mount = anchor.root.host.disk, anchor.root.host.mounts.table, anchor.mounted_on
+async def _stamp(boundary: Node, *, fresh: bool) -> Stamp:
+    disk, mounts, mount = boundary.root.host.disk, boundary.root.host.mounts.table, boundary.mounted_on
 
     def stamp() -> Stamp:
         if fresh and not mount.file_system.is_local:
             with suppress(OSError):  # The stamp meets it again, if it matters.
-                links.refresh_way(disk, mounts, os.sep, anchor.path, set())
-        return disk.stamp(anchor.path, fresh=fresh)
+                links.refresh_path(disk, mounts, os.sep, boundary.path, set())
+        return disk.stamp(boundary.path, fresh=fresh)
 
-    return await anchor.on_drive("stat", stamp, urgent=True)
+    return await boundary.on_drive("stat", stamp, urgent=True)
 
 
 async def blame(db: Database, node: Node, error: OSError) -> None:
@@ -81,8 +81,12 @@ async def blame(db: Database, node: Node, error: OSError) -> None:
         raise Shortage(error) from error
     if not node.served:
         return
-    if error.errno == errno.ETIMEDOUT or node.parent is None or (node.is_anchor and error.errno != errno.EACCES):
-        go_offline(node.anchor, error.strerror or str(error))
+    if (
+        error.errno == errno.ETIMEDOUT
+        or node.parent is None
+        or (node.is_mount_boundary and error.errno != errno.EACCES)
+    ):
+        go_offline(node.boundary, error.strerror or str(error))
         return
     with suppress(Interrupted):
         await confirm(db, node)
@@ -100,46 +104,46 @@ def report_unreadable(node: Node, error: OSError) -> None:
         node.set_error(error.strerror or str(error))
 
 
-def go_offline(anchor: Node, cause: str) -> None:
-    if not anchor.served:
+def go_offline(boundary: Node, cause: str) -> None:
+    if not boundary.served:
         return
-    images = sum(node.images for node in anchor.subtree())
+    images = sum(node.images for node in boundary.subtree())
     message = (
-        f"{anchor.path} is offline: {cause}. Its {images:,} indexed images are kept, and indexing resumes when the "
+        f"{boundary.path} is offline: {cause}. Its {images:,} indexed images are kept, and indexing resumes when the "
         "drive is back. If they are gone for good, run `dsindex forget` on it."
     )
-    if not anchor.health.outage:
+    if not boundary.health.outage:
         log.warning(message)
-    anchor.health.identity = None
-    anchor.health.outage = anchor.root.last_error = message
-    anchor.root.outages.add(anchor)
+    boundary.health.identity = None
+    boundary.health.outage = boundary.root.last_error = message
+    boundary.root.outages.add(boundary)
 
 
-async def _recognise(db: Database, anchor: Node, seen: Stamp) -> None:
+async def _recognise(db: Database, boundary: Node, seen: Stamp) -> None:
     """Something has been mounted. If that was another disk in the same slot, it has the same numbers."""
-    changes = anchor.root.host.mounts.changes
-    if cause := await identity.why_stand_in(db, anchor, seen):
-        go_offline(anchor, cause)
+    changes = boundary.root.host.mounts.changes
+    if cause := await identity.why_stand_in(db, boundary, seen):
+        go_offline(boundary, cause)
     else:
-        anchor.health.volume, anchor.health.mount_changes = await identity.volume_of(anchor), changes
+        boundary.health.volume, boundary.health.mount_changes = await identity.volume_of(boundary), changes
 
 
-async def _accept(db: Database, anchor: Node, seen: Stamp) -> None:
-    real, mounts = anchor.real, anchor.root.host.mounts
+async def _accept(db: Database, boundary: Node, seen: Stamp) -> None:
+    real, mounts = boundary.real, boundary.root.host.mounts
     mounts.refresh()  # its copy may be a second old
     changes = mounts.changes
-    if anchor.is_link or anchor.parent is None:
-        real = await anchor.on_drive("stat", partial(anchor.root.host.disk.realpath, anchor.path))
-    if real != anchor.real:
-        anchor.root.relocate(anchor, real)  # a link that was pointed elsewhere, on purpose
-    elif cause := await identity.why_stand_in(db, anchor, seen):
-        go_offline(anchor, cause)
+    if boundary.is_link or boundary.parent is None:
+        real = await boundary.on_drive("stat", partial(boundary.root.host.disk.realpath, boundary.path))
+    if real != boundary.real:
+        boundary.root.relocate(boundary, real)  # a link that was pointed elsewhere, on purpose
+    elif cause := await identity.why_stand_in(db, boundary, seen):
+        go_offline(boundary, cause)
         return
-    anchor.health.volume = await identity.volume_of(anchor)
-    anchor.health.mount_changes = changes
-    if anchor.health.outage:
-        log.info("%s is back.", anchor.path)
-    if anchor.health.outage or anchor.health.identity:
-        anchor.doubt()
-    anchor.health.identity, anchor.health.outage = seen.identity, None
-    anchor.root.outages.discard(anchor)
+    boundary.health.volume = await identity.volume_of(boundary)
+    boundary.health.mount_changes = changes
+    if boundary.health.outage:
+        log.info("%s is back.", boundary.path)
+    if boundary.health.outage or boundary.health.identity:
+        boundary.request_rescan()
+    boundary.health.identity, boundary.health.outage = seen.identity, None
+    boundary.root.outages.discard(boundary)

@@ -28,7 +28,7 @@ from .drive.mounts import Mount
 from .folder_tree import FolderTree
 from .need import NAMES, Need
 from .node import Node
-from .passes import Passes, Patience, Target
+from .passes import Passes, Target, WaitOptions
 from .reconcile import Reconciler
 from .root import Root
 from .root_runner import RootRunner
@@ -122,11 +122,13 @@ class Indexer:
         roots, cluster = [runner.status() for runner in self._roots.values()], self._host.cluster
         problems = [self._db.write_error, cluster.problem if cluster else None]
         problems += [root.watch.problem for root in self._roots]
-        problems += [root.mesh.warning for root in self._roots]
-        problems += [next(iter(root.stranded)).why_stranded(tuple(Kind)) for root in self._roots if root.stranded]
+        problems += [root.link_limit.warning for root in self._roots]
+        problems += [
+            next(iter(root.offline_links)).why_links_offline(tuple(Kind)) for root in self._roots if root.offline_links
+        ]
         if not video.HAS_READER and (skipped := sum(root.totals["put_off"] for root in self._roots)):
             problems.append(f"{counted(skipped, 'video is', 'videos are')} counted, but not read. {video.NO_READER}")
-        is_degraded = self._db.write_error or any(root.outages or root.stranded for root in self._roots)
+        is_degraded = self._db.write_error or any(root.outages or root.offline_links for root in self._roots)
         is_indexing = any(root.state == "indexing" for root in roots)
         return Status(
             state="degraded" if is_degraded else "indexing" if is_indexing else "ready",
@@ -137,7 +139,9 @@ class Indexer:
             version=VERSION,
         )
 
-    async def scopes(self, wants: Sequence[Want], patience: Patience, extras: Sequence[Want] = ()) -> list[Scope]:
+    async def scopes(
+        self, wants: Sequence[Want], wait_options: WaitOptions, extras: Sequence[Want] = ()
+    ) -> list[Scope]:
         """The folders of each, once all meet their needs: one wait, under one `sync_id`. Raises Unknown or Unavailable.
 
         Those of `extras` follow, where they are indexed.
@@ -150,7 +154,7 @@ class Indexer:
                     targets.append(self._target(extra))
             return dict(enumerate(targets))
 
-        found = [self._scope_of(target) for target in (await self._settled(aim, patience)).values()]
+        found = [self._scope_of(target) for target in (await self._settled(aim, wait_options)).values()]
         for want, scope in zip(wants, found, strict=False):
             if not scope.folders:
                 raise Unknown(
@@ -158,7 +162,9 @@ class Indexer:
                 )
         return [scope for scope in found if scope.folders]
 
-    async def holders(self, names_by_folder: Mapping[str, Sequence[str]], need: Need, patience: Patience) -> Holders:
+    async def holders(
+        self, names_by_folder: Mapping[str, Sequence[str]], need: Need, wait_options: WaitOptions
+    ) -> Holders:
         """Each folder, once its named images and videos meet `need`. No other file is waited for."""
 
         def aim() -> dict[str, Target]:
@@ -168,22 +174,22 @@ class Indexer:
                     targets[path] = self._target(Want(path, need), tuple(images))
             return targets
 
-        targets = await self._settled(aim, patience)
+        targets = await self._settled(aim, wait_options)
         trails = {path: target.trail() for path, target in targets.items()}
-        nearest = [(trail.folders or trail.way)[-1] for trail in trails.values()]
+        nearest = [(trail.folders or trail.ancestors)[-1] for trail in trails.values()]
         offline = any(node.why_offline for node in nearest)
         for path, trail in trails.items():
-            offline |= any(node.why_stranded(need.kinds, targets[path].images) for node in trail.folders)
+            offline |= any(node.why_links_offline(need.kinds, targets[path].images) for node in trail.folders)
         folders: dict[str, Folder | None] = {path: next(iter(trail.folders), None) for path, trail in trails.items()}
         return Holders(folders, offline, [node for node in nearest if node.error or node.is_cut])
 
-    async def _settled(self, aim: Callable[[], dict[_Key, Target]], patience: Patience) -> dict[_Key, Target]:
+    async def _settled(self, aim: Callable[[], dict[_Key, Target]], wait_options: WaitOptions) -> dict[_Key, Target]:
         """If a root stops meanwhile, the question goes to whichever holds its folders then."""
         while True:
             await self._steady.wait()
             targets = aim()
             try:
-                await self._passes.settle(list(targets.values()), patience)
+                await self._passes.settle(list(targets.values()), wait_options)
                 return targets
             except Refusal:
                 if not any(target.root.is_stopped for target in targets.values()):
@@ -198,14 +204,14 @@ class Indexer:
         """Whether its root has nothing to wait for and nothing to warn of. That takes no walk over the folders."""
         root, _ = locate.split(self._by_path, path)
         is_behind = any(root.totals[key] for key in ("pending", "unlisted", "put_off", "incomplete"))
-        return not (is_behind or root.outages or root.stranded or root.mesh.warning)
+        return not (is_behind or root.outages or root.offline_links or root.link_limit.warning)
 
     @property
     def revision(self) -> float:
         """Another one after each write to any folder."""
         return self._tree.written_at
 
-    async def _preview(self, path: str, stamp: str, turn: bool) -> bytes | str:
+    async def _preview(self, path: str, stamp: str, apply_exif: bool) -> bytes | str:
         """As `thumbnails.render`. `stamp` tells the cache one content of the file from another."""
         node = self._tree.nodes.get(os.path.dirname(path))
         if node is None or not node.served:
@@ -215,7 +221,7 @@ class Indexer:
         try:
             async with self._decoding:
                 preview = await node.on_drive(
-                    "open", partial(thumbnails.render, self._host.disk, path, turn, self._is_inside)
+                    "open", partial(thumbnails.render, self._host.disk, path, apply_exif, self._is_inside)
                 )
         except OSError as error:
             raise Unavailable("offline", f"{path} can't be read: {error.strerror}.") from error
@@ -232,7 +238,7 @@ class Indexer:
             doomed = self._unserved(os.path.normpath(path))
         else:
             with suppress(Unavailable):
-                await self._passes.settle([target], Patience("folders", 2.0))
+                await self._passes.settle([target], WaitOptions("folders", 2.0))
             doomed = [node for node in target._replace(recursive=True).trail().folders if node.outage]
             if not doomed:
                 raise Invalid(f"Nothing at {path} is offline, and what is served would only be indexed again.")
@@ -284,7 +290,7 @@ class Indexer:
     def _scope(self, nodes: list[Node], kinds: Collection[int], has_changed: Callable[[], bool]) -> Scope:
         roots = {node.root for node in nodes}
         offline = any(root.outages for root in roots) and any(node.why_offline for node in nodes)
-        offline |= any(root.stranded for root in roots) and any(node.why_stranded(kinds) for node in nodes)
+        offline |= any(root.offline_links for root in roots) and any(node.why_links_offline(kinds) for node in nodes)
         return Scope(sorted(nodes, key=attrgetter("path")), offline, self._is_inside, has_changed, video.HAS_READER)
 
     def _notice_mounts(self) -> None:
@@ -298,7 +304,7 @@ class Indexer:
                     before, node.mounted_on = node.mounted_on, self._host.mounts.of(node.real)
                     if node.mounted_on != before:
                         node.health.identity = None
-                        node.doubt(below=False)
+                        node.request_rescan(below=False)
 
     async def _tick(self) -> None:
         self._notice_mounts()

@@ -63,13 +63,13 @@ class Inspections:
         outcomes = await node.drive.inspect(inspector, rows, node.is_urgent, work, yields=yields)
         rows, left = rows[: len(outcomes)], rows[len(outcomes) :]
         root.operations["stat"] += len(rows)
-        abroad: dict[Mount, list[File]] = defaultdict(list)
+        other_mount: dict[Mount, list[File]] = defaultdict(list)
         for old, new in zip(rows, outcomes, strict=True):
             if isinstance(new, Elsewhere):
-                abroad[new.mount].append(old)
+                other_mount[new.mount].append(old)
         await self._settle(node, node.mounted_on, inspector, list(zip(rows, outcomes, strict=True)))
-        for mount, links in abroad.items():
-            follower = replace(inspector, abroad=mount, file_system=mount.file_system)
+        for mount, links in other_mount.items():
+            follower = replace(inspector, other_mount=mount, file_system=mount.file_system)
             await self._settle(node, mount, follower, await _look(node, mount, follower, links))
         return left
 
@@ -106,9 +106,9 @@ class Inspections:
             elif isinstance(new, Away) and (old.state in _NEVER_READ or old.link != Link.SYMBOLIC):
                 put.append(File(old.name, new.kind, _FAILED, Link.SYMBOLIC, error=f"its drive is away ({new.cause})"))
             if isinstance(new, Away):
-                node.strand(old.name, new)
-            elif node.stranded and not isinstance(new, Elsewhere | OSError):
-                node.strand(old.name, None)
+                node.set_link_offline(old.name, new)
+            elif node.offline_links and not isinstance(new, Elsewhere | OSError):
+                node.set_link_offline(old.name, None)
         if opened:
             root.operations["open"] += len(opened)
             root.drive(mount).handles.note_closed(opened)
@@ -133,7 +133,7 @@ async def _look(node: Node, mount: Mount, inspector: Inspector, rows: list[File]
     try:
         outcomes = await node.root.drive(mount).inspect(inspector, rows, node.is_urgent, Work.NAMED_FILES)
     except TimeoutError as error:
-        if not inspector.abroad:
+        if not inspector.other_mount:
             raise
         kinds = (inspector.classifier.kind(node.path, row.name, is_link=True) for row in rows)
         outcomes = [Away(kind, error.strerror or "") for kind in kinds]

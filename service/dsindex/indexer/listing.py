@@ -32,19 +32,19 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
     fresh = started - node.attribute_cache_s < max(goal.folder_need(node), goal.listing_need(node))
     if node.is_link:
         was_entered = not node.is_loop
-        root.mesh.judge(node)
+        root.link_limit.judge(node)
         must_list |= was_entered == node.is_loop
     wants_events, was_watched = root.wants_events(node.mounted_on) and not node.is_loop, freshness.watched
-    renew = wants_events and (not was_watched or freshness.checked_at < freshness.doubted_at)
+    renew = wants_events and (not was_watched or freshness.checked_at < freshness.rescan_since)
 
     def look() -> tuple[bool, Stamp]:
         watched = root.watch.add(node) if renew else was_watched and wants_events
-        force = fresh and (node.is_anchor or must_force(node.file_system, *os.path.split(node.path)))
+        force = fresh and (node.is_mount_boundary or must_force(node.file_system, *os.path.split(node.path)))
         return watched, root.host.disk.stamp(node.path, fresh=force, settle=node.file_system)
 
     freshness.watched, seen = await node.on_drive("stat", look)
     if freshness.watched and not was_watched:
-        freshness.doubted_at = max(freshness.doubted_at, started)
+        freshness.rescan_since = max(freshness.rescan_since, started)
         root.fell_behind(node)
     as_of = started if fresh else started - node.attribute_cache_s
     known = node.stamp
@@ -63,12 +63,12 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
             freshness.note_swept([group for group in GROUPS if not group.is_linked], as_of)
         if was_watched and known and seen.inode != known.inode:
             for child in node.children.values():
-                child.doubt()  # their watches are on the folders that used to be here
+                child.request_rescan()  # their watches are on the folders that used to be here
     elif _has_moved(node, seen):
         await tree.write(node, [], listed=seen)
     if node.error and node.served:
         node.set_error(None)
-        freshness.doubted_at = max(freshness.doubted_at, as_of)
+        freshness.rescan_since = max(freshness.rescan_since, as_of)
         root.fell_behind(node)
     freshness.checked_at = as_of
 
@@ -81,7 +81,11 @@ def _lists_with_stats(node: Node, goal: Goal) -> bool:
 
 
 def _has_moved(node: Node, seen: Stamp) -> bool:
-    return node.is_anchor and (seen, node.mounted_on.point, node.health.volume) != (node.stamp, node.mount, node.volume)
+    return node.is_mount_boundary and (seen, node.mounted_on.point, node.health.volume) != (
+        node.stamp,
+        node.mount,
+        node.volume,
+    )
 
 
 async def _list(node: Node, with_stats: bool) -> Listing:

@@ -62,8 +62,8 @@ class Freshness:
 
     watched: bool = False
     # Nothing learnt before this counts: events were lost, the watch is new, or the drive was away.
-    doubted_at: float = 0.0
-    queued_doubt: float = NEVER  # the latest `doubted_at` that the backlog has dealt with
+    rescan_since: float = 0.0
+    queued_rescan: float = NEVER  # the latest `rescan_since` that the backlog has dealt with
     checked_at: float = NEVER
     listed_at: float = NEVER  # as `checked_at`, but by a listing and not by the folder's times
     retried_at: float = NEVER
@@ -101,7 +101,7 @@ class Marks:
 
 @dataclass(slots=True)
 class Health:
-    """For an anchor: which folder was accepted as this dataset, or why none is."""
+    """For a mount boundary: which folder was accepted as this dataset, or why none is."""
 
     identity: Identity | None = None
     outage: str | None = None
@@ -127,7 +127,7 @@ class Node(Folder):
     shard_changes_read: int | None = None
     # For each set of Lacks, how many rows were left after a try that mended none.
     out_of_reach: Mapping[int, int] = field(default_factory=lambda: NOTHING)
-    stranded: dict[str, Away] | None = None  # its links to files whose drive can't be reached
+    offline_links: dict[str, Away] | None = None  # its links to files whose drive can't be reached
 
     @property
     def health(self) -> Health:
@@ -152,13 +152,13 @@ class Node(Folder):
         return self.rules == self.root.classifier.digest
 
     @property
-    def is_anchor(self) -> bool:
+    def is_mount_boundary(self) -> bool:
         """Where a drive may begin: a root, a link, or a mount point of today or of the last listing."""
         return self.parent is None or self.is_link or self.real in (self.mounted_on.point, self.mount)
 
     @property
-    def anchor(self) -> "Node":
-        return next(node for node in self.lineage() if node.is_anchor)
+    def boundary(self) -> "Node":
+        return next(node for node in self.lineage() if node.is_mount_boundary)
 
     @property
     def why_offline(self) -> str | None:
@@ -183,7 +183,7 @@ class Node(Folder):
         return self.waiters > 0
 
     async def on_drive(self, operation: str, function: Callable[[], _R], *, urgent: bool = False) -> _R:
-        """A check of an anchor is `urgent`: a query in any folder below it may be waiting for that."""
+        """A check of a mount boundary is `urgent`: a query in any folder below it may be waiting for that."""
         self.root.operations[operation] += 1
         try:
             return await self.drive.threads.run(function, lambda: urgent or self.is_urgent(), operation)
@@ -192,9 +192,9 @@ class Node(Folder):
                 raise Shortage(error) from error
             raise
 
-    def why_stranded(self, kinds: Collection[int], names: Collection[str] | None = None) -> str | None:
+    def why_links_offline(self, kinds: Collection[int], names: Collection[str] | None = None) -> str | None:
         """Why some of its linked files of those kinds, or with those names, can't be checked."""
-        for name, away in (self.stranded or {}).items():
+        for name, away in (self.offline_links or {}).items():
             if away.kind in kinds and (names is None or name in names):
                 return (
                     f"{os.path.join(self.path, name)} links to a drive that is offline: {away.cause}. "
@@ -202,14 +202,14 @@ class Node(Folder):
                 )
         return None
 
-    def strand(self, name: str, away: Away | None) -> None:
+    def set_link_offline(self, name: str, away: Away | None) -> None:
         """None says that the name is gone, or can be reached again."""
         if away:
-            self.stranded = self.stranded or {}
-            self.stranded[name] = away
-            self.root.stranded.add(self)
-        elif self.stranded and self.stranded.pop(name, None) and not self.stranded:
-            self.root.stranded.discard(self)
+            self.offline_links = self.offline_links or {}
+            self.offline_links[name] = away
+            self.root.offline_links.add(self)
+        elif self.offline_links and self.offline_links.pop(name, None) and not self.offline_links:
+            self.root.offline_links.discard(self)
             self.out_of_reach = NOTHING
 
     def adopt(self, name: str, child: "Node") -> None:
@@ -256,16 +256,16 @@ class Node(Folder):
         names.setdefault(name, self.root.now())
         if len(names) > _MAX_DIRTY_NAMES:
             names.clear()
-            self.doubt(below=False)
-        self.root.stirred.set()
+            self.request_rescan(below=False)
+        self.root.has_events.set()
         if settled:
             self.root.settled.set()
 
-    def doubt(self, *, below: bool = True) -> None:
+    def request_rescan(self, *, below: bool = True) -> None:
         """Stop trusting what is known, and queue a look."""
         now = self.root.now()
         for node in self.subtree() if below else [self]:
-            node.freshness.doubted_at, node.out_of_reach = now, NOTHING
+            node.freshness.rescan_since, node.out_of_reach = now, NOTHING
             node.shard_changes += 1
         self.root.fell_behind(self)
 

@@ -25,14 +25,14 @@ from .root import Root
 from .tasks import Tasks, fan_out
 
 _KEPT_S, _RETRY_S = 60.0, 0.25
-FAILURE_PATIENCE_S = 10.0
+FAILURE_WAIT_S = 10.0
 _MAX_PASSES = 2000
 
 
 class Trail(NamedTuple):
     """The known folders above a target, and those in it: none if it doesn't exist."""
 
-    way: list[Node]
+    ancestors: list[Node]
     folders: list[Node]
 
 
@@ -51,17 +51,17 @@ class Target(NamedTuple):
         return Goal(self.need, self.as_of)
 
     def trail(self) -> Trail:
-        way = [self.root.top]
+        ancestors = [self.root.top]
         for name in self.names:
-            if not (found := locate.child(way[-1], name)):
-                return Trail(way, [])
-            way.append(found)
-        last = way.pop()
-        return Trail(way, list(last.subtree()) if self.recursive else [last])
+            if not (found := locate.child(ancestors[-1], name)):
+                return Trail(ancestors, [])
+            ancestors.append(found)
+        last = ancestors.pop()
+        return Trail(ancestors, list(last.subtree()) if self.recursive else [last])
 
 
 @dataclass(frozen=True)
-class Patience:
+class WaitOptions:
     """With no `sync` it is exact, but what is last known will do for a drive that is away."""
 
     sync: Sync | None = None
@@ -75,15 +75,15 @@ class Passes:
         self._left_running: dict[str, tuple[int, asyncio.Task[None]]] = {}
         self._shortage: str | None = None
 
-    async def settle(self, targets: Sequence[Target], patience: Patience) -> None:
+    async def settle(self, targets: Sequence[Target], wait_options: WaitOptions) -> None:
         """On return, and until the next await, the store holds all that the targets need."""
-        sync, deadline = patience.sync, time.monotonic() + patience.timeout_s
+        sync, deadline = wait_options.sync, time.monotonic() + wait_options.timeout_s
         if not targets or (sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets)):
             return
         if sync in (None, "exact"):
             targets = [target._replace(need=replace(target.need, headers=True)) for target in targets]
         key = hash((tuple(targets), sync))
-        sync_id = patience.sync_id or ""
+        sync_id = wait_options.sync_id or ""
         known_key, task = self._left_running.get(sync_id, (None, None))
         if task is None or known_key != key:
             sync_id, task = secrets.token_urlsafe(9), self._start(targets, sync)
@@ -129,11 +129,11 @@ class Passes:
                 await targets[0].root.host.clock.sleep(_RETRY_S)
         self._shortage = None
         for target in targets:
-            way, folders = target.trail()
+            ancestors, folders = target.trail()
             if sync not in (None, "none"):
-                _require_online([*way, *folders])
+                _require_online([*ancestors, *folders])
                 for node in folders if sync == "exact" else ():
-                    if cause := node.why_stranded(target.need.kinds, target.images):
+                    if cause := node.why_links_offline(target.need.kinds, target.images):
                         raise Unavailable("offline", cause)
             elif target.images and folders and folders[0].why_offline:
                 # Only the files asked for have to be known, not the whole folder.
@@ -159,9 +159,9 @@ class Passes:
     async def _outwait_failures(self, node: Node, need: Need) -> None:
         """A complete answer is better than a flagged one, so an error that is new gets some time to pass."""
         now = node.root.now
-        while node.has_failed_files and node.served and not (node.why_offline or node.stranded):
+        while node.has_failed_files and node.served and not (node.why_offline or node.offline_links):
             since = node.root.failing_since.setdefault(node, now())
-            if now() > since + FAILURE_PATIENCE_S:
+            if now() > since + FAILURE_WAIT_S:
                 return
             await node.root.host.clock.sleep(_RETRY_S)
             await self._reconciler.reach(node, Goal(need, AsOf(folders=now())))
@@ -238,9 +238,9 @@ def _as_of(now: float, target: Target, sync: Sync, hard_linked_at: float) -> Tar
 
 def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:
     """`whole_folders` also counts unread images beside those that a target names."""
-    way, folders = target.trail()
+    ancestors, folders = target.trail()
     need = target.need if whole_folders or target.images is None else NAMES
-    return [node for node in way if NAMES.is_lacking(node)] + [node for node in folders if need.is_lacking(node)]
+    return [node for node in ancestors if NAMES.is_lacking(node)] + [node for node in folders if need.is_lacking(node)]
 
 
 def _require_online(nodes: Iterable[Node]) -> None:

@@ -53,7 +53,7 @@ class Reconciler:
             while await self.step(node, goal):
                 pass
             for start in range(0, len(names), _NAMES_PER_STEP):
-                async with _turn(self._db, node):
+                async with _locked(self._db, node):
                     await self._named(node, goal, names[start : start + _NAMES_PER_STEP])
             if not names and goal.need.lacks_facts(node):
                 await self._read_again(node, goal)
@@ -71,7 +71,7 @@ class Reconciler:
         """Take the next step, unless someone else just has. False if there was none to take."""
         if not goal.next_step(node):
             return False
-        async with _turn(self._db, node):
+        async with _locked(self._db, node):
             if step := goal.next_step(node):
                 await self._steps[step](node, goal)
         return True
@@ -114,7 +114,7 @@ class Reconciler:
             events_ns = {} if node.file_system.has_ctime else _on_the_wall_clock(taken, node.root.now())
             await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=not is_watched, events_ns=events_ns)
             if len({name.casefold() for name in taken}) < len(taken) and node.file_system.may_ignore_case:
-                node.doubt(below=False)  # where case is ignored, a renamed file still answers to its old name
+                node.request_rescan(below=False)  # where case is ignored, a renamed file still answers to its old name
         except Unavailable:
             marks.names = taken | {name: at for name, at in marks.names.items() if name not in taken}
             raise
@@ -173,7 +173,7 @@ class Reconciler:
         version = node.version
         while after is not None and node.served and not node.why_offline:
             rows: list[File] = []
-            async with _turn(self._db, node):
+            async with _locked(self._db, node):
                 start, after, limit = after, None, node.drive.page_size(Work.NEW_FILES)
                 rows = await files.page(self._db, node.id, start, limit, lacking=goal.need.wants)
                 short = [row for row in rows if row.kind != Kind.VIDEO]
@@ -189,8 +189,8 @@ class Reconciler:
         started = node.root.now()
         async for rows in files.pages(self._db, node.id, states=(State.FAILED,)):
             await self._inspect(node, goal, rows, Work.NAMED_FILES, fresh=True)
-        if stranded := await files.named(self._db, node.id, list(node.stranded or ())):
-            await self._inspect(node, goal, list(stranded.values()), Work.NAMED_FILES, fresh=True)
+        if offline_links := await files.named(self._db, node.id, list(node.offline_links or ())):
+            await self._inspect(node, goal, list(offline_links.values()), Work.NAMED_FILES, fresh=True)
         if node.has_failed_shards:
             node.shard_changes += 1
             node.root.fell_behind(node)
@@ -207,7 +207,7 @@ class Reconciler:
             async with slow_lane.lock(node, row.name):
                 if await is_current(row):
                     found = {row.name: await long_videos.read(node, row)}
-                    async with _turn(self._db, node):
+                    async with _locked(self._db, node):
                         if await is_current(row):
                             await self._inspect(node, goal, [row], Work.NAMED_FILES, fresh=True, read_whole=found)
 
@@ -232,7 +232,7 @@ def _on_the_wall_clock(times: Mapping[str, float], now: float) -> dict[str, int]
 
 
 @asynccontextmanager
-async def _turn(db: Database, node: Node) -> AsyncIterator[None]:
+async def _locked(db: Database, node: Node) -> AsyncIterator[None]:
     """Hold the folder's lock for one step, and turn a failing drive into state instead of an exception."""
     async with node.lock:
         try:

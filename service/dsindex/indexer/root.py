@@ -11,11 +11,11 @@ from dsindex.settings import RootSettings
 
 from .drive import Drive, Host
 from .drive.mounts import Mount
-from .mesh import Mesh
+from .link_limit import LinkLimit
 from .node import Marks, Node
 
 
-class Watch(Protocol):
+class EventSource(Protocol):
     """A source of events for one root. `problem` says why some folders are polled instead."""
 
     problem: str | None
@@ -37,7 +37,7 @@ class Root:
     """
 
     top: Node
-    watch: Watch
+    watch: EventSource
     fell_behind: Callable[[Node], None]
 
     def __init__(
@@ -50,11 +50,11 @@ class Root:
         self.totals: Counter[str] = Counter()
         self.operations: Counter[str] = Counter()
         self.outages: set[Node] = set()
-        self.stranded: set[Node] = set()
+        self.offline_links: set[Node] = set()
         self.failing_since: dict[Node, float] = {}  # when a query first met a folder's failed files
-        self.mesh = Mesh(self.path)
+        self.link_limit = LinkLimit(self.path)
         self.dirty: dict[Node, Marks] = {}
-        self.stirred, self.settled = asyncio.Event(), asyncio.Event()
+        self.has_events, self.settled = asyncio.Event(), asyncio.Event()
         self.queries = self.files_read = self.events_lost = 0
         self.was_ready = self.is_stopped = False
         self.last_error: str | None = None

@@ -51,7 +51,7 @@ class RootRunner:
 
     async def stop(self) -> None:
         """Its rows stay in the index. Never waits for a drive."""
-        async with self._tree.turn:  # so that no write is cut off between the store and the tree
+        async with self._tree.lock:  # so that no write is cut off between the store and the tree
             await self._tasks.close()
             self._tree.close_root(self.root)
         self.root.is_stopped = True
@@ -71,8 +71,8 @@ class RootRunner:
                 threads.release_waiters()
         # No event says that a root's parent was renamed. On a local disk, asking costs nothing.
         free = [root.top] if root.top.freshness.watched and root.top.file_system.is_local else []
-        for anchor in {*root.outages, *free} - self._probing:
-            self._tasks.spawn(self._probe(anchor))
+        for boundary in {*root.outages, *free} - self._probing:
+            self._tasks.spawn(self._probe(boundary))
         self._note_first_readiness()
 
     @property
@@ -120,26 +120,26 @@ class RootRunner:
             drive_operations={name: root.operations[name] for name in ("stat", "list", "open")},
         )
 
-    async def _probe(self, anchor: Node) -> None:
-        self._probing.add(anchor)
+    async def _probe(self, boundary: Node) -> None:
+        self._probing.add(boundary)
         async with self._tasks.surviving():
-            await self._reconciler.step(anchor, Goal(NAMES, AsOf(folders=self.root.now()), background=True))
-        self._probing.remove(anchor)
+            await self._reconciler.step(boundary, Goal(NAMES, AsOf(folders=self.root.now()), background=True))
+        self._probing.remove(boundary)
 
     async def _follow_events(self) -> None:
         root = self.root
         if not root.dirty:
-            await root.stirred.wait()
+            await root.has_events.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(root.settled.wait(), _UNSETTLED_S)
-        root.stirred.clear()
+        root.has_events.clear()
         root.settled.clear()
         goal = Goal(NAMES, AsOf(events=self.root.now()))
 
         async def clean(node: Node) -> Iterable[Node]:
             await self._reconciler.reach(node, goal)
             if not node.served or node.why_offline:
-                root.dirty[node].names.clear()  # all of it is in doubt when the drive returns
+                root.dirty[node].names.clear()  # all of it is rescanned when the drive returns
             # Names that a query is looking at come back if it can't store what it finds.
             if root.dirty[node].oldest == math.inf:
                 del root.dirty[node]

@@ -32,7 +32,7 @@ class ServedRoots:
         self._indexer, self._host, self._settings = indexer, host, settings
         self._file = Path(f"{settings.db}.roots.json")
         self._added: list[str] = []
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def start(self, configured: Sequence[RootSettings], *, check: bool) -> None:
         """Raises StartupError."""
@@ -52,7 +52,7 @@ class ServedRoots:
         if holder := self._holder(path):
             return holder, False
         real = await self._resolve(path, HUNG_AFTER_S)
-        async with self._turn:
+        async with self._lock:
             if holder := self._holder(path, real):
                 return holder, False
             inner = self._inside(path, real)
@@ -64,7 +64,7 @@ class ServedRoots:
     async def remove(self, path: str) -> str:
         """Its rows stay. One that the settings name comes back at the next start."""
         path = self._allowed(path)
-        async with self._turn:
+        async with self._lock:
             if not (root := self._holder(path)):
                 raise Unknown(f"{path} is outside every root. `dsindex roots` lists them.")
             if root not in self._inside(path):
@@ -107,7 +107,7 @@ class ServedRoots:
         except Unavailable:
             pass  # One that merely hangs is left to go offline.
 
-    async def _resolve(self, path: str, patience_s: float) -> str:
+    async def _resolve(self, path: str, timeout_s: float) -> str:
         """The real path of a folder. One that was indexed before may be away."""
 
         def look() -> str | None:
@@ -115,7 +115,7 @@ class ServedRoots:
 
         threads = Threads(1, self._host.clock, lambda: False)
         try:
-            real = await asyncio.wait_for(threads.run(look, lambda: True), patience_s)
+            real = await asyncio.wait_for(threads.run(look, lambda: True), timeout_s)
         except TimeoutError:
             if not self._indexer.was_ever_listed(path):
                 raise Unavailable("offline", f"{path} is not answering. Check its drive.") from None

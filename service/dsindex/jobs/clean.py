@@ -20,7 +20,7 @@ from dsindex.wording import counted
 from . import JobError
 from .check.config import ConfigCheck
 from .check.folder import FolderCheck
-from .trash import Batch
+from .trash import TrashBatch
 
 _FEW = 2  # So many are never "most".
 _MOST_KEYS_OF_A_TEXT_CACHE = 16
@@ -88,7 +88,7 @@ def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> 
     return found
 
 
-def remove(listed: Cleaning, again: Cleaning, batch: Batch) -> Iterator[tuple[Junk, str | None]]:
+def remove(listed: Cleaning, again: Cleaning, batch: TrashBatch) -> Iterator[tuple[Junk, str | None]]:
     """Each one, and why it stays if it does. `again` is a later look, so each verdict falls between two looks."""
     still = {junk.look for junk in again.junk}
     for junk in listed.junk:
@@ -184,26 +184,26 @@ def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | N
     """Goes by the file as it is now. A model can have any name, but its keys are not a cache's."""
     path, layout = problem.path, layout_of(problem.path)
     name = names.parse(os.path.basename(path), source_stems)
-    doubt = "it may be a model, or other data"
+    unsure = "it may be a model, or other data"
     if not (layout and os.path.isfile(path)):
-        return doubt
+        return unsure
     is_named_so = name.role != "other" and name.model in (*layout.models, *[""] * (name.stem in source_stems))
     try:
         with open(path, "rb") as file:
             keys = File(path, Kind.CACHE, keys=caches.read(path, file, 0).keys).key_names
     except TooLarge:
-        return doubt
+        return unsure
     except BadFile:
         is_sure = name.stem in source_stems or not layout.is_the_dataset or not os.path.getsize(path)
-        return None if is_named_so and is_sure else doubt
+        return None if is_named_so and is_sure else unsure
     if problem.kind == CORRUPT_CACHE.name:
         return "it can be read now"
     if any("." in key for key in keys):
-        return doubt
+        return unsure
     if name.role == "text":
-        return None if is_named_so and len(keys) <= _MOST_KEYS_OF_A_TEXT_CACHE else doubt
+        return None if is_named_so and len(keys) <= _MOST_KEYS_OF_A_TEXT_CACHE else unsure
     marks = ["latents"] if is_named_so else layout.latent_marks
-    return None if marks and all(any(key.startswith(mark) for key in keys) for mark in marks) else doubt
+    return None if marks and all(any(key.startswith(mark) for key in keys) for mark in marks) else unsure
 
 
 def _most(going: list[Problem], cache_paths: Iterable[str]) -> str | None:

@@ -36,7 +36,7 @@ _IN_USE = "in-use"
 _FOLDERS_SEARCHED_UNASKED = 2000
 
 
-class Item(NamedTuple):
+class Trashed(NamedTuple):
     path: Path
     note: Path | None
 
@@ -69,12 +69,12 @@ class Item(NamedTuple):
 
 
 @dataclass
-class Batch:
+class TrashBatch:
     """`folders` gives the mount point of each. `away` are those whose drive can't be reached, and `lost` are gone."""
 
     name: str
     folders: dict[str, str] = field(default_factory=dict)
-    items: list[Item] = field(default_factory=list)
+    items: list[Trashed] = field(default_factory=list)
     away: list[str] = field(default_factory=list)
     lost: list[str] = field(default_factory=list)
 
@@ -97,13 +97,13 @@ class Batch:
                 noted.write(os.fsencode(file.name))
         if os.path.lexists(file.with_name(name)):  # another user's, of the same second
             raise FileExistsError(0, "its name in the trash is taken")
-        self.items.append(Item(file.rename(file.with_name(name)), note))
+        self.items.append(Trashed(file.rename(file.with_name(name)), note))
 
     def look(self) -> None:
         """Fill in what the drives hold of it now."""
         self.items, self.away, self.lost = [], [], []
         for folder, mount_point in self.folders.items():
-            held: list[Item] = []
+            held: list[Trashed] = []
             try:
                 held = [item for name, item in _items_in(folder, os.listdir(folder)) if name == self.name]
                 cause = None
@@ -121,7 +121,7 @@ class Trash:
         self._records = records
         self._batches = {batch.name: batch for batch in filter(None, map(_load, sorted(records.glob("*.json"))))}
 
-    def batches(self) -> list[Batch]:
+    def batches(self) -> list[TrashBatch]:
         """The oldest first. Those that hold nothing any more are forgotten."""
         for batch in list(self._batches.values()):
             batch.look()
@@ -129,7 +129,7 @@ class Trash:
                 self.forget(batch)
         return [self._batches[name] for name in sorted(self._batches)]
 
-    def begin(self, folders: Collection[str]) -> Batch:
+    def begin(self, folders: Collection[str]) -> TrashBatch:
         """It is on record before its first file moves."""
         self.recover(folders)
         now = max([datetime.now(UTC), *(batch.time + timedelta(seconds=1) for batch in self._batches.values())])
@@ -152,12 +152,12 @@ class Trash:
         if not (self._records / _IN_USE).exists():
             self.search(tops, _FOLDERS_SEARCHED_UNASKED)
 
-    def forget(self, batch: Batch) -> None:
+    def forget(self, batch: TrashBatch) -> None:
         del self._batches[batch.name]
         (self._records / f"{batch.name}.json").unlink(missing_ok=True)
 
-    def _record(self, name: str, folders: Iterable[str]) -> Batch:
-        batch = self._batches.setdefault(name, Batch(name))
+    def _record(self, name: str, folders: Iterable[str]) -> TrashBatch:
+        batch = self._batches.setdefault(name, TrashBatch(name))
         if new := set(map(os.path.realpath, folders)) - batch.folders.keys():
             batch.folders |= {folder: _mount_point(folder) for folder in sorted(new)}
             with atomic_file(self._records / f"{name}.json", force=True) as file:
@@ -196,20 +196,20 @@ def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
             yield real, names
 
 
-def _items_in(folder: str, names: Iterable[str]) -> Iterator[tuple[str, Item]]:
+def _items_in(folder: str, names: Iterable[str]) -> Iterator[tuple[str, Trashed]]:
     """With the name of each one's batch."""
     for match in filter(None, map(_TRASHED.fullmatch, sorted(name for name in names if name.startswith(".")))):
         note = Path(folder, _NOTE.format(match[3])) if match[2] == "+" else None
         with suppress(ValueError):
             datetime.strptime(match[1], _TIME)
-            yield match[1], Item(Path(folder, match[0]), note)
+            yield match[1], Trashed(Path(folder, match[0]), note)
 
 
-def _load(record: Path) -> Batch | None:
+def _load(record: Path) -> TrashBatch | None:
     """A damaged record is as good as a lost one."""
     with suppress(OSError, ValueError, TypeError, TooLarge), record.open("rb") as file:
         datetime.strptime(record.stem, _TIME)
-        return Batch(record.stem, dict(json.loads(read_all(file, limits.TRASH_RECORD_BYTES))))
+        return TrashBatch(record.stem, dict(json.loads(read_all(file, limits.TRASH_RECORD_BYTES))))
     return None
 
 

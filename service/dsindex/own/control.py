@@ -32,10 +32,10 @@ def ensure_running() -> bool:
     """Returns whether this call started it."""
     if _is_fit(seen := own.running()):
         return False
-    with _turn():
+    with _locked():
         if own.is_alive():
             _wait(lambda: own.running() or not own.is_alive(), _START_S)
-        if (card := own.running()) != seen and _is_fit(card):
+        if (info := own.running()) != seen and _is_fit(info):
             return False
         _end()
         _start()
@@ -46,14 +46,14 @@ def stop() -> bool:
     """Returns whether it was running."""
     if not own.is_alive():
         return False
-    with _turn():
+    with _locked():
         _wait(lambda: own.running() or not own.is_alive(), _START_S)
         _end()
     return True
 
 
-def _is_fit(card: own.Card | None) -> bool:
-    if not card or card.version != version("dsindex") or card.installed_ns < installed_ns():
+def _is_fit(info: own.DaemonInfo | None) -> bool:
+    if not info or info.version != version("dsindex") or info.installed_ns < installed_ns():
         return False
     try:
         Client(own.URL, timeout=HUNG_AFTER_S).status()
@@ -63,7 +63,7 @@ def _is_fit(card: own.Card | None) -> bool:
 
 
 @contextmanager
-def _turn() -> Iterator[None]:
+def _locked() -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     folder = own.folder()
@@ -81,7 +81,7 @@ def _turn() -> Iterator[None]:
 
 
 def _start() -> None:
-    (own.folder() / own.CARD).unlink(missing_ok=True)
+    (own.folder() / own.INFO_FILE).unlink(missing_ok=True)
     complaints = own.folder() / "stderr.txt"
     with open(complaints, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
         process = _detach([sys.executable, "-P", "-m", MODULE], stderr.fileno())
@@ -113,12 +113,12 @@ def _detach(command: list[str], stderr: int) -> "subprocess.Popen[bytes]":
 
 
 def _end() -> None:
-    if not (card := own.running()):
+    if not (info := own.running()):
         return
     import psutil
 
     with suppress(psutil.Error):
-        process = psutil.Process(card.pid)
+        process = psutil.Process(info.pid)
         if MODULE in process.cmdline():  # In a container that shares our folder, the number may be another's.
             process.terminate()
             with suppress(NotReady):
@@ -127,11 +127,11 @@ def _end() -> None:
                 process.kill()
     _wait(lambda: not own.is_alive(), STOP_S)
     with suppress(OSError):
-        (own.folder() / own.CARD).unlink()
+        (own.folder() / own.INFO_FILE).unlink()
 
 
-def _wait(condition: Callable[[], object], patience_s: float) -> None:
-    deadline = time.monotonic() + patience_s
+def _wait(condition: Callable[[], object], timeout_s: float) -> None:
+    deadline = time.monotonic() + timeout_s
     while not condition():
         if time.monotonic() > deadline:
             raise NotReady(f"Your own daemon is stuck in starting or stopping. See {own.folder() / LOG}.")

@@ -1,4 +1,4 @@
-"""What dsindex keeps in the user's state folder, where nobody else can read it: tokens, and its daemons' cards."""
+"""What dsindex keeps in the user's state folder, for their eyes alone: its daemons' tokens and addresses."""
 
 import errno
 import json
@@ -54,21 +54,24 @@ def new_token() -> str:
     return secrets.token_urlsafe(24)
 
 
-def leave_card(home: Path, url: str, token: str, installed_ns: int = 0) -> None:
-    write(home / own.CARD, json.dumps(own.Card(url, token, os.getpid(), version("dsindex"), installed_ns)._asdict()))
+def leave_info(home: Path, url: str, token: str, installed_ns: int = 0) -> None:
+    write(
+        home / own.INFO_FILE,
+        json.dumps(own.DaemonInfo(url, token, os.getpid(), version("dsindex"), installed_ns)._asdict()),
+    )
 
 
 @contextmanager
 def announced(url: str, token: str) -> Iterator[None]:
     """Let the user's commands and clients find this `dsindex serve`. Raises OSError."""
     make_private(homes := own.serve_folders())
-    for card in homes.glob(f"*/{own.CARD}"):
-        if not own.is_alive(card.parent):
-            shutil.rmtree(card.parent, ignore_errors=True)
+    for info in homes.glob(f"*/{own.INFO_FILE}"):
+        if not own.is_alive(info.parent):
+            shutil.rmtree(info.parent, ignore_errors=True)
     with (
         tempfile.TemporaryDirectory(dir=homes, ignore_cleanup_errors=True) as home,
         open(Path(home, own.LOCK), "wb") as lock,
     ):
-        own.try_lock(lock.fileno(), shared=False)  # Nobody tests it before the card is there.
-        leave_card(Path(home), url, token)
+        own.try_lock(lock.fileno(), shared=False)  # Nobody tests it before the info file is there.
+        leave_info(Path(home), url, token)
         yield

@@ -31,7 +31,7 @@ BLOCK_IMAGES, WINDOW_BLOCKS = 128, 512
 _Batch = tuple[int, list[str]]  # the bucket, as width << 32 | height, and the paths
 
 
-class Plan(BaseModel):
+class BatchPlan(BaseModel):
     batch_size: int = Field(1, ge=1, le=65536)
     seed: int = Field(0, ge=0, lt=2**64)
     epoch: int = Field(0, ge=0, lt=2**32)
@@ -52,12 +52,12 @@ async def fingerprint(selection: Selection) -> str:
     top = len(folders[0].path)
     described = ascii([(folder.path[top:], folder.images, folder.digest) for folder in folders if folder.images])
     passing = "" if selection.is_everything else await selection.digest()
-    if selection.turn:  # The digests leave out a PNG's orientation.
+    if selection.apply_exif:  # The digests leave out a PNG's orientation.
         passing += hashlib.blake2b(np.array(await replace(selection).histogram()).tobytes()).hexdigest()
     return hashlib.blake2b((described + passing).encode(), digest_size=12).hexdigest()
 
 
-async def prepare(selection: Selection, params: Params, plan: Plan) -> AsyncIterator[bytes]:
+async def prepare(selection: Selection, params: Params, plan: BatchPlan) -> AsyncIterator[bytes]:
     """Raise Conflict now, or return the lines."""
     scope, taken = selection.scope, await fingerprint(selection)
     if plan.fingerprint and plan.fingerprint != taken:
@@ -95,7 +95,7 @@ def _images_by_bucket(bucketing: Bucketing, found: Histogram) -> Ints:
 
 
 async def _for_rank(
-    windows: AsyncIterator[list[_Batch]], plan: Plan, total: int, wanted: int
+    windows: AsyncIterator[list[_Batch]], plan: BatchPlan, total: int, wanted: int
 ) -> AsyncGenerator[list[_Batch], None]:
     """Deal the batches out in turn. A rank that comes up one short repeats one of the first."""
     if not wanted:
@@ -113,7 +113,7 @@ async def _for_rank(
     yield spare
 
 
-async def _windows(selection: Selection, bucketing: Bucketing, plan: Plan) -> AsyncIterator[list[_Batch]]:
+async def _windows(selection: Selection, bucketing: Bucketing, plan: BatchPlan) -> AsyncIterator[list[_Batch]]:
     # RandomState, unlike numpy's newer generators, gives the same numbers in every version.
     random = np.random.RandomState([*divmod(plan.seed, 1 << 32), plan.epoch])
     folders = selection.scope.folders

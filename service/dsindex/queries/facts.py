@@ -30,7 +30,7 @@ def _require_listing(scope: Scope, asked_as: str) -> None:
     if folder.error:
         raise Unknown(f"{asked_as} can't be read by the daemon: {folder.error}.")
     if folder.is_loop:
-        raise Unknown(f"{asked_as} is a link in a loop or mesh of links, and is not entered.")
+        raise Unknown(f"{asked_as} is a link in a loop, or past the limit of links within links, and is not entered.")
 
 
 async def _lines(db: Database, scope: Scope, kinds: Collection[int], details: bool) -> AsyncIterator[bytes]:

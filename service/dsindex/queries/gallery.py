@@ -145,7 +145,7 @@ async def _described(selection: Selection, bucketing: Bucketing | None, taken: I
         inside = [each for each in kin if each.state == State.READ and is_inside(each.target or folder.real)]
         content = next((each.content for each in sidecars.indexed_captions(stem, inside) if each.content), b"")
         path, caption = os.path.join(folder.path, name), text_of(content[:_CAPTION_BYTES])
-        size = size.turned(file.orientation) if selection.turn else size
+        size = size.turned(file.orientation) if selection.apply_exif else size
         picture = Picture(path, size, caption, is_inside(file.target or folder.real), stamp_of(file))
         if file.kind == Kind.VIDEO:
             picture = picture._replace(motion=Motion.of(file))

@@ -52,11 +52,11 @@ def by_folder(paths: Sequence[str]) -> dict[str, list[str]]:
     return grouped
 
 
-def _size(file: File, turn: bool) -> Size | None:
+def _size(file: File, apply_exif: bool) -> Size | None:
     size = file.pixel_size
-    if size and turn and file.kind == Kind.VIDEO:
+    if size and apply_exif and file.kind == Kind.VIDEO:
         return size.turned() if video.Motion.of(file).rotation % 180 == 90 else size
-    return size.turned(file.orientation) if size and turn else size
+    return size.turned(file.orientation) if size and apply_exif else size
 
 
 def _why_no_size(file: File | None) -> str:
@@ -69,16 +69,16 @@ def _why_no_size(file: File | None) -> str:
     return f"unreadable: {file.error}"
 
 
-async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool) -> Sizes:
+async def sizes(db: Database, paths: Sequence[str], holders: Holders, apply_exif: bool) -> Sizes:
     found: dict[str, dict[str, File]] = {}
     for path, names in by_folder(paths).items():
         if folder := holders.folders.get(path):
-            found[path] = await files.find(db, folder, names, content=turn and folder.videos > 0)
+            found[path] = await files.find(db, folder, names, content=apply_exif and folder.videos > 0)
     answers, misses, unverified = [], {}, 0
     for path in paths:
         folder_path, name = os.path.split(path)
         file = found.get(folder_path, {}).get(name)
-        size = _size(file, turn) if file else None
+        size = _size(file, apply_exif) if file else None
         answers.append(list(size) if size else None)
         if file and size:
             unverified += file.state == State.NAMED
@@ -87,7 +87,7 @@ async def sizes(db: Database, paths: Sequence[str], holders: Holders, turn: bool
     return Sizes(sizes=answers, misses=misses, **holders.caveats(unverified, list(misses.values()).count(_SKIPPED)))
 
 
-async def record(db: Database, path: str, holders: Holders, turn: bool) -> ImageRecord:
+async def record(db: Database, path: str, holders: Holders, apply_exif: bool) -> ImageRecord:
     parent, name = os.path.split(path)
     if not (folder := holders.folders.get(parent)):
         raise Unknown(f"{path} is {'not in the index' if holders.folders else OUTSIDE}.")
@@ -98,7 +98,7 @@ async def record(db: Database, path: str, holders: Holders, turn: bool) -> Image
     prefix = os.path.join(folder.path, "")
     if file and file.kind == Kind.VIDEO:
         raise Unknown(f"{prefix}{name} is not an image. /v1/videos lists the videos.")
-    if not file or not (size := _size(file, turn)):
+    if not file or not (size := _size(file, apply_exif)):
         raise Unknown(f"{prefix}{name} is {_why_no_size(file)}.")
     return ImageRecord(
         path=prefix + name,

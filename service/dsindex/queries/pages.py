@@ -19,9 +19,9 @@ IMAGES = 2048
 _BETWEEN_CAPTIONS = ",\n,"  # of one image. No tag or phrase runs across it.
 
 
-def of_rows(rows: selecting.ImageRows, turn: bool) -> Page:
+def of_rows(rows: selecting.ImageRows, apply_exif: bool) -> Page:
     page = Page(np.array(rows.width, np.int64), np.array(rows.height, np.int64), rows.names)
-    return turned(page, is_on_its_side(rows.orientation)) if turn else page
+    return turned(page, is_on_its_side(rows.orientation)) if apply_exif else page
 
 
 def is_on_its_side(orientations: Sequence[int | None]) -> Mask:

@@ -24,7 +24,7 @@ _SIZES_HELD = 200_000
 
 @dataclass
 class Selection:
-    """With `turn`, sizes are as they show under their EXIF orientation. `sizes` is one more filter, if it is set.
+    """With `apply_exif`, sizes are as they show under their EXIF orientation. `sizes` is one more filter, if it is set.
 
     `unread_captions` counts, as they are come upon, the files that a filter of captions could not judge.
     """
@@ -32,7 +32,7 @@ class Selection:
     db: Database
     scope: Scope
     filters: Filters = field(default_factory=Filters)
-    turn: bool = False
+    apply_exif: bool = False
     sizes: Sequence[Size] | None = None
     unread_captions: int = field(default=0, init=False)
 
@@ -65,7 +65,7 @@ class Selection:
 
         def add(rows: Ints) -> None:
             nonlocal total
-            if self.turn:
+            if self.apply_exif:
                 rows[:, :2] = np.where(rows[:, 2:3], rows[:, 1::-1], rows[:, :2])
             total = Histogram.of(np.concatenate([np.column_stack(total), rows[:, [0, 1, 3]]]))
 
@@ -85,7 +85,7 @@ class Selection:
         wanted = (
             self.sizes if self.sizes is not None and not self.filters.given_filters else (await self.histogram()).sizes
         )
-        return await lookups.count_of_sizes(self.db, ids, wanted, turn=self.turn)
+        return await lookups.count_of_sizes(self.db, ids, wanted, apply_exif=self.apply_exif)
 
     async def digest(self) -> str:
         """Of which images pass, given their names and sizes."""
@@ -98,22 +98,22 @@ class Selection:
     async def judged(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, Page, Mask]]:
         """Every page of images, with those that pass. It has only what the filters need."""
         if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs):
-            async for folder, page in tag_blocks.tagged_pages(self.db, self.scope, self.turn):
+            async for folder, page in tag_blocks.tagged_pages(self.db, self.scope, self.apply_exif):
                 yield folder, page, self._keeps(page)
             return
         for folder in (folder for folder in self.scope.folders if folder.images):
             after: str | None = ""
             while after is not None:
                 rows = await selecting.images(self.db, folder.id, after, pages.IMAGES)
-                page, after = pages.of_rows(rows, self.turn), rows.last(pages.IMAGES)
+                page, after = pages.of_rows(rows, self.apply_exif), rows.last(pages.IMAGES)
                 yield folder, page, await self._judge(folder, page, with_tags)
 
     async def columns(self, folder: Folder, after: str, limit: int) -> files.ImageColumns:
         """Those that pass, of the next `limit` images."""
         if self.is_everything:
-            return await files.image_columns(self.db, folder.id, after, limit, turn=self.turn)
+            return await files.image_columns(self.db, folder.id, after, limit, apply_exif=self.apply_exif)
         version, rows = folder.version, await selecting.images(self.db, folder.id, after, limit)
-        page = pages.of_rows(rows, self.turn)
+        page = pages.of_rows(rows, self.apply_exif)
         if limit == pages.IMAGES and self.filters.needs & ~Needs.NAMES == Needs.TAGS:
             page.table = await tag_blocks.stored_tags(self.db, self.scope, folder, after, version)
         kept = self._keeps(page) if page.table else await self._judge(folder, page)

@@ -79,7 +79,7 @@ async def _holders(db: Database, scope: Scope) -> list[Folder]:
     return found
 
 
-async def _sets(view: shards.View, folder: Folder) -> list[ShardSet]:
+async def _sets(view: shards.ShardView, folder: Folder) -> list[ShardSet]:
     rows = await view.shards(folder.id)
     found = sets_in(folder.path, rows)
     # An index may list files of other kinds, such as Parquet, which are never opened.

@@ -30,7 +30,7 @@ _MOST_GROWTH, _ROW_BYTES = 0.25, 280
 _IMAGES_PER_READ = 32_000
 
 
-async def tagged_pages(db: Database, scope: Scope, turn: bool) -> AsyncIterator[tuple[Folder, Page]]:
+async def tagged_pages(db: Database, scope: Scope, apply_exif: bool) -> AsyncIterator[tuple[Folder, Page]]:
     """All images, with their tags, but perhaps with no names or captions. Blocks that are missing are made."""
     for folders in _in_groups([folder for folder in scope.folders if folder.images]):
         firsts = await _load(db, folders, "")
@@ -39,9 +39,9 @@ async def tagged_pages(db: Database, scope: Scope, turn: bool) -> AsyncIterator[
             while after is not None:
                 block = (await _load(db, [folder], after) if after else firsts).get(folder.id)
                 if block and block.value and scope.is_inside(folder.real):
-                    page, after = _unpacked(block.value, turn), block.last
+                    page, after = _unpacked(block.value, apply_exif), block.last
                 else:
-                    page, after = await _from_rows(db, scope, folder, after, turn, save=not block)
+                    page, after = await _from_rows(db, scope, folder, after, apply_exif, save=not block)
                 yield folder, page
 
 
@@ -49,7 +49,7 @@ async def stored_tags(db: Database, scope: Scope, folder: Folder, after: str, ve
     """Of the page that has just been read, if the folder has had this `version` since before that."""
     block = (await _load(db, [folder], after)).get(folder.id)
     is_good = folder.version == version and scope.is_inside(folder.real)
-    return _unpacked(block.value, turn=False).table if block and block.value and is_good else None
+    return _unpacked(block.value, apply_exif=False).table if block and block.value and is_good else None
 
 
 async def _load(db: Database, folders: Sequence[Folder], after: str) -> dict[int, FolderResult]:
@@ -70,10 +70,10 @@ def _in_groups(folders: Sequence[Folder]) -> Iterator[list[Folder]]:
 
 
 async def _from_rows(
-    db: Database, scope: Scope, folder: Folder, after: str, turn: bool, *, save: bool
+    db: Database, scope: Scope, folder: Folder, after: str, apply_exif: bool, *, save: bool
 ) -> tuple[Page, str | None]:
     version, rows = folder.version, await selecting.images(db, folder.id, after, pages.IMAGES)
-    page, last = pages.of_rows(rows, turn), rows.last(pages.IMAGES)
+    page, last = pages.of_rows(rows, apply_exif), rows.last(pages.IMAGES)
     is_lasting = await pages.add_captions(db, scope, folder, page)
     if save and folder.count((Kind.CAPTION,)):
         block = _packed(rows, page) if is_lasting and not page.unread else b""
@@ -90,7 +90,7 @@ def _packed(rows: selecting.ImageRows, page: Page) -> bytes:
     return block if is_small and len(keys) <= np.iinfo(_NUMBER).max else b""
 
 
-def _unpacked(block: bytes, turn: bool) -> Page:
+def _unpacked(block: bytes, apply_exif: bool) -> Page:
     arrays, offset = [], _LENGTHS.size
     for dtype, length in zip(_ARRAYS, _LENGTHS.unpack_from(block), strict=True):
         arrays.append(np.frombuffer(block, dtype, length, offset).copy())  # A copy is aligned, and so is quicker.
@@ -98,7 +98,7 @@ def _unpacked(block: bytes, turn: bool) -> Page:
     images, keys, numbers = arrays
     table = TagTable(keys, numbers, images["tags"], lambda: zlib.decompress(block[offset:]).decode().split(","))
     page = Page(images["width"].astype(np.int64), images["height"].astype(np.int64), table=table)
-    return pages.turned(page, images["is_on_its_side"]) if turn else page
+    return pages.turned(page, images["is_on_its_side"]) if apply_exif else page
 
 
 class TagBlocks:
@@ -116,7 +116,7 @@ class TagBlocks:
 
     async def make(self, folder: Folder, everything: Scope) -> None:
         version = folder.version
-        async for _ in tagged_pages(self._db, replace(everything, folders=[folder]), turn=False):
+        async for _ in tagged_pages(self._db, replace(everything, folders=[folder]), apply_exif=False):
             pass
         self._made[folder.id] = version
 

@@ -23,7 +23,7 @@ class Tags(Answer, extra="allow"):
     unread_captions: int = Field(description="Images whose caption can't be read, or lies outside the roots.")
 
 
-class Counted(NamedTuple):
+class TagCounts(NamedTuple):
     commonest: list[tuple[str, int]]
     distinct: int
     files: int
@@ -31,9 +31,9 @@ class Counted(NamedTuple):
     is_whole: bool
 
 
-async def count(selection: Selection, limit: int, *, videos: bool = False, patience_s: float = math.inf) -> Counted:
-    """When its patience ends, it gives what it has counted so far."""
-    counts, files, captioned, deadline = WordCounts(), 0, 0, time.monotonic() + patience_s
+async def count(selection: Selection, limit: int, *, videos: bool = False, timeout_s: float = math.inf) -> TagCounts:
+    """When its time is up, it gives what it has counted so far."""
+    counts, files, captioned, deadline = WordCounts(), 0, 0, time.monotonic() + timeout_s
     is_whole = True
     async for *_, page, kept in (selection.videos if videos else selection.judged)(with_tags=True):
         files += int(kept.sum())
@@ -42,7 +42,7 @@ async def count(selection: Selection, limit: int, *, videos: bool = False, patie
         if time.monotonic() > deadline:
             is_whole = False
             break
-    return Counted(*await counts.commonest(limit), files, captioned, is_whole)
+    return TagCounts(*await counts.commonest(limit), files, captioned, is_whole)
 
 
 async def answer(selection: Selection, limit: int, videos: bool) -> Tags:

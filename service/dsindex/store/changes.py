@@ -37,7 +37,7 @@ class Cursor(NamedTuple):
         return cls(match[1], int(match[2])) if match else None
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     dir: str
     name: str
     is_there: bool
@@ -66,14 +66,14 @@ class Feed:
             await self.db.read("SELECT 1 FROM cursors WHERE series = ? AND ? BETWEEN oldest AND newest", cursor)
         )
 
-    async def between(self, after: int, last: int, dir: str, prefix: str | None) -> list[Change]:
+    async def between(self, after: int, last: int, dir: str, prefix: str | None) -> list[FileChange]:
         """Those in `dir` itself, and in the folders whose paths start with `prefix`."""
         rows = await self.db.read(
             "SELECT dir, name, is_there FROM changes WHERE number > ?1 AND number <= ?2 "
             "AND (+dir = ?3 OR substr(dir, 1, length(?4)) = ?4) ORDER BY number",
             (after, last, encode(dir), prefix and encode(prefix)),
         )
-        return [Change(decode(dir), decode(name), bool(is_there)) for dir, name, is_there in rows]
+        return [FileChange(decode(dir), decode(name), bool(is_there)) for dir, name, is_there in rows]
 
     async def names(self, folder_id: int, after: str, limit: int) -> list[str]:
         """Of the files that the feed follows. A folder that has gone has none, though its rows stay for a while."""

@@ -40,7 +40,7 @@ class Database:
         self.path = path
         self.write_error: str | None = None
         self.damaged = asyncio.Event()
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._readers: asyncio.Queue[aiosqlite.Connection] = asyncio.Queue()
         self._connections = AsyncExitStack()
         self._closed = False
@@ -102,7 +102,7 @@ class Database:
     @asynccontextmanager
     async def write(self) -> AsyncIterator[aiosqlite.Connection]:
         """One transaction. Raises Unavailable, with nothing written, if the disk refuses it."""
-        async with self._turn:
+        async with self._lock:
             try:
                 try:
                     yield self._writer
@@ -124,7 +124,7 @@ class Database:
     async def trim_log(self) -> None:
         """Readers that always overlap keep SQLite from restarting its log, so make writers wait for a gap."""
         if self._bytes("-wal") > _WAL_LIMIT_BYTES or self.write_error:
-            async with self._turn:
+            async with self._lock:
                 with suppress(sqlite3.Error):
                     await fetch(self._writer, "PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -127,14 +127,14 @@ async def with_stem(db: Database, folder_id: int, stem: str, *, content: bool = 
     return _files(await db.read(f"{one_range} UNION ALL {one_range}", (folder_id, *bounds)))
 
 
-def sides_in_sql(turn: bool) -> list[str]:
-    """With `turn`, width and height are swapped wherever the orientation says so."""
+def sides_in_sql(apply_exif: bool) -> list[str]:
+    """With `apply_exif`, width and height are swapped wherever the orientation says so."""
     turned = ["iif(orientation > 4, height, width)", "iif(orientation > 4, width, height)"]
-    return turned if turn else ["width", "height"]
+    return turned if apply_exif else ["width", "height"]
 
 
-async def image_columns(db: Database, folder_id: int, after: str, limit: int, *, turn: bool) -> ImageColumns:
-    columns = "CAST(name AS TEXT)", *sides_in_sql(turn), "orientation"
+async def image_columns(db: Database, folder_id: int, after: str, limit: int, *, apply_exif: bool) -> ImageColumns:
+    columns = "CAST(name AS TEXT)", *sides_in_sql(apply_exif), "orientation"
     arrays = ", ".join(f"CAST(json_group_array({column}) AS BLOB)" for column in columns)
     ((count, last, names, *numbers),) = await db.read(
         f"SELECT count(*), max(name), {arrays} FROM (SELECT name, width, height, orientation FROM files "

@@ -31,7 +31,7 @@ _HISTORY_KEPT_S = 7 * 86400  # of a name that has no file
 
 
 @dataclass
-class Change:
+class FolderWrite:
     """`listed` carries a finished listing's stamp. `copy_from` seeds the folder with another's facts."""
 
     put: list[File] = field(default_factory=list)
@@ -66,7 +66,7 @@ def _add_counts(folders: dict[int, Folder], tallies: Rows, lacks: Rows) -> None:
             folder.digest += digest
 
 
-async def commit(db: Database, folder_id: int, change: Change) -> Folder:
+async def commit(db: Database, folder_id: int, change: FolderWrite) -> Folder:
     """Returns a record that holds the folder's new counts and digest. New folders get their ids."""
     async with db.write() as connection:
         if change.copy_from is not None:

@@ -35,7 +35,7 @@ def prepare(path: Path) -> None:
             f"dsindex needs SQLite 3.35, and this Python has {sqlite3.sqlite_version}. Use a newer Python."
         )
     try:
-        if path.exists() and not _is_sound(path):
+        if path.exists() and not _is_valid(path):
             set_aside(path)
         _keep_private(path)
         with closing(sqlite3.connect(path)) as connection:
@@ -61,7 +61,7 @@ def set_aside(path: Path) -> None:
     log.warning("The index was damaged. It is kept as %s, and a new one is being built.", aside)
 
 
-def _is_sound(path: Path) -> bool:
+def _is_valid(path: Path) -> bool:
     """Looks read-only, so that a file which is refused stays untouched."""
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:

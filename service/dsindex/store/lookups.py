@@ -22,7 +22,7 @@ def _packed(sizes: Iterable[Size]) -> str:
 
 
 async def count_of_sizes(
-    db: Database, folder_ids: Collection[int], sizes: Collection[Size], *, turn: bool
+    db: Database, folder_ids: Collection[int], sizes: Collection[Size], *, apply_exif: bool
 ) -> dict[int, int]:
     """Folder id -> how many of its images have one of these sizes, where any has."""
     # A look-up for each size is quicker than a walk over a folder's sizes, until there are many.
@@ -30,17 +30,17 @@ async def count_of_sizes(
     where = f"folder_id IN (SELECT value FROM json_each(?2)) AND ({plus}{{}}, {plus}{{}}) IN ({_WANTED})"
     select = f"SELECT folder_id, n FROM sizes WHERE {where}"
     rows = select.format("width", "height")
-    if turn:
+    if apply_exif:
         rows += f" AND NOT turned UNION ALL {select.format('height', 'width')} AND turned"
     sql = f"SELECT folder_id, sum(n) FROM ({rows}) GROUP BY 1"
     return dict(await db.read(sql, (_packed(sizes), json.dumps(list(folder_ids)))))
 
 
 async def images_of_sizes(
-    db: Database, folder_id: int, sizes: Collection[Size], after: str, limit: int, *, turn: bool
+    db: Database, folder_id: int, sizes: Collection[Size], after: str, limit: int, *, apply_exif: bool
 ) -> dict[str, Size]:
     """By name."""
-    sides = ", ".join(sides_in_sql(turn))
+    sides = ", ".join(sides_in_sql(apply_exif))
     rows = await db.read(
         f"SELECT name, {sides} FROM files WHERE folder_id = ?2 AND name > ?3 AND kind = {Kind.IMAGE} "
         f"AND state <= {State.NAMED} AND ({sides}) IN ({_WANTED}) ORDER BY name LIMIT ?4",

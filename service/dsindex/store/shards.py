@@ -86,7 +86,7 @@ async def publish(db: Database, folder_id: int, shard_ids: Collection[int]) -> N
         )
 
 
-class View:
+class ShardView:
     """The published rows as of one moment."""
 
     def __init__(self, connection: aiosqlite.Connection) -> None:
@@ -127,6 +127,6 @@ class View:
 
 
 @asynccontextmanager
-async def view(db: Database) -> AsyncIterator[View]:
+async def view(db: Database) -> AsyncIterator[ShardView]:
     async with db.snapshot() as connection:
-        yield View(connection)
+        yield ShardView(connection)

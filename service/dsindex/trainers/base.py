@@ -8,7 +8,7 @@ folders that a command line names. That one must be quick to import, and pass ov
 import os
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import Any, ClassVar, NamedTuple, Protocol, TypedDict
 
 from dsindex.buckets import Bucketing, BucketPolicy
 from dsindex.catalogue import Problem, ProblemKind
@@ -113,7 +113,7 @@ class Use:
 class DryRun:
     """A trainer's way through one dataset, without the trainer. It says what it takes and opens, and reports the rest.
 
-    The trainer sets its `model`, and its `bucketing` unless the user has chosen other buckets.
+    The trainer sets its `model`. It may set its `bucketing`, unless the user has chosen other buckets.
     """
 
     trainer: "Trainer"
@@ -247,7 +247,7 @@ class Trainer:
     drops_short_batches = False
 
     # Which files train. With no extensions, that is not known, and the rules speak of the other trainers.
-    extensions: Mapping[Kind, tuple[str, ...]] = NOTHING  # for images and for videos, such as ".png"
+    extensions: ClassVar[Mapping[Kind, tuple[str, ...]]] = NOTHING  # for images and for videos, such as ".png"
     without_caption = "trains on an empty text"  # what it does to an image
     stops_at_uncaptioned_video = False
     stops_at_empty_caption = False

@@ -17,7 +17,7 @@ from dsindex.buckets import Params
 from dsindex.errors import Refusal, Unknown
 from dsindex.filters import Filters
 from dsindex.indexer.need import NAMES
-from dsindex.indexer.passes import Patience
+from dsindex.indexer.passes import WaitOptions
 from dsindex.model import Exif
 from dsindex.queries.gallery import stamp_of
 from dsindex.store import files
@@ -26,7 +26,7 @@ from dsindex.wording import counted, duration
 
 from ..common import Core, new_router, while_wanted
 from . import contents
-from .view import CHOICES, LABELS, View
+from .view import CHOICES, LABELS, PageView
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -45,7 +45,7 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 @router.get("/")
 async def page(request: Request) -> Response:
-    core, view = Core.of(request), View(request.query_params.multi_items())
+    core, view = Core.of(request), PageView(request.query_params.multi_items())
     shown, code = _about_roots(core, view), 422 if view.faults else 200
     try:
         dataset = await while_wanted(request, contents.gather(core, view, shown["status"]))
@@ -57,10 +57,10 @@ async def page(request: Request) -> Response:
 @router.get("/dashboard/roots")
 async def roots(request: Request) -> Response:
     """The part of the page that is refreshed every second. Answered from memory."""
-    return _render("roots.html", **_about_roots(Core.of(request), View(request.query_params.multi_items())))
+    return _render("roots.html", **_about_roots(Core.of(request), PageView(request.query_params.multi_items())))
 
 
-def _about_roots(core: Core, view: View) -> dict[str, Any]:
+def _about_roots(core: Core, view: PageView) -> dict[str, Any]:
     """`seen` changes whenever the rest of the page may have."""
     status = core.indexer.status()
     states = [(root.path, root.state, root.offline_folders, root.unreadable, root.folders) for root in status.roots]
@@ -72,7 +72,7 @@ def _about_roots(core: Core, view: View) -> dict[str, Any]:
 async def thumbnail(request: Request, path: str, exif: Exif = "ignore", stamp: str = "") -> Response:
     """With the file's current `stamp` in its address, the browser may keep it for good."""
     core, (parent, name) = Core.of(request), os.path.split(path)
-    holders = await core.indexer.holders({parent: [name]}, NAMES, Patience("none"))
+    holders = await core.indexer.holders({parent: [name]}, NAMES, WaitOptions("none"))
     folder = holders.folders.get(parent)
     file = (await files.named(core.db, folder.id, [name])).get(name) if folder else None
     if not (folder and file and file.pixel_size):

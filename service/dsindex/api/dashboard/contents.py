@@ -24,12 +24,12 @@ from dsindex.status import Status
 from ..common import Core
 from . import bars
 from .bars import Bar
-from .view import View, in_the_forms_words
+from .view import PageView, in_the_forms_words
 
-_TAGS_SHOWN, _TAGS_PATIENCE_S, _FOLDERS_AT_ONCE = 100, 1.0, 60
+_TAGS_SHOWN, _TAGS_TIMEOUT_S, _FOLDERS_AT_ONCE = 100, 1.0, 60
 
 
-class Listed(NamedTuple):
+class ListPage(NamedTuple):
     """One page of a list. `key` is the parameter that says where it starts."""
 
     items: list[Picture] | list[tuple[Problem, Picture | None]] | list[Bar]
@@ -39,29 +39,29 @@ class Listed(NamedTuple):
 
 
 @dataclass
-class Contents:
+class PageContents:
     """`counts_samples` says that the figures are of shards' samples, for want of images."""
 
     above: list[str]
-    folders: Listed
+    folders: ListPage
     summary: buckets.Summary
     counts_samples: bool
     bucket_bars: list[Bar]
     shape_bars: list[Bar]
     length_bars: list[Bar]
     seconds: float
-    tags: tags.Counted
+    tags: tags.TagCounts
     problems: Digest
-    pictures: Listed
-    videos: Listed
+    pictures: ListPage
+    videos: ListPage
     shard_sets: list[ShardSet]
     away: tuple[str, ...]
     offline: bool
 
 
-async def gather(core: Core, view: View, status: Status) -> Contents:
+async def gather(core: Core, view: PageView, status: Status) -> PageContents:
     scope = gallery.narrowed(core.indexer.everything(), view.dir)
-    selection = Selection(core.db, scope, view.filters, view.params.turn)
+    selection = Selection(core.db, scope, view.filters, view.params.apply_exif)
     found, shard_sets, samples = await selection.histogram(), [], Histogram.of([])
     unread_captions = selection.unread_captions
     with suppress(Unavailable):  # The drive went away before they were read.
@@ -81,7 +81,7 @@ async def gather(core: Core, view: View, status: Status) -> Contents:
     away = tuple(os.path.join(path, "") for root in status.roots for path in root.offline_folders)
     if unread_captions:
         view.faults.append(f"Images that are left out since their caption can't be read: {unread_captions:,}.")
-    return Contents(
+    return PageContents(
         above=_above(view.dir, status),
         folders=await _sub_folders(view, selection, status),
         summary=summary,
@@ -91,33 +91,35 @@ async def gather(core: Core, view: View, status: Status) -> Contents:
         length_bars=bars.of_lengths(lengths),
         seconds=sum(count * motion.frames / motion.fps for motion, count in motions.items() if motion.fps),
         tags=await tags.count(
-            replace(selection, scope=captioned), _TAGS_SHOWN, videos=not summary.images, patience_s=_TAGS_PATIENCE_S
+            replace(selection, scope=captioned), _TAGS_SHOWN, videos=not summary.images, timeout_s=_TAGS_TIMEOUT_S
         ),
         problems=problems,
         pictures=await _pictures(view, selection, bucketing, found, problems),
-        videos=Listed(videos, sum(n for length, n in lengths.items() if frames is None or length in frames), "videos"),
+        videos=ListPage(
+            videos, sum(n for length, n in lengths.items() if frames is None or length in frames), "videos"
+        ),
         shard_sets=shard_sets,
         away=away,
         offline=any(os.path.join(folder.path, "").startswith(away) for folder in scope.folders),
     )
 
 
-async def _bucketing(view: View, found: Histogram) -> Bucketing:
+async def _bucketing(view: PageView, found: Histogram) -> Bucketing:
     try:
         return await buckets.fitted(view.params, found)
     except Invalid as error:
         view.faults.append(f"{in_the_forms_words(error)} The figures are for the default policy.")
-        return await buckets.fitted(View([]).params, found)
+        return await buckets.fitted(PageView([]).params, found)
 
 
 async def _pictures(
-    view: View, selection: Selection, bucketing: Bucketing, found: Histogram, problems: Digest
-) -> Listed:
+    view: PageView, selection: Selection, bucketing: Bucketing, found: Histogram, problems: Digest
+) -> ListPage:
     start = view.start("start")
     if kind := view.values.get("problem"):
         some = await problems.report.some(kind, start, AT_ONCE)
         pairs = list(zip(some, await gallery.of_problems(selection, bucketing, some), strict=True))
-        return Listed(pairs, sum(each.total for each in problems.kinds if each.kind == kind), "start")
+        return ListPage(pairs, sum(each.total for each in problems.kinds if each.kind == kind), "start")
     bucket, shape = view.values.get("bucket"), view.values.get("shape")
     if bucket or shape:
         found = (
@@ -127,17 +129,17 @@ async def _pictures(
         )
         selection = replace(selection, sizes=found.sizes)
     if view.values.get("order") == "name":
-        return Listed(await gallery.by_name(selection, bucketing, start), int(found.images.sum()), "start")
-    return Listed(await gallery.by_crop(selection, bucketing, found, start), int(found.images.sum()), "start")
+        return ListPage(await gallery.by_name(selection, bucketing, start), int(found.images.sum()), "start")
+    return ListPage(await gallery.by_crop(selection, bucketing, found, start), int(found.images.sum()), "start")
 
 
 def _above(dir: str, status: Status) -> list[str]:
     """From its root down to the folder itself."""
-    way = [PurePath(os.path.normpath(dir)), *PurePath(os.path.normpath(dir)).parents] if dir else []
-    return [str(each) for each in reversed(way) if any(is_within(str(each), root.path) for root in status.roots)]
+    ancestors = [PurePath(os.path.normpath(dir)), *PurePath(os.path.normpath(dir)).parents] if dir else []
+    return [str(each) for each in reversed(ancestors) if any(is_within(str(each), root.path) for root in status.roots)]
 
 
-async def _sub_folders(view: View, selection: Selection, status: Status) -> Listed:
+async def _sub_folders(view: PageView, selection: Selection, status: Status) -> ListPage:
     """With the images that pass in and below each. Under no folder, those of the only root."""
     top = os.path.normpath(view.dir) if view.dir else status.roots[0].path if len(status.roots) == 1 else None
     images = Counter[str]()
@@ -148,4 +150,4 @@ async def _sub_folders(view: View, selection: Selection, status: Status) -> List
                 images[name] += by_folder.get(folder.id, 0)
     names = sorted(images)[view.start("folders") :][:_FOLDERS_AT_ONCE]
     items = [Bar(name, images[name], os.path.join(top or "", name)) for name in names]
-    return Listed(items, len(images), "folders", _FOLDERS_AT_ONCE)
+    return ListPage(items, len(images), "folders", _FOLDERS_AT_ONCE)

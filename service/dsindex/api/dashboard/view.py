@@ -24,7 +24,7 @@ LABELS = {name: field.title for name, field in _FIELDS.items() if field.title} |
 _PARAMETER = re.compile(r"'[^']*'|`(\w+)`|^([a-z]+)\b(?!_)|\b([a-z]+_[a-z]+)\b")
 
 
-class View:
+class PageView:
     """`values` holds the address as the form shows it. `faults` says what was left out of the figures, and why."""
 
     def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
@@ -68,16 +68,16 @@ class View:
             return PolicyQuery(policy=self.policy.name, **self.policy.example).resolved()
 
     def _filters(self) -> Filters:
-        sound: dict[str, Any] = {}
+        valid: dict[str, Any] = {}
         for name in (name for name in Filters.model_fields if name in self.values):
             text = self.values[name]
             value = [tag.strip() for tag in text.split(",") if tag.strip()] if name in REPEATABLE else text
             try:
                 Filters.model_validate({name: value})
-                sound[name] = value
+                valid[name] = value
             except (Invalid, ValidationError) as error:
                 self.faults.append(f"{in_the_forms_words(error)} That filter is left out.")
-        return Filters.model_validate(sound)
+        return Filters.model_validate(valid)
 
 
 def in_the_forms_words(error: Invalid | ValidationError) -> str:

@@ -21,7 +21,7 @@ from dsindex.store import folder_results
 from dsindex.store.database import Database
 from dsindex.store.folder_results import FolderResult
 
-from .examine import Settings, Subject, examine
+from .examine import CheckSettings, Subject, examine
 
 TOPIC = "problem counts"
 _SETTINGS_KEPT, _MOST_UNSAVED = 8, 500
@@ -42,7 +42,7 @@ class ProblemCounts:
     """Of one index. It counts ahead for the default settings, and for those that were last `shown` in the dashboard."""
 
     def __init__(self, db: Database) -> None:
-        self.db, self.shown = db, Settings()
+        self.db, self.shown = db, CheckSettings()
         self._default: dict[int, FolderCounts] = {}
         self._others: dict[object, dict[int, FolderCounts]] = {}
         self._unsaved: list[FolderResult] = []

@@ -28,7 +28,7 @@ DRY_RUN_ROWS = 5000
 
 
 @dataclass(frozen=True)
-class Settings:
+class CheckSettings:
     """What the user has said of the run. `bucketing` is set for a dry run, and `key` stands for it in comparisons.
 
     The kinds in `guessed` would rest on a resolution that the user hasn't given, and are not reported.
@@ -45,7 +45,7 @@ class Settings:
 
     def for_run(
         self, params: Params, bucketing: Bucketing, model: str | None, batch_size: int, guessed: frozenset[str]
-    ) -> "Settings":
+    ) -> "CheckSettings":
         """`params` are as they were given. They matter only if it is known which files the trainer takes."""
         if not (self.trainer and self.trainer.extensions):
             return self
@@ -62,7 +62,7 @@ class Subject(NamedTuple):
     """
 
     folder: Folder
-    settings: Settings = Settings()
+    settings: CheckSettings = CheckSettings()
     sources: tuple[Folder, ...] = ()
     cache_dir: str | None = None
 

@@ -18,7 +18,7 @@ from dsindex.trainers import registry
 
 from ..rules.sizes import TINY_IMAGE
 from .counts import ProblemCounts
-from .examine import Settings, Subject
+from .examine import CheckSettings, Subject
 from .report import ProblemPage, Report, parse_cursor
 
 # For a digest, a folder that has not been counted yet is done only so far as it is quick.
@@ -84,11 +84,15 @@ async def problems(
 ) -> Problems:
     """`caches` is the folder of the scope's caches, where they don't lie beside the images."""
     params, model = question.checked(), question.model or question.architecture
-    bucketing = await bucketing_for(Selection(counts.db, scope, turn=registry.build(params).params.turn), params)
+    bucketing = await bucketing_for(
+        Selection(counts.db, scope, apply_exif=registry.build(params).params.apply_exif), params
+    )
     trainer = registry.owner_of(model) if model else registry.TRAINERS.get(params.policy or "")
     ending = caption_endings(question.caption_extension)[0] if question.caption_extension else None
     guessed = _guessed(has_resolution, bool(question.policy))
-    report = Report(counts, Settings(ending, trainer).for_run(params, bucketing, model, question.batch_size, guessed))
+    report = Report(
+        counts, CheckSettings(ending, trainer).for_run(params, bucketing, model, question.batch_size, guessed)
+    )
     await report.add_folders(scope.folders, caches.folders[0] if caches else None)
     full_batch = question.batch_size if question.drop_last else None
     await report.add_scope(scope, bucketing, TINY_IMAGE.name not in guessed, full_batch)
@@ -105,7 +109,7 @@ async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing, give
     """For the dashboard, which never waits. `given` holds the parameters as the user has set them."""
     params, guessed = bucketing.params, _guessed("resolution" in given, has_policy=True)
     trainer = registry.TRAINERS.get(given["policy"]) if given.get("policy") == params.policy else None
-    counts.shown = settings = Settings(trainer=trainer).for_run(params, bucketing, None, 1, guessed)
+    counts.shown = settings = CheckSettings(trainer=trainer).for_run(params, bucketing, None, 1, guessed)
     report, unchecked, deadline = Report(counts, settings), 0, time.monotonic() + _QUICK_S
     most_files = _QUICK_DRY_RUN_FILES if settings.bucketing else _QUICK_FILES
     for folder in scope.folders:

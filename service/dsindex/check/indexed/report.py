@@ -17,7 +17,7 @@ from dsindex.model import Folder, Kind, Scope
 from ..rules import sizes
 from . import class_rules, folder_rules, size_rules
 from .counts import FolderCounts, ProblemCounts
-from .examine import Settings, Subject, examine
+from .examine import CheckSettings, Subject, examine
 from .parts import Part, Position, Section
 
 # Where problems lie far apart, a page ends early so that it still comes soon.
@@ -32,7 +32,7 @@ class ProblemPage(NamedTuple):
 @dataclass
 class Report:
     counts: ProblemCounts
-    settings: Settings
+    settings: CheckSettings
     parts: list[Part] = field(default_factory=list)
     captioned: set[Folder] = field(default_factory=set)
 

@@ -25,7 +25,7 @@ _SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml 
 
 
 def is_in_question(cache: Located, context: Context) -> bool:
-    """A run minds its trainer's caches alone, and only the model's if the user has named that."""
+    """A run is about its trainer's caches alone, and only the model's if the user has named that."""
     if not (run := context.run) or cache.path in context.uses:
         return True
     is_the_models = not run.options.model or (cache.parsed and cache.parsed.model in (run.options.model, ""))

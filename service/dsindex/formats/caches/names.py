@@ -31,7 +31,7 @@ class Latent(NamedTuple):
     model: str
 
 
-class Clip(NamedTuple):
+class ClipName(NamedTuple):
     stem: str
     frames: int
 
@@ -41,9 +41,9 @@ def as_latent(name: str) -> Latent | None:
     return Latent(name, match[1], Size(int(match[2]), int(match[3])), match[4] or "") if match else None
 
 
-def as_clip(latent_stem: str) -> Clip | None:
+def as_clip(latent_stem: str) -> ClipName | None:
     match = _CLIP.fullmatch(latent_stem)
-    return Clip(match[1], int(match[2])) if match else None
+    return ClipName(match[1], int(match[2])) if match else None
 
 
 def parse(name: str, image_stems: Container[str]) -> CacheName:

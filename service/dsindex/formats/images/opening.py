@@ -33,14 +33,14 @@ def _jpeg(read: Read, size_bytes: int) -> bool:
             tables, at = read(offset + 4, length - 2), 0
             while at < len(tables):
                 at += 129 if tables[at] >> 4 else 65
-            is_sound = at == len(tables)
+            is_valid = at == len(tables)
         elif marker in (0xC0, 0xC1, 0xC2):
-            is_sound = length == 8 + 3 * read(offset + 9, 1)[0]
+            is_valid = length == 8 + 3 * read(offset + 9, 1)[0]
         else:
-            is_sound = marker in _JPEG_TABLES_AND_TEXT or (
+            is_valid = marker in _JPEG_TABLES_AND_TEXT or (
                 0xE0 <= marker <= 0xEF and length >= (16 if marker == 0xE2 else 14)
             )
-        if not is_sound:
+        if not is_valid:
             return False
         offset += 2 + length
 

@@ -14,7 +14,7 @@ from dsindex.model import Sample, Shard, ShardState
 
 
 class Damaged(BadFile):
-    """A shard stops making sense here. The samples before this point are sound."""
+    """A shard stops making sense here. The samples before this point are valid."""
 
     def __init__(self, state: ShardState, reason: str) -> None:
         super().__init__(reason)
@@ -64,8 +64,8 @@ class Member(BaseModel):
     size_bytes: int | None
     layout: str | None = Field(examples=["plain", "gzip", "zstd-batch"])
     number: int | None = Field(None, description="In a series: its place.")
-    good_bytes: int | None = Field(None, description="In a series: where its last sound sample ends.")
-    short: bool = Field(False, description="In a series: sound, but with fewer samples than its siblings.")
+    good_bytes: int | None = Field(None, description="In a series: where its last valid sample ends.")
+    short: bool = Field(False, description="In a series: valid, but with fewer samples than its siblings.")
     wids_samples: int | None = Field(None, description="Of a tar: as wids counts, unless that would misread it.")
 
     @classmethod

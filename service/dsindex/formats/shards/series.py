@@ -100,7 +100,7 @@ class SeriesFormat(ShardFormat):
             member.number, member.good_bytes, member.short = number, row.good_bytes if row else None, False
         for member, usual in _short(members, is_numbered=self.has_equal_shards and series.total is None):
             member.short = True
-            message = f"The shard is sound, but holds {member.samples:,} {self.noun} where its siblings hold {usual:,}."
+            message = f"The shard is valid, but holds {member.samples:,} {self.noun} where its siblings hold {usual:,}."
             faults.append(_SHORT_SHARD.at(os.path.join(dir, member.name), message))
         redo = {member.number for member in members if member.needs_redoing and member.number is not None}
         fields = next((self.fields(member.row) for member in members if member.row and member.samples), [])
@@ -109,13 +109,13 @@ class SeriesFormat(ShardFormat):
 
 
 def _short(members: Sequence[Member], *, is_numbered: bool) -> Iterator[tuple[Member, int]]:
-    """Shards are cut by count, or else by bytes or evenly, and then a sound one may differ somewhat."""
-    if not (sound := [member for member in members if member.state == "ok"]):
+    """Shards are cut by count, or else by bytes or evenly, and then a valid one may differ somewhat."""
+    if not (valid := [member for member in members if member.state == "ok"]):
         return
-    usual = median_high(member.samples for member in sound)
-    usual_bytes = median_high(member.size_bytes or 0 for member in sound)
-    is_cut_by_count = is_numbered and 2 * sum(member.samples == usual for member in sound) >= len(sound)
-    for member in sound:
+    usual = median_high(member.samples for member in valid)
+    usual_bytes = median_high(member.size_bytes or 0 for member in valid)
+    is_cut_by_count = is_numbered and 2 * sum(member.samples == usual for member in valid) >= len(valid)
+    for member in valid:
         has_few = member.samples < min(_SHORT * usual, usual - 1)
         is_far_below = has_few and (member.size_bytes or 0) < _SHORT * usual_bytes
         is_remainder = not is_numbered and member is members[-1]

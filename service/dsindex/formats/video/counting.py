@@ -28,7 +28,7 @@ _ROUNDING_S = 0.002  # Matroska and FLV keep times in milliseconds.
 _DECODERS = threading.BoundedSemaphore(2)  # Each may take hundreds of megabytes. None waits for a drive.
 
 
-class Counted(NamedTuple):
+class FrameCount(NamedTuple):
     """`is_intra_only` says that each frame is coded by itself, and so perhaps in a fixed length."""
 
     pixel_size: Size
@@ -47,7 +47,7 @@ class _Start(NamedTuple):
     lost: int
 
 
-def by_index(file: BinaryIO, size_bytes: int) -> Counted:
+def by_index(file: BinaryIO, size_bytes: int) -> FrameCount:
     """Raises PutOff if the index is lost, or is no proof."""
     with first_stream(file, probe=False) as (container, stream):
         if len(stream.index_entries) < 2 and container.format.name == "avi":
@@ -62,7 +62,7 @@ def by_index(file: BinaryIO, size_bytes: int) -> Counted:
         return _counted(stream, start, shown, times)
 
 
-def by_reading(file: BinaryIO, size_bytes: int) -> Counted:
+def by_reading(file: BinaryIO, size_bytes: int) -> FrameCount:
     with first_stream(file) as (container, stream):
         packets = _packets(container, stream)
         start, first_packets = _start(stream, packets)
@@ -145,11 +145,11 @@ def _decode(stream: av.VideoStream, packets: Iterable[Any]) -> list[tuple[Size, 
     return found
 
 
-def _counted(stream: av.VideoStream, start: _Start, packets: int, times: list[Any]) -> Counted:
+def _counted(stream: av.VideoStream, start: _Start, packets: int, times: list[Any]) -> FrameCount:
     if packets <= start.lost:
         raise BadFile("it has no frames")
     is_intra_only = stream.codec_context.codec.intra_only
-    return Counted(start.pixel_size, start.rotation, packets - start.lost, _rate(stream, times), is_intra_only)
+    return FrameCount(start.pixel_size, start.rotation, packets - start.lost, _rate(stream, times), is_intra_only)
 
 
 def _as_shown(times: list[int], first_shown: int | None) -> list[int]:

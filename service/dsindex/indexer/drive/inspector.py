@@ -59,7 +59,7 @@ Outcome = File | Verdict | Elsewhere | Away | OSError
 
 @dataclass(frozen=True)
 class Inspector:
-    """`prefix` is the folder's path with its trailing separator. `abroad` is set for links that lead Elsewhere.
+    """`prefix` is the folder's path with its trailing separator. `other_mount` is set for links that lead Elsewhere.
 
     `read_whole` holds what the slow lane has found of files that were put off. It counts if they are still the same.
     `events_ns` holds when an event pointed at each name. Where there is no ctime, nothing else dates a `mv`.
@@ -74,7 +74,7 @@ class Inspector:
     file_system: FileSystem
     fresh: bool
     fresh_targets: bool
-    abroad: Mount | None = None
+    other_mount: Mount | None = None
     read_whole: Mapping[str, Facts | Exception] = field(default_factory=dict)
     events_ns: Mapping[str, int] = field(default_factory=dict)
     wants: int = 0
@@ -99,11 +99,11 @@ class Inspector:
             kind = self.classifier.kind(self.prefix, name, is_link=bool(link))
         if link and kind != _IGNORED:
             destination = links.destination(self.disk, self.mounts, self.real_folder, name)
-            if not self.abroad and (mount := self.mounts.of(destination)) != self.mounts.of(self.real_folder):
+            if not self.other_mount and (mount := self.mounts.of(destination)) != self.mounts.of(self.real_folder):
                 return Elsewhere(mount)
             try:
                 if self.fresh_targets and not self.file_system.is_local:
-                    links.refresh_way(self.disk, self.mounts, self.real_folder, name, self._refreshed)
+                    links.refresh_path(self.disk, self.mounts, self.real_folder, name, self._refreshed)
                 info = self.disk.stat(path, follow=True, fresh=self.fresh_targets)
             except OSError as error:
                 if cause := self._why_away(old, destination, error):
@@ -127,7 +127,7 @@ class Inspector:
 
     def _why_away(self, old: File, destination: str, error: OSError) -> str | None:
         """A missing target was deleted only if its drive is still there."""
-        if self.abroad and not (is_verdict(error) or is_shortage(error)):
+        if self.other_mount and not (is_verdict(error) or is_shortage(error)):
             return error.strerror
         if not (old.target_mount and error.errno == errno.ENOENT):
             return None
@@ -144,13 +144,16 @@ class Inspector:
         if is_same and Signature.stored(old).as_seen_on(file_system) == signature.as_seen_on(file_system):
             found = self.read_whole.get(name)
             is_settled = old.state in SETTLED and not old.lacks & self.wants
-            if is_settled and not found and (not self.abroad or old.target_mount == self.abroad.point):
+            if is_settled and not found and (not self.other_mount or old.target_mount == self.other_mount.point):
                 return Verdict.SAME
             if old.state == _UNREAD and link != _SYMBOLIC:
                 return old._replace(state=_READ)  # facts copied from the folder's former path
         note_progress()
         self.disk.outwait_tick(info, file_system)
-        where = self.disk.realpath(path) if link == _SYMBOLIC else None, self.abroad.point if self.abroad else None
+        where = (
+            self.disk.realpath(path) if link == _SYMBOLIC else None,
+            self.other_mount.point if self.other_mount else None,
+        )
         try:
             if isinstance(found, Exception):
                 raise found

@@ -29,13 +29,13 @@ def destination(disk: Disk, mounts: MountTable, real_folder: str, name: str) -> 
     return resolved
 
 
-def refresh_way(disk: Disk, mounts: MountTable, real_folder: str, way: str, refreshed: set[str]) -> None:
-    """Make a share's client look up anew each name on a `way` from a folder, through any links.
+def refresh_path(disk: Disk, mounts: MountTable, real_folder: str, wanted: str, refreshed: set[str]) -> None:
+    """Make a share's client look up anew each name on the `wanted` path from a folder, through any links.
 
     It keeps a name's file until it sees that name's folder change, though the server has given the name to another.
     The folders that are `refreshed` already are left out, and the others join them.
     """
-    resolved, ahead, hops = real_folder, list(reversed(PurePath(way).parts)), 0
+    resolved, ahead, hops = real_folder, list(reversed(PurePath(wanted).parts)), 0
     while ahead and hops < _MAX_HOPS:
         keeps_names = mounts.of(resolved).file_system.fresh in (Fresh.FORCED_STAT, Fresh.FORCED_STAT_OR_LISTING)
         if keeps_names and resolved not in refreshed:

@@ -18,7 +18,7 @@ HUNG_AFTER_S = 10.0
 # Some drives say nothing until they have the whole of a listing.
 _LISTING_HUNG_AFTER_S = 60.0
 # A drive that was given up on, and then did answer, gets twice the time. It keeps that while it needs it.
-_MAX_PATIENCE, _PATIENCE_KEPT_S = 64, 3600.0
+_MAX_TIME_FACTOR, _TIME_FACTOR_KEPT_S = 64, 3600.0
 # A page of work should take about this long, since one query waits for another's page in its folder.
 _PAGE_S = 0.25
 _MIN_PAGE, _MAX_PAGE = 32, 1000
@@ -37,7 +37,7 @@ def note_progress() -> None:
         threads.beat()
 
 
-class _Job:
+class _Batch:
     def __init__(
         self,
         function: Callable[[Any], Any],
@@ -71,10 +71,10 @@ class Threads:
         self.count, self._now, self._is_pressed = count, clock.now, is_pressed
         self._loop = asyncio.get_running_loop()
         self._work = threading.Condition(threading.Lock())
-        self._queue: list[_Job] = []
-        self._waited_for: set[_Job] = set()
+        self._queue: list[_Batch] = []
+        self._waited_for: set[_Batch] = set()
         self._started = self._busy = self._listings = 0
-        self._patience, self._slow_at, self._has_given_up = 1, 0.0, False
+        self._time_factor, self._slow_at, self._has_given_up = 1, 0.0, False
         self._progress_at = self._trickled_at = 0.0
         self._page_sizes: dict[object, int] = {}
         self._pace, self._closed = Pace(count), False
@@ -94,7 +94,7 @@ class Threads:
 
     @property
     def _limit_s(self) -> float:
-        return (_LISTING_HUNG_AFTER_S if self._listings else HUNG_AFTER_S) * self._patience
+        return (_LISTING_HUNG_AFTER_S if self._listings else HUNG_AFTER_S) * self._time_factor
 
     def beat(self, *, may_be_slow: bool = True) -> None:
         """The drive has answered. If that was to a call that no drive is slow at, any silence before was a hang."""
@@ -102,9 +102,9 @@ class Threads:
         if may_be_slow and now - self._progress_at > HUNG_AFTER_S:
             self._slow_at = now
             if self._has_given_up:
-                self._patience = min(_MAX_PATIENCE, 2 * self._patience)
-        elif now - self._slow_at > _PATIENCE_KEPT_S:
-            self._patience = 1
+                self._time_factor = min(_MAX_TIME_FACTOR, 2 * self._time_factor)
+        elif now - self._slow_at > _TIME_FACTOR_KEPT_S:
+            self._time_factor = 1
         self._progress_at, self._has_given_up = now, False
 
     def page_size(self, purpose: object) -> int:
@@ -132,7 +132,7 @@ class Threads:
             raise self._hung()
         if not items:
             return []
-        job = _Job(function, items, is_urgent, purpose, yields)
+        job = _Batch(function, items, is_urgent, purpose, yields)
         self._waited_for.add(job)
         with self._work:
             self._queue.append(job)
@@ -203,7 +203,7 @@ class Threads:
             except Exception as error:
                 job.error = error
 
-    def _finish_one(self, job: _Job, began_at: float) -> None:
+    def _finish_one(self, job: _Batch, began_at: float) -> None:
         if job.yields and self.count > 2 and self._busy == min(limit := self._pace.limit, self.count):
             self._pace.note(self._now() - began_at)
             self._work.notify(max(0, self._pace.limit - limit))
@@ -218,7 +218,7 @@ class Threads:
     def _hung(self) -> OSError:
         return OSError(errno.ETIMEDOUT, f"No answer for {self._limit_s:.0f} seconds")
 
-    def _next_job(self) -> _Job | None:
+    def _next_job(self) -> _Batch | None:
         while not self._closed:
             job = self._queue[0] if self._queue else None
             if job and (job.urgent or not job.yields or self._busy < self._pace.limit):

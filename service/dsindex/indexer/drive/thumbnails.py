@@ -17,8 +17,8 @@ MAX_PIXELS = 40_000_000
 _SQUARE = 10  # of the chequerboard behind what is transparent
 
 
-def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) -> bytes | str:
-    """A JPEG of an image or a first frame, or else why there is none. With `turn`, it is as it is meant to show.
+def render(disk: Disk, path: str, apply_exif: bool, is_inside: Callable[[str], bool]) -> bytes | str:
+    """A JPEG of an image or a first frame, or else why there is none. With `apply_exif`, it is as it is meant to show.
 
     Runs on a drive thread, and raises the drive's OSError.
     """
@@ -29,14 +29,14 @@ def render(disk: Disk, path: str, turn: bool, is_inside: Callable[[str], bool]) 
         raise Unknown(f"{path} resolves outside every root, so its content is not served.")
     with open(disk.open(real, follow=False), "rb") as file:
         try:
-            image = _first_frame(file, turn) if video.is_video(path) else pillow().open(file)
+            image = _first_frame(file, apply_exif) if video.is_video(path) else pillow().open(file)
             image.draft("RGB", (SIDE, SIDE))
             if image.width * image.height > MAX_PIXELS:
                 return "Too large for a preview"
             image = _in_eight_bits(image)
             image.thumbnail((SIDE, SIDE))
             preview = io.BytesIO()
-            _opaque(ImageOps.exif_transpose(image) if turn else image).save(preview, "JPEG", quality=80)
+            _opaque(ImageOps.exif_transpose(image) if apply_exif else image).save(preview, "JPEG", quality=80)
         except Exception as error:  # Decoders raise all sorts.
             if isinstance(error, OSError) and error.errno and not video.is_video(path):
                 raise
@@ -60,7 +60,7 @@ def _opaque(image: Any) -> Any:
     return pillow().alpha_composite(board, image.convert("RGBA")).convert("RGB")
 
 
-def _first_frame(file: BinaryIO, turn: bool) -> Any:
+def _first_frame(file: BinaryIO, apply_exif: bool) -> Any:
     from dsindex.formats.video.decoding import first_frame
 
-    return first_frame(file, MAX_PIXELS, turn=turn)
+    return first_frame(file, MAX_PIXELS, apply_exif=apply_exif)

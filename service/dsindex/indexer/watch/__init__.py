@@ -1,14 +1,14 @@
-"""Sources of events. They only mark names dirty, or put folders in doubt."""
+"""Sources of events. They only mark names dirty, or ask for a rescan."""
 
 import sys
 from pathlib import Path
 
-from ..root import Root, Watch
+from ..root import EventSource, Root
 
 HAS_INOTIFY = sys.platform == "linux"
 
 
-def open_watch(root: Root, cookies: Path) -> Watch:
+def open_watch(root: Root, cookies: Path) -> EventSource:
     if HAS_INOTIFY:
         from .inotify import InotifyWatch
 

@@ -25,18 +25,18 @@ from dsindex.model import Kind
 
 from ..node import Node
 from ..root import Root
-from .inotify_reader import Reader
+from .inotify_reader import InotifyReader
 
 log = logging.getLogger(__name__)
 _NAME_CHANGED = In.IN_CREATE | In.IN_DELETE | In.IN_MOVED_FROM | In.IN_MOVED_TO
 _MASK = _NAME_CHANGED | In.IN_MODIFY | In.IN_CLOSE_WRITE | In.IN_ATTRIB | In.IN_MOVE_SELF | In.IN_ONLYDIR
 _STILL_OPEN = In.IN_CREATE | In.IN_MODIFY
 _BARRIER_S = 30.0
-_EVENTS_PER_TURN = 2000
+_EVENTS_AT_ONCE = 2000
 _LIMITS = {errno.ENOSPC: "inotify watch limit reached", errno.EMFILE: "inotify instance limit reached"}
 _ids = itertools.count()
 # None stands for the folder of cookies.
-_Reader = Reader[Node | None]
+_Reader = InotifyReader[Node | None]
 
 
 class InotifyWatch:
@@ -70,7 +70,7 @@ class InotifyWatch:
             self._reader.forget(node)
 
     async def barrier(self) -> None:
-        """Return once every change finished before the call is marked dirty, or is in doubt."""
+        """Return once every change finished before the call is marked dirty, or is in a folder to rescan."""
         if not (reader := self._reader):
             return
         name, deadline = f"{os.getpid()}-{next(_ids)}", time.monotonic() + _BARRIER_S
@@ -136,7 +136,7 @@ class InotifyWatch:
         root.events_lost += 1
         root.last_error = f"Events for {root.path} were lost ({cause}), so it is being rescanned."
         log.warning(root.last_error)
-        root.top.doubt()
+        root.top.request_rescan()
         for barrier in self._barriers.values():
             barrier.set()
 
@@ -153,14 +153,14 @@ class InotifyWatch:
 
     def _drain(self) -> None:
         self._drain_is_due = False
-        for _ in range(0 if self._closed else min(len(self._inbox), _EVENTS_PER_TURN)):
+        for _ in range(0 if self._closed else min(len(self._inbox), _EVENTS_AT_ONCE)):
             self._inbox.popleft()()
         if self._inbox and not self._closed:
             self._loop.call_soon(self._drain)
 
     def _hand_out(self, reader: _Reader, event: InotifyEvent) -> None:
         if reader is not self._reader:
-            return  # All was put in doubt when that one stopped.
+            return  # All was to be rescanned when that one stopped.
         if event.mask & In.IN_Q_OVERFLOW:
             self._lose_events("the kernel's queue overflowed")
         name = os.fsdecode(event.name)
@@ -186,15 +186,15 @@ class InotifyWatch:
             return
         if not name:
             if mask & In.IN_ATTRIB:
-                node.doubt(below=False)  # its permissions may have changed
-            elif node.is_anchor:
+                node.request_rescan(below=False)  # its permissions may have changed
+            elif node.is_mount_boundary:
                 # Moved, deleted or unmounted. Any other folder's fate comes as an event in its parent.
                 node.health.identity = None
-                node.doubt()
+                node.request_rescan()
         elif mask & _NAME_CHANGED:
             if (child := node.children.get(name)) and mask & (In.IN_CREATE | In.IN_MOVED_TO):
                 child.health.identity = None
-                child.doubt()  # another folder under a known name
+                child.request_rescan()  # another folder under a known name
             node.mark_dirty(name, settled=bool(mask & In.IN_ISDIR) or not mask & _STILL_OPEN)
         elif not mask & In.IN_ISDIR and node.root.classifier.kind(node.path, name) not in (Kind.OTHER, Kind.IGNORED):
             node.mark_dirty(name, settled=not mask & _STILL_OPEN)

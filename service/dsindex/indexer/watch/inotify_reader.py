@@ -15,10 +15,10 @@ from watchdog.observers.inotify_c import InotifyEvent, InotifyFD, WatchDescripto
 _Key = TypeVar("_Key", bound=Hashable)
 
 
-class Reader(InotifyFD, Generic[_Key]):
+class InotifyReader(InotifyFD, Generic[_Key]):
     """Several keys share a watch if their paths lead to one folder. `hear` is called on watchdog's thread."""
 
-    def __init__(self, mask: int, hear: Callable[["Reader[_Key]", InotifyEvent], None]) -> None:
+    def __init__(self, mask: int, hear: Callable[["InotifyReader[_Key]", InotifyEvent], None]) -> None:
         super().__init__()
         self._mask, self._hear = mask, hear
         self._keys: dict[WatchDescriptor, tuple[_Key, ...]] = {}

@@ -1,7 +1,7 @@
 """`.idx` files for DALI and the `tfrecord` package: each record's offset and length, from the index.
 
 Their own indexers check nothing and list half-written records. Here a damaged shard's file lists the
-sound records before the damage, and the summary names it.
+valid records before the damage, and the summary names it.
 """
 
 import re
@@ -51,7 +51,7 @@ def export(request: Request) -> str:
     if faulty := [shard for found in series for shard in found["shards"] if shard["state"] != "ok"]:
         named = ", ".join(f"{shard['name']} is {shard['state']}" for shard in faulty[:3])
         more = f" and {len(faulty) - 3:,} more are faulty" if faulty[3:] else ""
-        summary += f" Only sound records are listed: {named}{more}. See `dsindex shards`."
+        summary += f" Only valid records are listed: {named}{more}. See `dsindex shards`."
     return summary
 
 

@@ -30,7 +30,7 @@ from dsindex_client.paths import absolute
 from .. import JobError, retry_on_change
 from ..atomic import atomic_file
 from ..omissions import left_out
-from .plan import PlannedShard, Source, divide, gather
+from .plan import PlannedShard, SourceImage, divide, gather
 
 _WEBP_ANIMATED = 2
 # 24 or 32 bits and no compression. TensorFlow takes a palette's numbers for grey levels.
@@ -151,7 +151,7 @@ class _Writers:
             except TooLarge as limit:
                 raise JobError(f"{shard.name} would pass {limit}. Choose smaller shards.") from limit
 
-    def _sample(self, source: Source) -> Packed:
+    def _sample(self, source: SourceImage) -> Packed:
         if self._stop.is_set():
             raise JobError("Stopped.")
         path = os.fsencode(source.path).decode(errors="backslashreplace")
@@ -161,7 +161,7 @@ class _Writers:
             self._progress(self._done, self._total)
         return sample
 
-    def _image(self, source: Source) -> bytes:
+    def _image(self, source: SourceImage) -> bytes:
         path = self._dir / source.path
         try:
             with path.open("rb") as file:

@@ -30,7 +30,7 @@ _STAT_THREADS = 16
 _PNG_HEADER_BYTES = 256
 
 
-class Source(NamedTuple):
+class SourceImage(NamedTuple):
     """One image. `path` is relative, with `/`; the size is the one that the shard's reader decodes."""
 
     path: str
@@ -45,7 +45,7 @@ class Source(NamedTuple):
 
 class PlannedShard(NamedTuple):
     name: str
-    sources: list[Source]
+    sources: list[SourceImage]
 
 
 def parse_bytes(text: str) -> int:
@@ -61,7 +61,7 @@ def parse_bytes(text: str) -> int:
 
 def gather(
     client: Client, dir: Path, target: ShardFormat, policy: Policy, sync: Sync, filters: Filters | None
-) -> list[Source]:
+) -> list[SourceImage]:
     """Every readable image under `dir` that passes: folders by path, then names by code point."""
     client.sync(dir, sync=sync)
     labels = {found["id"]: found["index"] for found in client.classes(dir, sync="none", skip_hidden=True)["classes"]}
@@ -93,7 +93,7 @@ def gather(
                 size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
                 path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
                 caption = caption_for(folder, stem_of(image.name), entries, endings, verb="packed") or ""
-                sources.append(Source(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
+                sources.append(SourceImage(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
         raise JobError(
             f"{dir} holds no readable images{' that pass the filters' if filters else ''}, so nothing was packed."
@@ -104,7 +104,7 @@ def gather(
 
 
 def divide(
-    sources: Sequence[Source], target: ShardFormat, *, samples: int | None, size_bytes: int, by_bucket: bool
+    sources: Sequence[SourceImage], target: ShardFormat, *, samples: int | None, size_bytes: int, by_bucket: bool
 ) -> list[PlannedShard]:
     """Close a shard at `samples` if given, else before it would pass `size_bytes`."""
     by_group = sorted(sources, key=lambda source: source.bucket) if by_bucket else sources
@@ -117,9 +117,9 @@ def divide(
 
 
 def _cut(
-    sources: Iterator[Source], target: ShardFormat, samples: int | None, size_bytes: int
-) -> Iterator[list[Source]]:
-    part: list[Source] = []
+    sources: Iterator[SourceImage], target: ShardFormat, samples: int | None, size_bytes: int
+) -> Iterator[list[SourceImage]]:
+    part: list[SourceImage] = []
     filled_bytes = target.shard_overhead_bytes
     for source in sources:
         needed_bytes = _packed_bytes(source, target)
@@ -131,7 +131,7 @@ def _cut(
     yield part
 
 
-def _packed_bytes(source: Source, target: ShardFormat) -> int:
+def _packed_bytes(source: SourceImage, target: ShardFormat) -> int:
     """An image that must become a PNG is given room for all its pixels."""
     image_bytes = source.size_bytes
     if source.format not in target.decoded:

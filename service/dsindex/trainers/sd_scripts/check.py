@@ -24,7 +24,7 @@ from .buckets import POLICY
 from .dataset_file import SKIP
 from .flags import Flags, check_clashes, check_step
 from .latents import Latents
-from .plan import Member, Members
+from .plan import SubsetImage, SubsetImages
 
 _WRONG_SIZE = ProblemKind("wrong_size", "warning", "Run `dsindex clean`, or make all stems equally long.")
 _CONTROL_SIZE = ProblemKind("control_size", "error", "Give both the same size.")
@@ -41,7 +41,7 @@ def dry_run(runs: Sequence[DryRun]) -> None:
     for run in runs:
         run.bucketing = run.bucketing or bucket_keys.bucketing_of(POLICY, run.dataset.policy)
         members = plan.select(run, is_old=flags.is_old)
-        run.samples = sum(member.repeats for member in members.trained)
+        run.samples = sum(image.repeats for image in members.trained)
         check_step(run)
         _name_left_out(run, members)
         _open_images(run, members, Latents(run, flags, made))
@@ -51,7 +51,7 @@ def dry_run(runs: Sequence[DryRun]) -> None:
             _check_old_lists(run, flags)
 
 
-def _name_left_out(run: DryRun, members: Members) -> None:
+def _name_left_out(run: DryRun, members: SubsetImages) -> None:
     for subset in run.dataset.subsets:
         if any(subset is other for other in members.ignored):
             why = "its num_repeats is below 1" if subset.repeats < 1 else "an earlier subset of the dataset has it too"
@@ -61,51 +61,51 @@ def _name_left_out(run: DryRun, members: Members) -> None:
             run.list_sources(subset)
         elif not run.records(subset.list_file, by_line=subset.list_file.endswith(".jsonl")):
             run.report(EMPTY_DATASET, subset.list_file, "It lists no image.", "Make the list again.")
-    for member in members.too_small:
-        size = f"At {member.pixel_size}" if member.pixel_size else "Since it can't be read,"
+    for image in members.too_small:
+        size = f"At {image.pixel_size}" if image.pixel_size else "Since it can't be read,"
         message = f"{size} it is left out by {SKIP}, which needs sd-scripts 0.11."
-        run.report(SKIPPED_BY_TRAINER, member.path, message, f"Lower {SKIP}, if it should train.")
-    for member in members.displaced:
+        run.report(SKIPPED_BY_TRAINER, image.path, message, f"Lower {SKIP}, if it should train.")
+    for image in members.displaced:
         message = "A later list of the dataset has the same key for another image, which takes its place."
-        run.report(SKIPPED_BY_TRAINER, member.path, message, "Use absolute paths, or two datasets.")
+        run.report(SKIPPED_BY_TRAINER, image.path, message, "Use absolute paths, or two datasets.")
     if members.spare:
         message = f"{counted(len(members.spare), 'regularisation image is', 'regularisation images are')} never used."
         remedy = "Give the training images more repeats: the trainer takes only as many as they have samples."
         run.report(SKIPPED_BY_TRAINER, members.spare[0].subset.source, message, remedy)
 
 
-def _open_images(run: DryRun, members: Members, latents: Latents) -> None:
+def _open_images(run: DryRun, members: SubsetImages, latents: Latents) -> None:
     used, spared = [*members.trained, *members.validating], latents.open_all(members.trained)
     spared |= latents.open_all(members.validating)
-    for subset in {member.subset.source: member.subset for member in (*used, *members.spare)}.values():
+    for subset in {image.subset.source: image.subset for image in (*used, *members.spare)}.values():
         check_clashes(run, subset, latents.flags)
-    for member in used:
-        use = run.take(member.path)
-        use.is_source, use.pixel_size = True, member.pixel_size
-        use.keeps_alpha |= bool(member.subset.settings.get("alpha_mask"))
-        _check_size(run, member)
-        size = None if member.path in spared else run.open(member.path).pixel_size
+    for image in used:
+        use = run.take(image.path)
+        use.is_source, use.pixel_size = True, image.pixel_size
+        use.keeps_alpha |= bool(image.subset.settings.get("alpha_mask"))
+        _check_size(run, image)
+        size = None if image.path in spared else run.open(image.path).pixel_size
         if size and not latents.flags.latents.is_likely:
-            _check_crop(run, member, size)
+            _check_crop(run, image, size)
 
 
-def _check_size(run: DryRun, member: Member) -> None:
-    origin = os.path.basename(member.size_from or "")
-    if member.latent and not origin.startswith(f"{stem_of(member.path)}_"):
+def _check_size(run: DryRun, image: SubsetImage) -> None:
+    origin = os.path.basename(image.size_from or "")
+    if image.latent and not origin.startswith(f"{stem_of(image.path)}_"):
         message = f"The trainer takes {origin} for it, which is the latent of another image."
-        run.report(_WRONG_SIZE, member.path, message, "Give each image its image_size in the list.")
-    elif plan.has_wrong_size(run, member):
-        message = f"The trainer takes its size for {member.pixel_size}, from {origin}, and may distort it."
-        run.report(_WRONG_SIZE, member.path, message, "Correct the list." if member.record else "")
+        run.report(_WRONG_SIZE, image.path, message, "Give each image its image_size in the list.")
+    elif plan.has_wrong_size(run, image):
+        message = f"The trainer takes its size for {image.pixel_size}, from {origin}, and may distort it."
+        run.report(_WRONG_SIZE, image.path, message, "Correct the list." if image.record else "")
 
 
-def _check_crop(run: DryRun, member: Member, size: Size) -> None:
+def _check_crop(run: DryRun, image: SubsetImage, size: Size) -> None:
     """In a run that caches no latents."""
-    settings, policy, words = member.subset.settings, run.dataset.policy, stem_of(member.path).split("_")
+    settings, policy, words = image.subset.settings, run.dataset.policy, stem_of(image.path).split("_")
     has_face = bool(settings.get("face_crop_aug_range")) and len(words) >= 5
     if has_face and not all(word.lstrip("+-").isdecimal() for word in words[-4:]):
         message = "With face_crop_aug_range, the trainer takes the last four words of its name for numbers."
-        run.report(STRAY_FILE, member.path, message, "Give it a name with fewer underscores.")
+        run.report(STRAY_FILE, image.path, message, "Give it a name with fewer underscores.")
     if policy["enable_bucket"]:
         return
     resolution = parse_size(str(policy["resolution"]), "resolution")
@@ -113,20 +113,20 @@ def _check_crop(run: DryRun, member: Member, size: Size) -> None:
     covers = size.width >= resolution.width and size.height >= resolution.height
     if not (size == resolution or (covers and is_cropped)):
         message = f"It is {size}, not {resolution}. Without buckets or cached latents, the trainer stops at it."
-        run.report(_NOT_AT_RESOLUTION, member.path, message)
+        run.report(_NOT_AT_RESOLUTION, image.path, message)
 
 
-def _open_masks(run: DryRun, members: list[Member], flags: Flags) -> None:
+def _open_masks(run: DryRun, members: list[SubsetImage], flags: Flags) -> None:
     paired = set()
-    for member in members:
-        if (dir := member.subset.control_dir) is None:
+    for image in members:
+        if (dir := image.subset.control_dir) is None:
             continue
-        if not (mask := files.with_an_extension(os.path.join(dir, stem_of(member.path)), run.folders)):
-            run.report(MISSING_CONTROL, member.path, f"There is no image with its stem in {dir}.")
+        if not (mask := files.with_an_extension(os.path.join(dir, stem_of(image.path)), run.folders)):
+            run.report(MISSING_CONTROL, image.path, f"There is no image with its stem in {dir}.")
             continue
         paired.add(os.path.splitext(os.path.abspath(mask))[0])
-        size, use = run.open(mask).pixel_size, run.uses[member.path]
-        wanted = (use.is_opened and use.file.pixel_size) or member.pixel_size  # which is then its latent's
+        size, use = run.open(mask).pixel_size, run.uses[image.path]
+        wanted = (use.is_opened and use.file.pixel_size) or image.pixel_size  # which is then its latent's
         if size and wanted not in (None, size) and run.dataset.policy["enable_bucket"]:
             run.report(_CONTROL_SIZE, mask, f"It is {size}, and its image is {wanted}.")
     for dir in {subset.control_dir for subset in run.dataset.subsets if subset.control_dir is not None}:

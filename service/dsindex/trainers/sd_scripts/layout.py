@@ -66,9 +66,11 @@ def _dataset_in(flags: Table, folders: Folders, problems: list[Problem]) -> Tabl
 
 def _passed_over(top: str, filled: Collection[str]) -> Iterator[Problem]:
     """Of the folders that hold images, those that aren't trained. None if `top` is laid out in some other way."""
-    ways = {path: PurePath(path).relative_to(top).parts for path in filled}
-    if any(way and _is_named_so(way[0]) for way in ways.values()):
-        yield from (_skipped(path, len(way)) for path, way in ways.items() if len(way) != 1 or _repeats_of(way[0]) < 1)
+    below = {path: PurePath(path).relative_to(top).parts for path in filled}
+    if any(parts and _is_named_so(parts[0]) for parts in below.values()):
+        yield from (
+            _skipped(path, len(parts)) for path, parts in below.items() if len(parts) != 1 or _repeats_of(parts[0]) < 1
+        )
 
 
 def _skipped(path: str, depth: int) -> Problem:

@@ -21,7 +21,7 @@ from .dataset_file import LATEST, SKIP
 INFO_FILE = "metadata_cache.json"
 
 
-class Member(NamedTuple):
+class SubsetImage(NamedTuple):
     """An image. `pixel_size` is None until a header is read. `size_from` is a cache or list that gave it.
 
     `record` is its entry in a list. `latent` is a cache that the trainer takes for it, whatever its flags.
@@ -37,14 +37,14 @@ class Member(NamedTuple):
 
 
 @dataclass
-class Members:
+class SubsetImages:
     """Where a dataset's images go. Only those that are `trained` or `validating` are sure to have a size."""
 
-    trained: list[Member] = field(default_factory=list)
-    validating: list[Member] = field(default_factory=list)
-    too_small: list[Member] = field(default_factory=list)
-    spare: list[Member] = field(default_factory=list)  # regularisation images that are never used
-    displaced: list[Member] = field(default_factory=list)  # by another list's entry with the same key
+    trained: list[SubsetImage] = field(default_factory=list)
+    validating: list[SubsetImage] = field(default_factory=list)
+    too_small: list[SubsetImage] = field(default_factory=list)
+    spare: list[SubsetImage] = field(default_factory=list)  # regularisation images that are never used
+    displaced: list[SubsetImage] = field(default_factory=list)  # by another list's entry with the same key
     ignored: list[Subset] = field(default_factory=list)
 
 
@@ -71,14 +71,14 @@ def folders_of(run: DryRun) -> list[str]:
     return list(dict.fromkeys(dirs))
 
 
-def has_wrong_size(run: DryRun, member: Member) -> bool:
-    file = run.folders.file(member.path) if member.size_from else None
+def has_wrong_size(run: DryRun, image: SubsetImage) -> bool:
+    file = run.folders.file(image.path) if image.size_from else None
     size = file.pixel_size if file else None
-    return bool(size and member.pixel_size not in (size, files.CACHES.misread(size)))
+    return bool(size and image.pixel_size not in (size, files.CACHES.misread(size)))
 
 
-def select(run: DryRun, *, is_old: bool) -> Members:
-    members, by_key, regularising, seen = Members(), dict[str, Member](), list[Member](), set()
+def select(run: DryRun, *, is_old: bool) -> SubsetImages:
+    members, by_key, regularising, seen = SubsetImages(), dict[str, SubsetImage](), list[SubsetImage](), set()
     dataset = run.dataset
     split = dataset.settings.get("validation_split", 0)
     for subset in dataset.subsets:
@@ -110,18 +110,20 @@ def select(run: DryRun, *, is_old: bool) -> Members:
     return members
 
 
-def _sized(run: DryRun, member: Member) -> Member:
-    return member if member.pixel_size else member._replace(pixel_size=files.header_size(run, member.path))
+def _sized(run: DryRun, image: SubsetImage) -> SubsetImage:
+    return image if image.pixel_size else image._replace(pixel_size=files.header_size(run, image.path))
 
 
-def _listed(run: DryRun, subset: Subset, is_old: bool) -> dict[str, Member]:
+def _listed(run: DryRun, subset: Subset, is_old: bool) -> dict[str, SubsetImage]:
     found = {}
     for key, path, record, size, latent in metadata_file.images(run, subset, run.model, is_old=is_old):
-        found[key] = Member(path, subset, subset.repeats, size, size and (latent or subset.list_file), record, latent)
+        found[key] = SubsetImage(
+            path, subset, subset.repeats, size, size and (latent or subset.list_file), record, latent
+        )
     return found
 
 
-def _in_folder(run: DryRun, subset: Subset) -> dict[str, Member]:
+def _in_folder(run: DryRun, subset: Subset) -> dict[str, SubsetImage]:
     """By path, in the trainer's order."""
     dir, info_file = subset.source, os.path.join(subset.source, INFO_FILE)
     if not run.folders.is_folder(dir):
@@ -132,9 +134,9 @@ def _in_folder(run: DryRun, subset: Subset) -> dict[str, Member]:
         found = {}
         for record in run.records(info_file, by_line=False):
             size = metadata_file.stated_size(run, record.fields.get("resolution"), record, info_file)
-            found[record.key or ""] = Member(record.key or "", subset, subset.repeats, size, info_file, record)
+            found[record.key or ""] = SubsetImage(record.key or "", subset, subset.repeats, size, info_file, record)
         return found
-    found = {path: Member(path, subset, subset.repeats) for path in run.list_sources(subset)}
+    found = {path: SubsetImage(path, subset, subset.repeats) for path in run.list_sources(subset)}
     if not found:
         note_empty(run, dir, "images")
     for path, latent in _latents_by_prefix(run, list(found), files.latents_in(dir, run.model, run.folders)).items():
@@ -166,20 +168,22 @@ def _latents_by_prefix(run: DryRun, paths: list[str], latents: list[str]) -> dic
     return matched
 
 
-def _large_enough(run: DryRun, found: dict[str, Member], members: Members) -> dict[str, Member]:
+def _large_enough(run: DryRun, found: dict[str, SubsetImage], members: SubsetImages) -> dict[str, SubsetImage]:
     area, kept = size_in(run.dataset.settings[SKIP]).area, {}
-    for key, member in found.items():
+    for key, image in found.items():
         # An image that can't be read counts as 0x0 here, and so it is left out.
-        is_readable = member.pixel_size or run.folders.read(member.path, Kind.IMAGE).pixel_size
-        member = _sized(run, member) if is_readable or not run.folders.file(member.path) else member
-        if member.pixel_size and member.pixel_size.area > area:
-            kept[key] = member
+        is_readable = image.pixel_size or run.folders.read(image.path, Kind.IMAGE).pixel_size
+        image = _sized(run, image) if is_readable or not run.folders.file(image.path) else image
+        if image.pixel_size and image.pixel_size.area > area:
+            kept[key] = image
         else:
-            members.too_small.append(member)
+            members.too_small.append(image)
     return kept
 
 
-def _split(run: DryRun, found: dict[str, Member], subset: Subset) -> tuple[dict[str, Member], list[Member]]:
+def _split(
+    run: DryRun, found: dict[str, SubsetImage], subset: Subset
+) -> tuple[dict[str, SubsetImage], list[SubsetImage]]:
     """Those for training, and those for validation."""
     settings = run.dataset.settings
     share, seed, paths = settings["validation_split"], settings.get("validation_seed"), list(found)
@@ -197,15 +201,15 @@ def _split(run: DryRun, found: dict[str, Member], subset: Subset) -> tuple[dict[
     return {path: found[path] for path in trained}, [found[path] for path in held_out]
 
 
-def _balanced(regularising: list[Member], samples: int) -> list[Member]:
+def _balanced(regularising: list[SubsetImage], samples: int) -> list[SubsetImage]:
     """Regularisation images join until they match the training samples; any shortfall is dealt out."""
     used = []
-    for member in regularising:
+    for image in regularising:
         if samples <= 0:
             break
-        used.append(member)
-        samples -= member.repeats
+        used.append(image)
+        samples -= image.repeats
     if samples <= 0 or not used:
         return used
     each, extra = divmod(samples, len(used))
-    return [member._replace(repeats=member.repeats + each + (place < extra)) for place, member in enumerate(used)]
+    return [image._replace(repeats=image.repeats + each + (place < extra)) for place, image in enumerate(used)]

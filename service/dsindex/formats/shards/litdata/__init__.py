@@ -37,7 +37,7 @@ class Litdata(ShardFormat):
         yield from (Reading(name, index.IndexReader()) for name in names if index.is_index(name))
         listed = {}
         for parsed in _indexes(done).values():
-            config = parsed.config or index.Config()
+            config = parsed.config or index.ChunkLayout()
             digest = hashlib.blake2b(config.model_dump_json().encode(), digest_size=8).hexdigest()
             for chunk in parsed.chunks:
                 name = index.name_on_disk(chunk, names)
@@ -54,7 +54,7 @@ class Litdata(ShardFormat):
             name = index.name_on_disk(chunk, rows)
             chunk_names -= {name, chunk.filename}
             members.append(Member.of(name, rows.get(name), chunk.chunk_size))
-        config = next((parsed.config for parsed in indexes.values() if parsed.config), index.Config())
+        config = next((parsed.config for parsed in indexes.values() if parsed.config), index.ChunkLayout())
         layouts, unindexed = {member.layout for member in members}, sorted(chunk_names)
         found = ShardSet(
             format=self.name, dir=dir, name=os.path.basename(dir), pattern="chunk-*.bin", shards=members,
@@ -89,7 +89,11 @@ def _indexes(rows: Mapping[str, Shard]) -> dict[str, index.Index]:
 
 
 def _faults(
-    dir: str, rows: Mapping[str, Shard], indexes: Mapping[str, index.Index], first: index.Config, unindexed: list[str]
+    dir: str,
+    rows: Mapping[str, Shard],
+    indexes: Mapping[str, index.Index],
+    first: index.ChunkLayout,
+    unindexed: list[str],
 ) -> Iterator[Problem]:
     for name in index.in_force(rows):
         if name not in indexes:

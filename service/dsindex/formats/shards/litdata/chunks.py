@@ -20,7 +20,7 @@ from dsindex.wording import counted
 
 from ..base import Damaged, Reader
 from ..byte_ranges import Read, Unpacked, Window, reader
-from .index import Chunk, Config
+from .index import Chunk, ChunkLayout
 
 _MAX_SAMPLES = 1 << 24
 _BATCH_MAGIC = b"LDFZ01\0\0"
@@ -63,7 +63,7 @@ def write_chunk(file: BinaryIO, items: Iterable[bytes], samples: int) -> None:
 class ChunkReader(Reader):
     """Reads one chunk against what the index says of it. `layout` is known once `read` has begun."""
 
-    def __init__(self, config: Config, chunk: Chunk, name: str) -> None:
+    def __init__(self, config: ChunkLayout, chunk: Chunk, name: str) -> None:
         self.layout = "plain"
         self._config, self._chunk = config, chunk
         self._is_wrapped = ".zstd" in name

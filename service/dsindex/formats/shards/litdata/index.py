@@ -27,7 +27,7 @@ class Chunk(BaseModel):
     chunk_bytes: Annotated[int, Field(ge=0, lt=2**62)]
 
 
-class Config(BaseModel):
+class ChunkLayout(BaseModel):
     data_format: list[str] | None = None
     data_spec: str | None = None
     compression: str | None = None
@@ -53,7 +53,7 @@ class Config(BaseModel):
 
 class Index(BaseModel):
     chunks: list[Chunk]
-    config: Config | None  # None from a worker that got no sample
+    config: ChunkLayout | None  # None from a worker that got no sample
 
 
 class IndexReader(Reader):

@@ -104,7 +104,7 @@ class SampleReader(Reader):
             if not count:
                 raise Damaged("empty", "it holds no sample")
             findings.has_zero_tail = walk.has_zero_tail
-            if self._wids.is_sound and self._wids.samples >= count and not walk.stream.is_compressed:
+            if self._wids.is_valid and self._wids.samples >= count and not walk.stream.is_compressed:
                 findings.wids_samples = self._wids.samples
         finally:
             findings.fields = sorted(field.encode(errors="replace").decode() for field in fields)[:_MAX_FIELDS]

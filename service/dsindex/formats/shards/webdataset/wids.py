@@ -4,10 +4,10 @@ _NAME_BYTES = 100
 
 
 class WidsCount:
-    """`is_sound` turns false where wids would raise, or would hand out one file's data for another's."""
+    """`is_valid` turns false where wids would raise, or would hand out one file's data for another's."""
 
     def __init__(self) -> None:
-        self.samples, self.is_sound = 0, True
+        self.samples, self.is_valid = 0, True
         self._names: set[int] = set()
         self._key: bytes | None = None
 
@@ -15,7 +15,7 @@ class WidsCount:
         """`header` is a regular file's."""
         name = header[:_NAME_BYTES].strip(b"\0")
         is_text = name.decode(errors="replace").encode() == name
-        self.is_sound &= is_text and hash(name) not in self._names
+        self.is_valid &= is_text and hash(name) not in self._names
         self._names.add(hash(name))
         if b"." in name:
             last_part_with_a_dot = name.rfind(b"/", 0, name.rindex(b".")) + 1

@@ -5,14 +5,14 @@ from dsindex.wording import counted
 
 from .node import Node
 
-# A link that lies behind another link is entered only while its target has fewer such ways to it.
-MAX_NESTED_WAYS = 32
+# A link that lies behind another link is entered only while its target has fewer such paths to it.
+MAX_NESTED_PATHS = 32
 
 
-class Mesh:
+class LinkLimit:
     def __init__(self, root: str) -> None:
         self._root = root
-        self._ways: dict[str, set[Node]] = {}
+        self._entered: dict[str, set[Node]] = {}
         self._cut: set[Node] = set()
 
     def judge(self, link: Node) -> None:
@@ -21,9 +21,9 @@ class Mesh:
         link.is_cut = False
         link.is_loop = any(is_within(folder.real, link.real) for folder in above)
         if not link.is_loop and any(folder.is_link for folder in above[:-1]):
-            ways = {way for way in self._ways.get(link.real, ()) if way.served and way.real == link.real}
-            link.is_loop = link.is_cut = link not in ways and len(ways) >= MAX_NESTED_WAYS
-            self._ways[link.real] = ways if link.is_cut else ways | {link}
+            entered = {each for each in self._entered.get(link.real, ()) if each.served and each.real == link.real}
+            link.is_loop = link.is_cut = link not in entered and len(entered) >= MAX_NESTED_PATHS
+            self._entered[link.real] = entered if link.is_cut else entered | {link}
         if link.is_cut:
             self._cut.add(link)
 
@@ -35,5 +35,5 @@ class Mesh:
         first = min(link.path for link in self._cut)
         return (
             f"{counted(len(self._cut), 'link is', 'links are')} not entered in {self._root}, such as {first}: "
-            f"the limit is {MAX_NESTED_WAYS} ways to one folder through links within links. Remove or --ignore some."
+            f"the limit is {MAX_NESTED_PATHS} ways to one folder through links within links. Remove or --ignore some."
         )
