@@ -132,7 +132,7 @@ import os, signal, sys
 from dsindex.__main__ import main
 steps = iter(range(int(sys.argv.pop(1)), -1, -1))
 def count(event, arguments):
-    if event in ("os.rename", "os.link", "os.remove") and "dsindex-2" in str(arguments) and not next(steps):
+    if event in ("os.rename", "os.link", "os.remove") and ".bak" in str(arguments) and not next(steps):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(count)
 main()
