@@ -144,7 +144,7 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
                 await tag_blocks.load()
                 await served.start(roots, check=check_roots)
                 indexer.tasks.spawn(verify())
-                indexer.tasks.repeat(lambda: work_ahead(indexer.everything(at_rest=True)), 2)
+                indexer.tasks.repeat(lambda: work_ahead(indexer.everything()), 2)
                 indexer.tasks.repeat(feed.prune, 2)
             except Unavailable as error:
                 if not db.damaged.is_set():

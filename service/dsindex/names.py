@@ -2,6 +2,7 @@
 
 import os
 import unicodedata
+from functools import cache
 
 
 def stem_of(path: str) -> str:
@@ -13,6 +14,12 @@ def stem_of(path: str) -> str:
 def extension_of(name: str) -> str:
     """In lower case, and without the dot."""
     return name.rpartition(".")[2].lower()
+
+
+@cache
+def in_both_cases(endings: tuple[str, ...]) -> tuple[str, ...]:
+    """Each in lower case, and then in upper case."""
+    return tuple(case(ending) for ending in endings for case in (str.lower, str.upper))
 
 
 def as_prefix(folder: str) -> str:

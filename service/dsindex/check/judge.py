@@ -94,10 +94,11 @@ def each_once(problems: Iterable[Problem]) -> list[Problem]:
     return list(once.values())
 
 
-def _apply(kind: int, case: Case) -> Iterator[Problem]:
+def _apply(kind: int, case: Case) -> list[Problem]:
     """In a dry run, only what the trainer opens can stop it."""
-    is_spared = case.context.run and not (case.use and case.use.is_opened)
+    problems = []
     for problem_kind, find in RULES[kind]:
         if found := find(case):
-            problem = problem_kind.at(case.path, found) if isinstance(found, str) else found
-            yield replace(problem, severity="warning") if is_spared else problem
+            problems.append(problem_kind.at(case.path, found) if isinstance(found, str) else found)
+    is_spared = case.context.run and not (case.use and case.use.is_opened)
+    return [replace(problem, severity="warning") for problem in problems] if is_spared else problems

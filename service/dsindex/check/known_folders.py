@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 
 from dsindex.model import NOTHING, File, Kind, Link, State
-from dsindex.names import composed, folded
+from dsindex.names import composed, folded, in_both_cases
 
 
 class KnownFolders:
@@ -38,8 +38,8 @@ class KnownFolders:
         return path in self._listings or bool((file := self.file(path)) and file.is_folder)
 
     def ending_in(self, dir: str, endings: Iterable[str]) -> list[str]:
-        in_both_cases = tuple(case(ending) for ending in endings for case in (str.lower, str.upper))
-        names = (name for name in self.names(dir) if name[0] != "." and os.path.normcase(name).endswith(in_both_cases))
+        either = in_both_cases(tuple(endings))
+        names = (name for name in self.names(dir) if name[0] != "." and os.path.normcase(name).endswith(either))
         return [os.path.join(dir, name) for name in names]
 
     def sub_folders(self, dir: str) -> list[str]:

@@ -74,14 +74,21 @@ class Case(NamedTuple):
 # It gives a message, or a whole Problem where that needs another severity or remedy than usual.
 Rule = Callable[[Case], str | Problem | None]
 RULES: dict[int, list[tuple[ProblemKind, Rule]]] = defaultdict(list)
+# Those that have to see every image. While there is none, a folder of plain images alone is counted without its rows.
+OF_PLAIN_IMAGES: list[Rule] = []
 
 
-def rule(problem: ProblemKind, *taken_for: Kind) -> Callable[[Rule], Rule]:
-    """Register a rule for the files that are taken for these kinds. OTHER stands for those that are not taken."""
+def rule(problem: ProblemKind, *taken_for: Kind, odd_only: bool = False) -> Callable[[Rule], Rule]:
+    """Register a rule for the files that are taken for these kinds. OTHER stands for those that are not taken.
+
+    `odd_only` merely saves time. It promises that the rule finds nothing where `lookups.has_only_plain_images`.
+    """
 
     def register(find: Rule) -> Rule:
         for kind in taken_for:
             RULES[kind].append((problem, find))
+        if not odd_only and {Kind.IMAGE, Kind.OTHER}.intersection(taken_for):
+            OF_PLAIN_IMAGES.append(find)
         return find
 
     return register

@@ -195,10 +195,9 @@ class Indexer:
                 if not any(target.root.is_stopped for target in targets.values()):
                     raise
 
-    def everything(self, *, at_rest: bool = False) -> Scope:
-        """All served folders as they are now, finished or not. With `at_rest`, but for roots being indexed."""
-        roots = (root for root, runner in self._roots.items() if not at_rest or runner.state != "indexing")
-        return self._scope([node for root in roots for node in root.top.subtree()], tuple(Kind), lambda: False)
+    def everything(self) -> Scope:
+        """All served folders as they are now, finished or not."""
+        return self._scope([node for root in self._roots for node in root.top.subtree()], tuple(Kind), lambda: False)
 
     def is_at_rest(self, path: str) -> bool:
         """Whether its root has nothing to wait for and nothing to warn of. That takes no walk over the folders."""

@@ -1,8 +1,13 @@
 """Work out the results of folders that have settled, so that the first question finds them."""
 
+import math
+import time
+from itertools import takewhile
 from typing import Protocol
 
 from dsindex.model import Folder, Scope
+
+_WHILE_INDEXING_S = 0.3
 
 
 class Maker(Protocol):
@@ -18,12 +23,13 @@ class WorkAhead:
         self._makers = makers
         self._versions_seen: dict[int, int] = {}
 
-    async def __call__(self, at_rest: Scope) -> None:
-        """Every few seconds, with the roots that aren't being indexed. A folder that is still changing is left."""
-        due = [folder for folder in at_rest.folders if any(maker.is_due(folder) for maker in self._makers)]
+    async def __call__(self, everything: Scope) -> None:
+        """Every few seconds. A folder that is still changing is left, and indexing comes first."""
+        due = [folder for folder in everything.folders if any(maker.is_due(folder) for maker in self._makers)]
         before, self._versions_seen = self._versions_seen, {folder.id: folder.version for folder in due}
+        deadline = math.inf if all(folder.is_read for folder in due) else time.monotonic() + _WHILE_INDEXING_S
         for maker in self._makers:
-            for folder in due:
+            for folder in takewhile(lambda _: time.monotonic() < deadline, due):
                 if before.get(folder.id) == folder.version and folder.is_read and maker.is_due(folder):
-                    await maker.make(folder, at_rest)
+                    await maker.make(folder, everything)
             await maker.save()

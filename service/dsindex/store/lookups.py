@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable
+from string import ascii_letters
 
 from dsindex.model import Kind, Size, State
 
@@ -9,7 +10,35 @@ from .database import Database
 from .files import sides_in_sql
 from .names import decode, encode
 
+_PLAIN_ENDINGS = {"JPEG": (".jpg", ".jpeg"), "PNG": (".png",), "WEBP": (".webp",)}
+_IS_PLAINLY_NAMED = " OR ".join(
+    f"(substr(name, -{len(ending)}) = x'{spelling.encode().hex()}' AND format IS '{format}')"
+    for format, endings in _PLAIN_ENDINGS.items()
+    for ending in endings
+    for spelling in (ending, ending.upper())
+)
+_STEM_AND_DOT = f"rtrim(CAST(f.name AS TEXT), '{ascii_letters}')"
+_HAS_ODD_EXTENSION = "EXISTS (SELECT 1 FROM json_each(?3) WHERE CAST(f.name AS TEXT) LIKE '%.' || value)"
+# Of two images with one stem, at least one ends differently from the folder's first image.
+_ANY_ODD_IMAGE = f"""
+SELECT 1 FROM files f WHERE folder_id = ?1 AND CASE kind
+    WHEN {Kind.FOLDER} THEN instr(name, x'2e')
+    WHEN {Kind.OTHER} THEN {_HAS_ODD_EXTENSION}
+    WHEN {Kind.LINK} THEN {_HAS_ODD_EXTENSION}
+    WHEN {Kind.IMAGE} THEN state != {State.READ} OR orientation > 1 OR traits > 0 OR width * height > ?2
+        OR NOT ({_IS_PLAINLY_NAMED}) OR (
+        substr(name, -4) !=
+            (SELECT substr(name, -4) FROM files WHERE folder_id = ?1 AND kind = {Kind.IMAGE} LIMIT 1)
+        AND EXISTS (
+            SELECT 1 FROM files WHERE folder_id = ?1 AND kind = {Kind.IMAGE} AND name != f.name
+            AND name > CAST({_STEM_AND_DOT} AS BLOB) AND name < CAST({_STEM_AND_DOT} || '~' AS BLOB)))
+END LIMIT 1"""
 _WANTED = "SELECT value / 4294967296, value % 4294967296 FROM json_each(?1)"
+
+
+async def has_only_plain_images(db: Database, folder_id: int, max_pixels: int, odd_extensions: Iterable[str]) -> bool:
+    """Every image is a readable, upright, opaque 8-bit JPEG, PNG or WebP, named as one, with a stem of its own."""
+    return not await db.read(_ANY_ODD_IMAGE, (folder_id, max_pixels, json.dumps(list(odd_extensions))))
 
 
 async def has_name_ending(db: Database, folder_id: int, ending: str) -> bool:

@@ -13,6 +13,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypedDict
 from dsindex.buckets import Bucketing, BucketPolicy
 from dsindex.catalogue import Problem, ProblemKind
 from dsindex.model import NOTHING, File, Kind, Size
+from dsindex.names import in_both_cases
 from dsindex_client import Policy
 
 from .config_file import ConfigFile
@@ -259,9 +260,7 @@ class Trainer:
 
     def lists(self, name: str, kind: Kind) -> bool:
         """Whether it finds this name in a folder. By default `.jpg` and `.JPG`, and `.Jpg` only on Windows."""
-        extension = os.path.normcase(os.path.splitext(name)[1])
-        is_in_one_case = extension in (extension.lower(), extension.upper())
-        return name[0] != "." and is_in_one_case and extension.lower() in self.extensions.get(kind, ())
+        return name[0] != "." and os.path.normcase(name).endswith(in_both_cases(self.extensions.get(kind, ())))
 
     def recognises(self, file: ConfigFile) -> bool:
         """Whether it may be this trainer's. It has a `path` and a `text`, and `file.parse(loads)` gives its content.

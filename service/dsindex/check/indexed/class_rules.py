@@ -59,7 +59,7 @@ def class_roots(scope: Scope, captioned: Collection[Folder]) -> list[ClassRoot]:
     return list(filter(is_of_classes, candidates.values()))
 
 
-@rule(SKIPPED_BY_LOADER, Kind.IMAGE)
+@rule(SKIPPED_BY_LOADER, Kind.IMAGE, odd_only=True)
 def skipped(case: Case) -> str | None:
     """Counted everywhere, and reported in class folders."""
     name = case.file.name

@@ -16,11 +16,14 @@ from weakref import WeakValueDictionary
 
 import dsindex
 from dsindex.catalogue import MISSING_CAPTION, Problem, Severity
-from dsindex.model import Folder, Scope
-from dsindex.store import folder_results
+from dsindex.formats.images import MAX_PIXELS, UNREAD_EXTENSIONS
+from dsindex.model import Folder, Kind, Scope
+from dsindex.store import folder_results, lookups
 from dsindex.store.database import Database
 from dsindex.store.folder_results import FolderResult
 
+from ..rule import OF_PLAIN_IMAGES, Context
+from ..rules.captions import all_missing
 from .examine import CheckSettings, Subject, examine
 
 TOPIC = "problem counts"
@@ -99,8 +102,19 @@ def _version(subject: Subject) -> int:
     return sum(folder.version for folder in subject.folders)
 
 
+async def _is_plain(db: Database, subject: Subject) -> bool:
+    """Whether it is all images in which no rule would find anything, as millions of a dataset of classes are."""
+    folder = subject.folder
+    if OF_PLAIN_IMAGES or subject != Subject(folder) or folder.count((Kind.CAPTION, Kind.CACHE, Kind.VIDEO)):
+        return False
+    return await lookups.has_only_plain_images(db, folder.id, MAX_PIXELS, UNREAD_EXTENSIONS)
+
+
 async def _count(db: Database, subject: Subject) -> FolderCounts:
     version, has_captions, stretches, of_folder = _version(subject), False, dict[str, Counts](), dict[Problem, None]()
+    if await _is_plain(db, subject):
+        line = all_missing(Context(subject.folder.path, has_images=True, has_videos=False))
+        return FolderCounts(version, False, {}, [line] if subject.folder.count((Kind.IMAGE,)) else [])
     async for found in examine(db, subject):
         has_captions |= found.has_captions
         of_folder |= dict.fromkeys(found.of_folder)

@@ -22,7 +22,7 @@ from .examine import CheckSettings, Subject
 from .report import ProblemPage, Report, parse_cursor
 
 # For a digest, a folder that has not been counted yet is done only so far as it is quick.
-_QUICK_S, _QUICK_FILES, _QUICK_DRY_RUN_FILES = 0.4, 20_000, 5000
+_QUICK_S, _QUICK_FILES, _QUICK_DRY_RUN_FILES = 0.4, 20_000, 3000
 
 
 class ProblemsQuestion(Params):

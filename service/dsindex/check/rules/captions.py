@@ -36,8 +36,9 @@ def _is_uncaptioned(case: Case) -> bool:
     return case.file.kind in (Kind.IMAGE, Kind.VIDEO) and not case.group.captions(case.context.caption_ending)
 
 
-@rule(MISSING_CAPTION, Kind.IMAGE, Kind.OTHER)
+@rule(MISSING_CAPTION, Kind.IMAGE, Kind.OTHER, odd_only=True)
 def missing(case: Case) -> Problem | None:
+    """In a folder of nothing but images, `all_missing` stands for it."""
     if not _is_uncaptioned(case):
         return None
     near = "".join(f" {each.file.name} doesn't count." for each in case.group.others if each.file.kind == Kind.CAPTION)
@@ -45,7 +46,6 @@ def missing(case: Case) -> Problem | None:
 
 
 def all_missing(context: Context) -> Problem:
-    """Stands for each `missing` in such a folder."""
     remedy = "Write captions, or check the trainer's caption_extension. Masks and class folders need none."
     return MISSING_CAPTION.at(context.dir, f"No image in this folder has a {_a_caption(context)}.", remedy)
 
@@ -58,7 +58,7 @@ def missing_for_a_video(case: Case) -> Problem | None:
     return UNCAPTIONED_VIDEO.at(case.path, f"It has no {_a_caption(case.context)}.", stops=stops)
 
 
-@rule(ORPHAN_CAPTION, Kind.OTHER)
+@rule(ORPHAN_CAPTION, Kind.OTHER, odd_only=True)
 def orphan(case: Case) -> str | None:
     group, context = case.group, case.context
     if group.images or group.videos or not (context.has_images or context.has_videos):

@@ -42,7 +42,7 @@ def partly_read(dir: str, count: int) -> list[Problem]:
     return [NOT_CHECKED.at(dir, message, remedy)] if count else []
 
 
-@rule(UNREADABLE_IMAGE, Kind.IMAGE)
+@rule(UNREADABLE_IMAGE, Kind.IMAGE, odd_only=True)
 def unreadable_image(case: Case) -> Problem | None:
     return unreadable(UNREADABLE_IMAGE, case.path, case.file) if case.file.error else None
 
@@ -52,7 +52,7 @@ def unreadable_video(case: Case) -> Problem | None:
     return unreadable(UNREADABLE_VIDEO, case.path, case.file)
 
 
-@rule(TOO_LARGE, Kind.IMAGE, Kind.VIDEO, Kind.CAPTION, Kind.CACHE)
+@rule(TOO_LARGE, Kind.IMAGE, Kind.VIDEO, Kind.CAPTION, Kind.CACHE, odd_only=True)
 def past_a_limit(case: Case) -> str | None:
     file, name = case.file, case.located.parsed
     if file.state != State.OVERSIZE or (name and name.role == "other"):  # That is a model.
@@ -60,7 +60,7 @@ def past_a_limit(case: Case) -> str | None:
     return f"The {KINDS[file.kind].name} was not checked: {file.error}."
 
 
-@rule(SKIPPED_BY_TRAINER, Kind.IMAGE, Kind.VIDEO, Kind.OTHER)
+@rule(SKIPPED_BY_TRAINER, Kind.IMAGE, Kind.VIDEO, Kind.OTHER, odd_only=True)
 def skipped(case: Case) -> Problem | None:
     name, run = case.file.name, case.context.run
     if case.use or not (kind := _SOURCE_KINDS.get(extension_of(name))) or name.startswith("._"):
@@ -77,7 +77,7 @@ def skipped(case: Case) -> Problem | None:
     return SKIPPED_BY_TRAINER.at(case.path, f"{who(trainers, 'pass', 'passes')} over {what} without a word.", remedy)
 
 
-@rule(SHARED_STEM, Kind.IMAGE, Kind.VIDEO)
+@rule(SHARED_STEM, Kind.IMAGE, Kind.VIDEO, odd_only=True)
 def twin(case: Case) -> str | None:
     alike = case.group.images if case.file.kind == Kind.IMAGE else case.group.videos
     if len(alike) < 2:

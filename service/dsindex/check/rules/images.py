@@ -31,14 +31,14 @@ def _has(case: Case, trait: Trait) -> bool:
     return bool(case.file.traits and case.file.traits & trait)
 
 
-@rule(TRUNCATED_IMAGE, Kind.IMAGE)
+@rule(TRUNCATED_IMAGE, Kind.IMAGE, odd_only=True)
 def cut_short(case: Case) -> str | None:
     return (
         "It is cut short, as a download or a copy that stopped leaves a file." if _has(case, Trait.CUT_SHORT) else None
     )
 
 
-@rule(FORMAT_MISMATCH, Kind.IMAGE)
+@rule(FORMAT_MISMATCH, Kind.IMAGE, odd_only=True)
 def misnamed(case: Case) -> str | None:
     file, extension = case.file, case.file.name.rpartition(".")[2]
     if file.state != State.READ or file.format in _FORMATS.get(extension.lower(), (extension.upper(),)):
@@ -46,7 +46,7 @@ def misnamed(case: Case) -> str | None:
     return f"It is named .{extension}, but its format is {file.format}."
 
 
-@rule(EXIF_ROTATED, Kind.IMAGE)
+@rule(EXIF_ROTATED, Kind.IMAGE, odd_only=True)
 def rotated(case: Case) -> str | None:
     orientation = case.file.orientation or 1
     if orientation == 1 or case.file.state != State.READ:
@@ -59,24 +59,24 @@ def rotated(case: Case) -> str | None:
     return f"Its EXIF orientation is {orientation}, which {ignore}, so it trains {how}."
 
 
-@rule(TOO_MANY_PIXELS, Kind.IMAGE)
+@rule(TOO_MANY_PIXELS, Kind.IMAGE, odd_only=True)
 def huge(case: Case) -> str | None:
     return why_refused(size) if (size := case.file.pixel_size) else None
 
 
-@rule(DEEP_GREY, Kind.IMAGE)
+@rule(DEEP_GREY, Kind.IMAGE, odd_only=True)
 def deep(case: Case) -> str | None:
     is_deep = _has(case, Trait.DEEP_GREY)
     return "It has more than 8 bits of grey, so the trainers see it nearly all white." if is_deep else None
 
 
-@rule(TRANSPARENCY, Kind.IMAGE)
+@rule(TRANSPARENCY, Kind.IMAGE, odd_only=True)
 def transparent(case: Case) -> str | None:
     is_lost = _has(case, Trait.ALPHA) and not (case.use and case.use.keeps_alpha)
     return "It has an alpha channel. Any transparent part is trained in its hidden colour." if is_lost else None
 
 
-@rule(UNREADABLE_IMAGE, Kind.OTHER)
+@rule(UNREADABLE_IMAGE, Kind.OTHER, odd_only=True)
 def folder_named_like_an_image(case: Case) -> Problem | None:
     """A dry run finds that by opening it."""
     if case.context.run or case.file.kind != Kind.FOLDER:
@@ -87,7 +87,7 @@ def folder_named_like_an_image(case: Case) -> Problem | None:
     return UNREADABLE_IMAGE.at(case.path, message, "Rename the folder.")
 
 
-@rule(UNREAD_FORMAT, Kind.OTHER)
+@rule(UNREAD_FORMAT, Kind.OTHER, odd_only=True)
 def of_an_unread_format(case: Case) -> str | None:
     """In a dry run, the trainer passes over it too."""
     extension = extension_of(case.file.name)

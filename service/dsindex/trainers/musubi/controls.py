@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dsindex.buckets import down
 from dsindex.catalogue import BAD_LIST_FILE, MISSING_CONTROL, STRAY_FILE, ProblemKind
 from dsindex.model import NO_SIZE, Kind, Size
-from dsindex.names import stem_of
+from dsindex.names import in_both_cases, stem_of
 from dsindex.wording import counted
 
 from ..base import DryRun
@@ -126,5 +126,5 @@ def of_video(run: DryRun, source: Source) -> str | None:
     if dir is None:
         return None
     same, base = os.path.join(dir, os.path.basename(source.path)), os.path.join(dir, stem_of(source.path))
-    others = (base + case(extension) for extension in files.EXTENSIONS[Kind.VIDEO] for case in (str.lower, str.upper))
+    others = (base + extension for extension in in_both_cases(files.EXTENSIONS[Kind.VIDEO]))
     return next(filter(run.folders.file, [same, *[base] * run.folders.is_folder(base), *others]), None)

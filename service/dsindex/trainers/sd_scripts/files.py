@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dsindex.catalogue import STRAY_FILE
 from dsindex.formats.caches.names import as_latent
 from dsindex.model import Kind, Size
-from dsindex.names import stem_of
+from dsindex.names import in_both_cases, stem_of
 
 from ..base import CacheLayout, DryRun, Folders
 from ..kohya.files import can_be_globbed, commonest
@@ -18,7 +18,7 @@ LEGACY_MODELS = ("sd", "sdxl")  # They prefer a latent that is named by its stem
 CACHES = CacheLayout(
     ".npz", tuple(STRIDES), {"sdxl": "_te_outputs"}, frozenset({"latents", "crop_ltrb"}), webp_error_px=1
 )
-_BOTH_CASES = sorted(case(extension) for extension in IMAGE_EXTENSIONS for case in (str.lower, str.upper))
+_BOTH_CASES = sorted(in_both_cases(IMAGE_EXTENSIONS))
 
 
 def header_size(run: DryRun, path: str) -> Size | None:
