@@ -307,3 +307,31 @@ def test_on_windows_a_caption_pairs_with_its_image_in_any_letter_case(serve, dat
     client = serve(data, limits={"dsindex.store.letter_case.IS_IGNORED": True}).client
     assert client.problems(data)["counts"] == {}
     assert client.tags(data)["tags"] == [{"tag": "an animal", "images": 3}]
+
+
+def test_a_big_folder_under_a_policy_is_followed_in_stretches_with_the_same_problems(serve, data):
+    for number in range(60):
+        captioned(data / f"{number:02}.png", 512, 512)
+        if number % 2:
+            write_npz(data / f"{number:02}_0512x0512_flux.npz", latents_64x64=[0])
+        if not number % 5:
+            write(data / f"{number:02}.png", b"")
+    write_npz(data / "01_flux_te.npz")
+    query = {"model": "flux", "policy": {"resolution": 512}, "limit": 7}
+    whole = found(serve(data), data, **query)
+    assert Counter(each[1:] for each in whole) == {
+        ("unreadable_image", "error"): 6,
+        ("unreadable_image", "warning"): 6,  # Their latents stand in for them.
+        ("missing_cache", "warning"): 53,
+    }
+    assert found(serve(data, limits={"dsindex.check.indexed.examine.DRY_RUN_ROWS": 10}), data, **query) == whole
+
+
+def test_the_dashboard_has_the_problems_of_the_policy_that_is_chosen(serve, data):
+    captioned(data / "a.avif", 1024, 1024)
+    write(data / "a.txt", "one\ntwo")
+    daemon = serve(data)
+    for policy, kinds in {"": ["caption_lines"], "musubi": [], "sd-scripts": ["skipped_by_trainer"]}.items():
+        page = daemon.get("/", policy=policy).body.decode()
+        assert [kind for kind in ("caption_lines", "skipped_by_trainer") if kind in page] == kinds
+        assert list(daemon.client.problems(data, {"policy": policy})["counts"]) == kinds
