@@ -5,6 +5,7 @@ The daemon knows a root by the path that it was given and by its real path, and 
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 from .errors import NotFound
 from .paths import PathMap, absolute, join
@@ -27,8 +28,7 @@ class Question:
         self._asked = {parameter: absolute(dir) for parameter, dir in dirs.items()}
         self._sent = {parameter: paths.to_daemon(dir) for parameter, dir in self._asked.items()}
         self._prefixes = tuple(map(join, self._sent.values()))
-        self._refusal: NotFound | None = None  # of the folders as they were spelled
-        self._answered: dict[str, str] | None = None
+        self._is_resolved = False
 
     def call(self, route: str, query: Mapping[str, object], method: str = "GET", *, name: str | None = None) -> Json:
         """With a `name`, it is about that file in the folder."""
@@ -50,28 +50,35 @@ class Question:
     def _resolve_or_raise(self, error: NotFound) -> None:
         """A link from outside may lead into a root."""
         real = {parameter: self._paths.to_daemon(os.path.realpath(dir)) for parameter, dir in self._asked.items()}
-        if self._refusal or real == self._sent:
-            raise self._refusal or error
-        self._sent, self._refusal = real, error
+        if real == self._sent or all(_as_answered(dir, self._roots) for dir in self._sent.values()):
+            raise error
+        self._sent, self._is_resolved = real, True
+
+    @cached_property
+    def _roots(self) -> list[Json]:
+        roots: list[Json] = self._http.call("GET", "/v1/status", {})["roots"]
+        return roots
+
+    @cached_property
+    def _answered(self) -> dict[str, str]:
+        return {parameter: _as_answered(dir, self._roots) or dir for parameter, dir in self._sent.items()}
 
     def to_local(self, path: str) -> str:
-        if not self._refusal and (path.startswith(self._prefixes) or path in self._sent.values()):
+        if not self._is_resolved and (path.startswith(self._prefixes) or path in self._sent.values()):
             return self._paths.to_local(path)
-        if self._answered is None:
-            roots = self._http.call("GET", "/v1/status", {})["roots"]
-            self._answered = {parameter: _as_answered(dir, roots) for parameter, dir in self._sent.items()}
         for parameter, dir in self._answered.items():
             if (names := _below(path, dir)) is not None:
                 return os.path.join(self._asked[parameter], *names)
         return self._paths.to_local(path)
 
 
-def _as_answered(dir: str, roots: list[Json]) -> str:
+def _as_answered(dir: str, roots: list[Json]) -> str | None:
+    """None if no root holds it."""
     for key in "path", "real_path":
         for root in roots:
             if join(dir).startswith(prefix := join(root[key])):
                 return join(root["path"]) + join(dir)[len(prefix) :]
-    return dir
+    return None
 
 
 def _below(path: str, dir: str) -> list[str] | None:

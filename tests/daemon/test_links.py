@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from dsindex_client import Offline
+from dsindex_client import NotFound, Offline
 from support.daemon import wait_for
 from support.files import write, write_image
 
@@ -102,3 +102,13 @@ def test_check_finds_a_listed_file_by_any_spelling(linked, tmp_path, spellings):
 def test_commands_work_from_inside_a_root_behind_a_link(linked, tmp_path, command):
     result = linked.run(*command.split(), ".", "--out", out := tmp_path / "out", cwd=tmp_path / "link/set")
     assert (result.returncode, os.path.exists(out)) == (0, True), result.stderr
+
+
+def test_a_missing_folder_behind_a_link_is_refused_for_what_it_is(serve, data, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "into").symlink_to(data)
+    (data / "out").symlink_to(tmp_path / "elsewhere")
+    client = serve(data).client
+    for missing in tmp_path / "into/typo", data / "out/typo":
+        with pytest.raises(NotFound, match="not an indexed folder"):
+            client.buckets(missing)
