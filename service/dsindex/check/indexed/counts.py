@@ -77,7 +77,11 @@ class ProblemCounts:
         return counts._replace(of_folder=[replace(each, path=subject.folder.path) for each in counts.of_folder])
 
     def is_due(self, folder: Folder) -> bool:
-        return not (self.has(Subject(folder)) and self.has(Subject(folder, self.shown)))
+        """It is asked of every folder, every few seconds."""
+        if not folder.tally:
+            return False
+        is_counted = folder.id in self._default and self._default[folder.id].version == folder.version
+        return not is_counted or (self.shown.trainer is not None and not self.has(Subject(folder, self.shown)))
 
     async def make(self, folder: Folder, everything: Scope) -> None:
         await self.get(Subject(folder, self.shown))

@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 from dsindex.errors import TooLarge
 from dsindex.model import Facts
+from dsindex.names import extension_of
 
 from ..capped import parsing
 from . import npz, safetensors
@@ -21,7 +22,7 @@ READERS: dict[str, Callable[[BinaryIO], Contents]] = {
 
 
 def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:
-    extension = name.rpartition(".")[2].lower()
+    extension = extension_of(name)
     with parsing(file, MAX_HEADER_BYTES, f"it is cut short, or not a valid .{extension} file") as capped:
         contents = READERS[extension](capped)
         keys, values = json.dumps(contents.keys), json.dumps(contents.values)

@@ -11,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 
 from dsindex.errors import BadFile, PutOff
 from dsindex.model import Facts, File
+from dsindex.names import extension_of
 
 from ..checksums import of_both_ends
 from . import containers
@@ -42,7 +43,7 @@ class Motion(NamedTuple):
 
 
 def is_video(name: str) -> bool:
-    return name.rpartition(".")[2].lower() in EXTENSIONS
+    return extension_of(name) in EXTENSIONS
 
 
 def read(name: str, file: BinaryIO, size_bytes: int) -> Facts:

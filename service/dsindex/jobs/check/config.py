@@ -106,8 +106,8 @@ class ConfigCheck(Check):
         uses: _Uses = defaultdict(dict, {dir: {} for dir in run.listed})
         for path, use in run.uses.items():
             uses[os.path.dirname(path)][path] = use
-        for dir in sorted(uses):
-            context, groups = self._gather(run, uses, dir, [])
+        alone = {dir: self._gather(run, uses, dir, []) for dir in sorted(uses)}
+        for dir, (context, groups) in alone.items():
             problems, has_captions = judge.files(groups, context)
             others = [problem for problem in problems if problem.kind != MISSING_CAPTION.name]
             yield from problems if has_captions or others == problems else [captions.all_missing(context), *others]
@@ -117,7 +117,7 @@ class ConfigCheck(Check):
         sources = sorted(dir for dir in uses if dir in run.listed or any(use.is_source for use in uses[dir].values()))
         cache_dir = self.folders.absolute(run.dataset.cache_dir) if run.dataset.cache_dir else None
         for dir in [cache_dir] if cache_dir else sources:
-            context, groups = self._gather(run, uses, dir, sources if cache_dir else [])
+            context, groups = self._gather(run, uses, dir, sources) if cache_dir and sources != [dir] else alone[dir]
             yield from judge.caches_in(groups, context)
             found = (cache for group in groups for cache in group.caches if caches.is_in_question(cache, context))
             self.caches |= dict.fromkeys(cache.path for cache in found)
@@ -125,7 +125,7 @@ class ConfigCheck(Check):
     def _gather(self, run: DryRun, uses: _Uses, dir: str, sources: list[str]) -> tuple[Context, list[StemGroup]]:
         """A folder's files or, for a cache folder, those and the files in the folders of its `sources`."""
         listings = {each: self.folders.names(each).values() for each in (dir, *sources)}
-        subset, is_apart = run.listed.get(next(iter(sources), dir)), sources not in ([], [dir])
+        subset, is_apart = run.listed.get(next(iter(sources), dir)), bool(sources)
         ending = caption_endings(subset.caption_extension)[0] if subset and subset.caption_extension else None
         kinds = {Kind.IMAGE, Kind.VIDEO} if is_apart else {file.kind for file in listings[dir]}
         here = {path: use for each in listings for path, use in uses.get(each, {}).items()}

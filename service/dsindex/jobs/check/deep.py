@@ -24,6 +24,7 @@ from dsindex.catalogue import (
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, video
 from dsindex.formats.images import EXTENSIONS, MAX_PIXELS, pillow
+from dsindex.names import extension_of
 
 from .. import JobError
 
@@ -32,7 +33,7 @@ _THREADS = min(16, 2 * (os.cpu_count() or 1))
 
 def can_read(path: str) -> bool:
     """A .safetensors file has no checksum to test."""
-    return path.rpartition(".")[2].lower() in (*EXTENSIONS, *video.EXTENSIONS, "npz")
+    return extension_of(path) in (*EXTENSIONS, *video.EXTENSIONS, "npz")
 
 
 def is_opaque(path: str) -> bool:
