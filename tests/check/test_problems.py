@@ -312,10 +312,10 @@ def test_on_windows_a_caption_pairs_with_its_image_in_any_letter_case(serve, dat
 def test_a_big_folder_under_a_policy_is_followed_in_stretches_with_the_same_problems(serve, data):
     for number in range(60):
         captioned(data / f"{number:02}.png", 512, 512)
-        if number % 2:
-            write_npz(data / f"{number:02}_0512x0512_flux.npz", latents_64x64=[0])
         if not number % 5:
             write(data / f"{number:02}.png", b"")
+        if number % 2:  # Last, or it would be stale whenever the clock ticks in between.
+            write_npz(data / f"{number:02}_0512x0512_flux.npz", latents_64x64=[0])
     write_npz(data / "01_flux_te.npz")
     query = {"model": "flux", "policy": {"resolution": 512}, "limit": 7}
     whole = found(serve(data), data, **query)
