@@ -71,6 +71,7 @@ CATALOGUE: dict[str, ProblemKind] = {}
 
 REPLACE = "Replace it with a good copy, or move it away."
 CACHE_AGAIN = "Run `dsindex clean`, and then the caching step."
+START_AGAIN = "Run `dsindex clean`. The trainer makes it anew at its next start."
 REMOVE = "Run `dsindex clean`, or bring its source back."
 _IF_UNUSED = {
     CACHE_AGAIN: "Unless another dataset file needs it, run `dsindex clean --unused`, and then the caching step.",
@@ -92,6 +93,10 @@ EMPTY_DATASET = ProblemKind("empty_dataset", "warning", "Correct the path.")
 STRAY_FILE = ProblemKind("stray_file", "error", "Rename it, or move it away.", _CACHES)
 MISSING_CONTROL = ProblemKind("missing_control", "error", "Add one, or move its source away.")
 MIXED_SHAPES = ProblemKind("mixed_shapes", "error", "Set enable_bucket = true.")
+CONTROL_SIZE = ProblemKind("control_size", "error", "Give both the same size.")
+TOO_SHORT_VIDEO = ProblemKind("too_short_video", "warning", "Add a shorter length to target_frames.")
+NEVER_BATCHED = ProblemKind("never_batched", "warning", "Use fewer buckets, smaller batches or more repeats.")
+NO_STEP = ProblemKind("no_step", "error", NEVER_BATCHED.remedy, is_read_past=True)
 
 MISSING_CAPTION = ProblemKind("missing_caption", "warning", "Write one beside it.", _TRAINER)
 EMPTY_CAPTION = ProblemKind("empty_caption", "warning", "Write the caption.")
@@ -106,4 +111,5 @@ BAD_DATASET_FILE = ProblemKind("bad_dataset_file", "error", "Correct the file.",
 BYTE_ORDER_MARK = ProblemKind("byte_order_mark", "error", "Save it as UTF-8 without BOM.", is_read_past=True)
 BAD_SETTING = ProblemKind("bad_setting", "error", "Change it in the file.", _CONFIG)
 UNUSED_SETTING = ProblemKind("unused_setting", "warning", "Correct it, or remove it.", _CONFIG)
+RISKY_SETTING = ProblemKind("risky_setting", "warning", "Turn it off, unless you mean that.", _CONFIG)
 BAD_LIST_FILE = ProblemKind("bad_list_file", "error", "Correct the list.", _CONFIG)

@@ -17,6 +17,8 @@ NOTHING: Mapping[Any, Any] = MappingProxyType({})
 MAX_SIDE = 2**31 - 1
 # The rest of a stat, in one column: mode, link count, owner, group, blocks, and the time of access in nanoseconds.
 ACCESS = struct.Struct("<IIIIQq")
+_SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
+_SIDECAR_ENDINGS = tuple(f".{extension}" for extension in _SIDECARS.split())
 
 
 # The enums below are stored by number: add members, never renumber.
@@ -170,6 +172,12 @@ class File(NamedTuple):
     @property
     def content_time_ns(self) -> int:
         return self.changed_ns or self.mtime_ns or 0
+
+
+def may_be_a_source(file: File, caption_ending: str | None = None) -> bool:
+    """For a file with a source's stem. Unless it is known to be something else, it may be one that we can't read."""
+    is_sidecar = file.name.lower().endswith((*_SIDECAR_ENDINGS, caption_ending or "/"))
+    return file.kind not in (Kind.CAPTION, Kind.FOLDER, Kind.CACHE) and not is_sidecar
 
 
 class Shard(NamedTuple):

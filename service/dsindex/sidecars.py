@@ -12,6 +12,7 @@ from .formats.caches import names
 from .formats.caches.names import CacheName
 from .model import File, Kind, Size
 from .names import as_prefix, stem_of
+from .trainers.base import Trainer
 from .trainers.registry import layout_of
 
 _IMAGE, _VIDEO, _CACHE = int(Kind.IMAGE), int(Kind.VIDEO), int(Kind.CACHE)
@@ -106,10 +107,11 @@ class Grouper:
 
     A sidecar's name starts with its source's stem, and names with one prefix lie together when sorted. So only the
     groups whose stems are prefixes of the current name can still grow. Those are `open`, shortest stem first.
+    With a `keeper`, caches are that trainer's, and go among the `others` of their sources.
     """
 
-    def __init__(self, caption_ending: str | None) -> None:
-        self._caption_ending = caption_ending
+    def __init__(self, caption_ending: str | None, keeper: Trainer | None = None) -> None:
+        self._caption_ending, self._keeper = caption_ending, keeper
         self.open: list[StemGroup] = []
         self.closed: list[StemGroup] = []
 
@@ -118,6 +120,9 @@ class Grouper:
 
     def add(self, located: Located) -> None:
         name, kind, ending = located.file.name, located.file.kind, self._caption_ending
+        if self._keeper and kind == _CACHE:
+            self._group(self._keeper.stem_in(name) or stem_of(name)).others.append(located)
+            return
         group = self._group((name.removesuffix(ending) or name) if ending and name.endswith(ending) else stem_of(name))
         {_IMAGE: group.images, _VIDEO: group.videos, _CACHE: group.unparsed_caches}.get(kind, group.others).append(
             located

@@ -18,6 +18,7 @@ _COUNTS = {
         "captions can't be read, or lie",
         "outside the roots. Their images pass no filter of tags or text.",
     ),
+    "passed_over": ("image is", "images are", "left out, which the policy's trainer passes over or takes for masks."),
     "unverified": ("size comes", "sizes come", "from cache names. --sync exact reads their headers first."),
 }
 FIELDS = ("offline", *_COUNTS)
@@ -33,5 +34,7 @@ def in_words(answer: Mapping[str, Any]) -> Iterator[str]:
 
 def warn(answer: Mapping[str, Any], *fields: str) -> None:
     """For a caller who gets rows, and so doesn't see these fields."""
-    for sentence in in_words({field: answer.get(field) for field in ("offline", "unread_captions", *fields)}):
+    for sentence in in_words(
+        {field: answer.get(field) for field in ("offline", "unread_captions", "passed_over", *fields)}
+    ):
         warnings.warn(f"dsindex: {sentence}", DsindexWarning, stacklevel=3)

@@ -21,6 +21,10 @@ _CHECKOUTS = {
     "sd_scripts_0_11": ("DSINDEX_TEST_SD_SCRIPTS_0_11", "", "drive_sd_scripts.py"),
     "musubi": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi.py"),
     "musubi_caching": ("DSINDEX_TEST_MUSUBI", "src", "drive_musubi_caching.py"),
+    "ai_toolkit": ("AI_TOOLKIT", "", "judge_ai_toolkit.py"),
+    "diffusion_pipe": ("DIFFUSION_PIPE", "", "judge_diffusion_pipe.py"),
+    "onetrainer": ("ONETRAINER", "", "judge_onetrainer.py"),
+    "simpletuner": ("SIMPLETUNER", "", "judge_simpletuner.py"),
 }
 # In the guest of NFS and SMB, a process that has loaded torch is often killed as it exits, with or without dsindex.
 SOUND_EXITS = (0, -signal.SIGKILL) if IN_NETGUEST else (0,)
@@ -32,9 +36,12 @@ def missing(trainer):
     return f"set {' and '.join(unset)} to run the real trainer" if unset else ""
 
 
+def checkout(trainer):
+    return Path(os.environ[_CHECKOUTS[trainer][0]])
+
+
 def environment(trainer):
-    variable, source, _ = _CHECKOUTS[trainer]
-    return os.environ | {"PYTHONPATH": os.path.join(os.environ[variable], source), "TQDM_DISABLE": "1"}
+    return os.environ | {"PYTHONPATH": str(checkout(trainer) / _CHECKOUTS[trainer][1]), "TQDM_DISABLE": "1"}
 
 
 @contextmanager

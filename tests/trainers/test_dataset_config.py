@@ -80,7 +80,8 @@ def test_json_and_files_saved_on_windows_read_the_same(set_up):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", r"no \[\[datasets\]\]"),
+        ("[general]", r"no \[\[datasets\]\]"),
+        ("", "no file of a known trainer"),
         (SD.encode("utf-16"), "not UTF-8"),
         (SD.replace("猫", r"C:\Users\cats"), "line 13.*single quotes"),
         (SD.replace("= 4", "=\u200b4"), r"batch_size =<U\+200B>4"),

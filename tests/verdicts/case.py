@@ -1,4 +1,4 @@
-"""A generated dataset with its dataset file, as plain data, and the twists that both trainers' cases can take."""
+"""A generated dataset with its dataset file, as plain data, and the twists that all trainers' cases can take."""
 
 import io
 import json
@@ -48,6 +48,22 @@ class Case:
     def image(self, path, size, mode="RGB", format=None):
         self.files[path] = "image", *size, mode, format or Image.registered_extensions()[splitext(path)[1].lower()]
 
+    def fill(self, folder, videos=False):
+        """With a few captioned images and, if it is to have `videos`, some of those."""
+        sizes = self.pick(SIZES, SIZES[:3], SIZES[:1])
+        for stem in "abcdefg"[: self.pick(1, 2, 3, 4, 5, 7)]:
+            if videos and self.chance(0.6):
+                shape = (
+                    *self.pick((64, 48), (64, 64), (48, 80)),
+                    self.pick(1, 2, 6, 9, 14, 20, 30),
+                    self.pick(16, 24, 30),
+                )
+                self.files[path := f"{folder}/{stem}.mp4"] = "video", *shape
+            else:
+                self.image(path := f"{folder}/{stem}{self.pick('.png', '.png', '.jpg', '.webp')}", self.pick(*sizes))
+            self.text(f"{folder}/{stem}.txt", "a cat")
+            self.sources.append(path)
+
     def some_source(self):
         return self.pick(*self.sources)
 
@@ -96,9 +112,14 @@ _MAKERS = {
     "text": lambda path, root, text, encoding: write(path, text.replace(ROOT, root.as_posix()).encode(encoding)),
     "image": lambda path, *details: write(path, _image_bytes(*details)),
     "cut": lambda path, format: write(path, _image_bytes(256, 256, "RGB", format)[:-150]),
-    "video": lambda path, width, height, frames: write(path, video_bytes(path.suffix[1:], frames, width, height)),
+    "video": lambda path, width, height, frames, fps=25: write(
+        path, video_bytes(path.suffix[1:].lower(), frames, width, height, fps)
+    ),
+    "animation": lambda path: Image.new("RGB", (99, 99)).save(
+        path, save_all=True, append_images=[Image.new("RGB", (99, 99), "red")]
+    ),
     "npz": lambda path, arrays: write_npz(path, **{key: _array(each) for key, each in arrays.items()}),
-    "tensors": lambda path, shapes: write_safetensors(path, shapes),
+    "tensors": lambda path, shapes, metadata=(): write_safetensors(path, shapes, **dict(metadata)),
     "link": lambda path, target: path.symlink_to(target),
     "folder": lambda path: path.mkdir(exist_ok=True),
 }
@@ -170,6 +191,38 @@ def odd_list(case):
         case.text(path, *case.pick(*((each,) for each in edited), (text, "utf-8-sig"), (text, "utf-16")))
 
 
+def small_odd_size(case):
+    if not (path := case.some_source()).endswith(".mp4"):
+        case.image(path, case.pick((1, 1), (7, 300), (600, 12), (20, 20), (63, 64), (900, 700), (40, 128)))
+
+
+def stray_file(case):
+    folder, stem = os.path.split(splitext(case.some_source())[0])
+    name = case.pick(
+        "._a.png", "Thumbs.db", f"{stem}.caption", "notes.md", "clip.mp4", "w.webp", ".git/x.png", "t.tiff"
+    )
+    if name.startswith((".git", "t.")):
+        case.image(f"{folder}/{name}", (128, 128))
+    else:
+        makers = {"clip.mp4": ("video", 64, 64, 12, 24), "w.webp": ("animation",)}
+        case.files[f"{folder}/{name}"] = makers.get(name, ("text", "no picture", "ascii"))
+    if name[0] != "." and case.chance(0.8):
+        case.text(f"{folder}/{splitext(name)[0]}.txt", "one more")
+
+
+def companion_of(case, source, path):
+    """A mask or a control, which is mostly as it should be."""
+    size = case.size_of(source) or (128, 128)
+    if case.chance(0.93):
+        case.image(path, size if case.chance(0.93) else case.pick(*SIZES), case.pick("RGB", "L"))
+    elif case.chance(0.5):
+        case.text(path, "no picture")
+
+
+SOURCE_TWISTS = [
+    broken_source, odd_picture, small_odd_size, cut_short, odd_caption, no_caption, odd_name, emptied_folder,
+    stray_file,
+]  # fmt: skip
 FILE_TWISTS = [
     broken_source, odd_picture, odd_size, cut_short, odd_caption, no_caption, odd_name, emptied_folder,
     odd_dataset_file, odd_list,

@@ -14,9 +14,8 @@ from dsindex_client import DsindexError
 from support.in_process import run_command
 from trainers import real
 
-from . import musubi_cases, sd_scripts_cases
+from . import ai_toolkit_cases, diffusion_pipe_cases, musubi_cases, onetrainer_cases, sd_scripts_cases
 
-CASES = 600
 STOPS = "stops"
 
 
@@ -24,12 +23,16 @@ class Judge(NamedTuple):
     generate: Callable
     driver: str
     options: tuple[str, ...] = ()  # that tell dsindex which one it is
+    cases: int = 600
 
 
 JUDGES = {
     "sd_scripts": Judge(sd_scripts_cases.generate, "judge_sd_scripts.py", ("--trainer-version", "0.10")),
     "sd_scripts_0_11": Judge(sd_scripts_cases.generate, "judge_sd_scripts.py", ("--trainer-version", "0.11")),
-    "musubi": Judge(musubi_cases.generate, "judge_musubi.py"),
+    "musubi": Judge(musubi_cases.generate, "judge_musubi.py", ("--trainer-version", "0.3.4")),
+    "ai_toolkit": Judge(ai_toolkit_cases.generate, "judge_ai_toolkit.py", cases=300),
+    "diffusion_pipe": Judge(diffusion_pipe_cases.generate, "judge_diffusion_pipe.py", cases=300),
+    "onetrainer": Judge(onetrainer_cases.generate, "judge_onetrainer.py", cases=300),
 }
 
 
@@ -58,8 +61,10 @@ def recorded(trainer):
 
 
 def record(trainer):
-    words = [as_recorded(*each) for each in real_verdicts(trainer, range(CASES))]
-    _record_of(trainer).write_text("".join(" ".join(words[start : start + 10]) + "\n" for start in range(0, CASES, 10)))
+    words = [as_recorded(*each) for each in real_verdicts(trainer, range(JUDGES[trainer].cases))]
+    _record_of(trainer).write_text(
+        "".join(" ".join(words[start : start + 10]) + "\n" for start in range(0, len(words), 10))
+    )
 
 
 def own_verdict(case, folder, url, options):

@@ -7,7 +7,7 @@ import pytest
 
 from trainers import real
 
-from .judges import CASES, JUDGES, STOPS, as_recorded, own_verdict, real_verdicts, recorded
+from .judges import JUDGES, STOPS, as_recorded, own_verdict, real_verdicts, recorded
 
 PARTS = 6
 
@@ -38,16 +38,16 @@ def disagreements(daemon, cases, expected, options):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
-@pytest.mark.parametrize("trainers", [["musubi"], ["sd_scripts", "sd_scripts_0_11"]], ids=["musubi", "sd_scripts"])
-def test_the_verdict_and_the_steps_are_the_trainers(polled, written, trainers, part):
-    cases = written(trainers[0], range(part, CASES, PARTS))
-    for trainer in trainers:
+@pytest.mark.parametrize("name", [name for name in JUDGES if name != "sd_scripts_0_11"])
+def test_the_verdict_and_the_steps_are_the_trainers(polled, written, name, part):
+    cases = written(name, range(part, JUDGES[name].cases, PARTS))
+    for trainer in (trainer for trainer in JUDGES if trainer.startswith(name)):
         assert disagreements(polled, cases, recorded(trainer), JUDGES[trainer].options) == []
 
 
 def test_with_no_version_of_sd_scripts_given_what_stops_either_is_an_error(polled, written):
     old, new = recorded("sd_scripts"), recorded("sd_scripts_0_11")
-    cases = written("sd_scripts", [seed for seed in range(CASES) if old[seed] != new[seed]])
+    cases = written("sd_scripts", [seed for seed in range(len(old)) if old[seed] != new[seed]])
     expected = {}
     for seed, (case, _) in cases.items():
         shows_its_version = "skip_image_resolution" in repr(case.files)
@@ -60,5 +60,5 @@ def test_with_no_version_of_sd_scripts_given_what_stops_either_is_an_error(polle
 def test_the_real_trainer_still_gives_the_recorded_verdicts(trainer):
     if reason := real.missing(trainer):
         pytest.skip(reason)
-    seeds = range(0, CASES, 15)
+    seeds = range(0, JUDGES[trainer].cases, 15)
     assert [as_recorded(*each) for each in real_verdicts(trainer, seeds)] == [recorded(trainer)[seed] for seed in seeds]

@@ -63,7 +63,8 @@ class Core:
     async def selection(self, query: "FilteredQuery", need: Need, *, apply_exif: bool = False) -> Selection:
         if query.needs_captions:
             need |= CAPTIONS
-        return Selection(self.db, await self.scope(query, need), query, apply_exif)
+        selection = Selection(self.db, await self.scope(query, need), query, apply_exif)
+        return await selection.under(query.policy if isinstance(query, Params) else None)
 
 
 class ErrorDetail(BaseModel):

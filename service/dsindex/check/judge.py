@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from dsindex.buckets import Params
-from dsindex.catalogue import NOT_CHECKED, Problem, ProblemScope
+from dsindex.catalogue import CATALOGUE, NOT_CHECKED, Problem, ProblemScope
 from dsindex.model import Kind
 from dsindex.names import stem_of
 from dsindex.sidecars import Located, StemGroup
 from dsindex.trainers import registry
-from dsindex.trainers.base import DryRun
+from dsindex.trainers.base import DryRun, Trainer
 
 from .rule import RULES, Case, Context
 from .rules import caches, sizes
@@ -28,8 +29,10 @@ def dry_run(runs: Sequence[DryRun]) -> None:
     """Of one trainer, and of all its datasets."""
     first = runs[0]
     first.trainer.dry_run(runs)
-    for run in (run for run in runs if run.uses):
-        run.bucketing = run.bucketing or registry.build(Params.model_validate(run.dataset.policy))
+    for run in runs:
+        run.problems += map(partial(_in_its_words, run.trainer), sizes.enlarged(run.items))
+        if any(use.pixel_size for use in run.uses.values()):
+            run.bucketing = run.bucketing or registry.build(Params.model_validate(run.dataset.policy))
     if first.has_several_models:
         where = first.dataset.cache_dir or next((subset.source for subset in first.dataset.subsets), "")
         message = f"There are caches for several models, and only {first.model}'s were checked in full."
@@ -73,7 +76,12 @@ def _as_used(groups: Iterable[StemGroup], context: Context, run: DryRun) -> Judg
         problems += sizes.badly_placed(
             {path: use.pixel_size for path, use in images.items() if use.pixel_size}, run.bucketing
         )
-    return Judged(problems, not run.uncaptioned.issuperset(images))
+    return Judged([_in_its_words(run.trainer, each) for each in problems], not run.uncaptioned.issuperset(images))
+
+
+def _in_its_words(trainer: Trainer, problem: Problem) -> Problem:
+    is_usual = problem.kind in trainer.remedies and problem.remedy == CATALOGUE[problem.kind].remedy
+    return replace(problem, remedy=trainer.remedies[problem.kind]) if is_usual else problem
 
 
 def caches_in(groups: Iterable[StemGroup], context: Context) -> Iterator[Problem]:

@@ -18,9 +18,12 @@ class KnownFolders:
     def file(self, path: str) -> File | None:
         dir, name = os.path.split(path)
         names = self.names(dir)
-        if name not in names and os.name == "nt" and (twin := self._twin(path)).lower() == name.lower():
+        if name not in names and self.ignores_case(dir) and (twin := self._twin(path)).lower() == name.lower():
             name = twin
         return names.get(name)
+
+    def ignores_case(self, dir: str) -> bool:
+        return os.name == "nt"
 
     def _twin(self, path: str) -> str:
         """A name that differs only in its letter case or Unicode form, or else an empty one."""
@@ -36,6 +39,9 @@ class KnownFolders:
 
     def is_folder(self, path: str) -> bool:
         return path in self._listings or bool((file := self.file(path)) and file.is_folder)
+
+    def exists(self, path: str) -> bool:
+        return self.is_file(path) or bool((file := self.file(path)) and file.is_folder)
 
     def ending_in(self, dir: str, endings: Iterable[str]) -> list[str]:
         either = in_both_cases(tuple(endings))

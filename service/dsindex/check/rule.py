@@ -13,8 +13,7 @@ from dsindex.sidecars import Located, StemGroup
 from dsindex.trainers.base import DryRun, Trainer, Use
 from dsindex.trainers.registry import TRAINERS
 
-# Those of which it is known what files they train on.
-KNOWN_TRAINERS = [trainer for trainer in reversed(TRAINERS.values()) if trainer.extensions]
+ASSUMED_TRAINERS = [trainer for trainer in reversed(TRAINERS.values()) if trainer.is_assumed]
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Context:
     @cached_property
     def trainers(self) -> Sequence[Trainer]:
         """Those whose way with files is in question."""
-        return [self.trainer] if self.trainer and self.trainer.extensions else KNOWN_TRAINERS
+        return [self.trainer] if self.trainer and self.trainer.extensions else ASSUMED_TRAINERS
 
     @cached_property
     def without_caption(self) -> str:

@@ -41,7 +41,7 @@ def buckets(
     """Show which buckets the images land in, and how much is cropped; for videos, their sizes and lengths."""
     if setup := trainer.setup(dir, policy):
         if shards or filters:
-            raise typer.BadParameter("--shards and the filters go with DIR. A trainer takes all that its file names.")
+            raise typer.BadParameter("--shards and filters go with a folder. A trainer takes all that its file names.")
         with connect(url, maps, also=setup.folders) as client:
             (print_json if as_json else _print_plan)(plan(client, setup, sync))
         return
@@ -137,7 +137,7 @@ def _print_videos(sizes: list[VideoSize]) -> None:
     videos, seconds = sum(size["videos"] for size in sizes), sum(size["seconds"] for size in sizes)
     say(
         f"{counted(videos, 'video')}, lasting {duration(seconds)}. Lengths are in frames. "
-        "--dataset-config plans their clips."
+        "Give a trainer's file to plan their clips."
     )
 
 

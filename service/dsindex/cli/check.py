@@ -17,7 +17,7 @@ from dsindex.wording import counted
 from dsindex_client import Policy
 
 from . import common
-from .checking import CacheDirOption, DirArgument, checks_of
+from .checking import DROP_LAST, CacheDirOption, DirArgument, checks_of, say_whose
 from .common import err, print_json, say, warn_of_caveats
 from .policy import takes_policy
 from .trainer import TrainerOptions, takes_trainer
@@ -34,7 +34,7 @@ def check(
     cache_dir: CacheDirOption = None,
     deep: Annotated[bool, typer.Option("--deep", help="Also decode images and test checksums.")] = False,
     drop_last: Annotated[
-        bool, typer.Option("--drop-last", help="With DIR and --batch-size: name images that never fill a batch.")
+        bool, typer.Option("--drop-last", help="With a folder and --batch-size: name images that never fill a batch.")
     ] = False,
     show_all: Annotated[
         bool, typer.Option("--all", help=f"Name every file, not {_SHOWN_PER_KIND} of each kind.")
@@ -47,12 +47,12 @@ def check(
 ) -> None:
     """Name the files that would stop or spoil a run. Exits 1 on errors, 0 on warnings alone."""
     if drop_last and not (dir and trainer.batch_size):
-        raise typer.BadParameter("--drop-last goes with DIR and --batch-size. The two trainers keep short batches.")
+        raise typer.BadParameter(DROP_LAST)
     most_per_kind = None if show_all or as_json else _SHOWN_PER_KIND
     try:
         with checks_of(dir, policy, trainer, cache_dir, recursive, url, maps, drop_last=drop_last) as new_check:
             job = new_check(sync)
-            report = _gather(_deeply(job) if deep else job.problems(), most_per_kind) | job.caveats
+            report = _gather(_deeply(job) if deep else job.problems(), most_per_kind) | job.caveats | job.about
     except BadConfig as error:
         report = _gather([error.problem], None)
     if as_json:
@@ -93,6 +93,7 @@ def _gather(problems: Iterable[Problem], most_per_kind: int | None) -> dict[str,
 
 
 def _print_report(report: dict[str, Any]) -> None:
+    say_whose(report)
     by_kind: dict[str, list[Problem]] = {}
     for problem in sorted(report["problems"], key=lambda each: (each.severity, each.kind)):
         by_kind.setdefault(problem.kind, []).append(problem)

@@ -1,20 +1,29 @@
 """What `check` and `clean` share: from their options to a check."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from dsindex.jobs.check.config import ConfigCheck
 from dsindex.jobs.check.folder import FolderCheck
+from dsindex.trainers.registry import TRAINERS
 from dsindex_client import Policy, Sync
 
-from .common import connect
+from .common import connect, say
 from .trainer import TrainerOptions
 
-DirArgument = Annotated[str | None, typer.Argument(help="A dataset folder.")]
-CacheDirOption = Annotated[str | None, typer.Option(help="Where the caches of DIR are, if not beside the images.")]
+DirArgument = Annotated[str | None, typer.Argument(metavar="PATH", help="A dataset folder, or a trainer's file.")]
+CacheDirOption = Annotated[str | None, typer.Option(help="Where the caches of a folder are, if not beside the images.")]
+DROP_LAST = "--drop-last goes with a folder and --batch-size. With its file, the trainer decides."
+
+
+def say_whose(about: Mapping[str, Any]) -> None:
+    if "trainer" in about:
+        say(f"Read as a file of {TRAINERS[about['trainer']].title}.", "dim")
+        for note in about["assumed"]:
+            say(note, "yellow")
 
 
 @contextmanager
@@ -33,6 +42,8 @@ def checks_of(
     if setup := trainer.setup(dir, policy):
         if cache_dir:
             raise typer.BadParameter("The dataset file sets the cache folders. Change them there.")
+        if drop_last:
+            raise typer.BadParameter(DROP_LAST)
         with connect(url, maps, also=setup.folders) as client:
             yield lambda sync: ConfigCheck(client, sync, setup)
         return

@@ -14,7 +14,7 @@ from dsindex.wording import counted
 from dsindex_client import Offline, Policy
 
 from . import common
-from .checking import CacheDirOption, DirArgument, checks_of
+from .checking import CacheDirOption, DirArgument, checks_of, say_whose
 from .common import err, print_json, say
 from .policy import takes_policy
 from .trainer import TrainerOptions, takes_trainer
@@ -51,6 +51,7 @@ def clean(
 
         found = look()
         if not as_json:
+            say_whose(found.about)
             _print_list(found)
         if yes and found.junk:
             if found.most and not force:
@@ -124,5 +125,6 @@ def _print_json(found: Cleaning, removed: list[Junk]) -> None:
             "kept": found.kept,
             "notes": found.notes,
             "unused": found.unused,
+            **found.about,
         }
     )

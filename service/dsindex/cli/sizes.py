@@ -1,5 +1,6 @@
 """dsindex sizes"""
 
+import os
 from typing import Annotated
 
 import typer
@@ -9,6 +10,8 @@ from dsindex_client.errors import OUTSIDE
 from . import common
 from .common import connect, err, print_json, say, warn_of_caveats
 from .printable import printable
+
+_FOLDER = "a folder. `dsindex buckets` sums up its sizes, and `dsindex find` lists its images."
 
 
 def sizes(
@@ -22,6 +25,7 @@ def sizes(
     """Print the size of each image or video. Exits 1 if one has none."""
     with connect(url, maps, is_report=False) as client:
         report = client.size_report(paths, sync=sync, exif=exif)
+    report["misses"] |= dict.fromkeys(filter(os.path.isdir, report["misses"]), _FOLDER)
     if as_json:
         print_json(report)
     else:

@@ -2,25 +2,27 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from dsindex.catalogue import CORRUPT_CACHE, EMPTY_DATASET, UNFIT_CACHE, Problem, ProblemScope
-from dsindex.check.rules.caches import ORPHAN_CACHE, STALE_CACHE
+from dsindex.check.rules.caches import ORPHAN_CACHE, STALE_CACHE, spare
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, images, video
 from dsindex.formats.caches import names
 from dsindex.model import File, Kind
 from dsindex.names import composed, extension_of, stem_of
-from dsindex.trainers.registry import layout_of
+from dsindex.trainers.registry import TRAINERS, keeper_of, layout_of
 from dsindex.wording import counted
+from dsindex_client.records import Json
 
 from . import JobError
 from .check.config import ConfigCheck
 from .check.folder import FolderCheck
-from .trash import TrashBatch
+from .trash import TrashBatch, size_of
 
 _FEW = 2  # So many are never "most".
 _MOST_KEYS_OF_A_TEXT_CACHE = 16
@@ -46,16 +48,21 @@ class Cleaning:
     notes: list[str] = field(default_factory=list)
     most: str | None = None
     unused: int = 0
+    about: Json = field(default_factory=dict)
 
 
 class _InScope(NamedTuple):
-    """What is in scope: the problems that may condemn a cache, all caches, and all images and videos."""
+    """What is in scope: the problems that may condemn a cache, all caches, and all images and videos.
+
+    The `described` caches are those that a trainer's package has told from other files.
+    """
 
     problems: list[Problem]
     caches: list[str]
     sources: list[str]
     needed: dict[str, str]
     notes: list[str]
+    described: Collection[str] = ()
 
 
 def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> Cleaning:
@@ -63,7 +70,7 @@ def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> 
     view = _of_folder(check) if isinstance(check, FolderCheck) else _of_config(check)
     if check.caveats["offline"] or check.caveats["unreadable_folders"]:
         raise JobError("Nothing is removed while a drive is away or a folder can't be read. `dsindex check` names it.")
-    found, stems, seen = Cleaning(notes=view.notes), set(map(stem_of, view.sources)), set()
+    found, stems, seen = Cleaning(notes=view.notes, about=check.about), set(map(stem_of, view.sources)), set()
     sources_in = cache(_sources_in)
     for problem in sorted(view.problems, key=lambda problem: problem.clean == "unused"):
         if problem.path in seen:
@@ -74,7 +81,9 @@ def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> 
             continue
         try:
             size_bytes, look = _look_at(problem.path)
-            why = view.needed.get(problem.path) or _why_it_may_be_no_cache(problem, stems)
+            why = view.needed.get(problem.path)
+            if problem.path not in view.described:
+                why = why or _why_it_may_be_no_cache(problem, stems)
             if (problem.kind, problem.clean) == (ORPHAN_CACHE.name, "proved"):
                 why = why or _why_it_may_have_a_source(problem.path, sources_in(os.path.dirname(problem.path)))
         except OSError as error:
@@ -83,7 +92,7 @@ def look_for_junk(check: FolderCheck | ConfigCheck, *, unused: bool = False) -> 
             found.kept[problem.path] = why
         else:
             found.junk.append(Junk(problem, size_bytes, look))
-    found.most = _most([junk.problem for junk in found.junk], view.caches)
+    found.most = _most([junk.problem for junk in found.junk], view)
     found.junk = list({junk.look: junk for junk in found.junk}.values())
     return found
 
@@ -125,7 +134,7 @@ def _is_source(path: str) -> bool:
 def _look_at(path: str) -> tuple[int, tuple[object, ...]]:
     """Through whichever linked folder it is reached, a file looks the same."""
     info, (folder, name) = os.lstat(path), os.path.split(path)
-    return info.st_size, (os.path.realpath(folder), name, info.st_ino, info.st_size, info.st_mtime_ns)
+    return size_of(Path(path)), (os.path.realpath(folder), name, info.st_ino, info.st_size, info.st_mtime_ns)
 
 
 def _of_folder(check: FolderCheck) -> _InScope:
@@ -136,12 +145,20 @@ def _of_folder(check: FolderCheck) -> _InScope:
     if model:
         problems = [problem for problem in problems if _name(problem.path).model == model]
         cache_paths = [path for path in cache_paths if _name(path).model == model]
+    described = {path for path in cache_paths if keeper_of(os.path.dirname(path))}
+    for trainer in TRAINERS.values():
+        if mark := next((path for path in paths if os.path.basename(path).startswith(trainer.cache_marks)), None):
+            notes.append(f"{mark} shows caches of {trainer.title}. To judge them, give its file.")
     if check.cache_dir:
-        return _InScope(problems, cache_paths, sources, {}, notes)
+        return _InScope(problems, cache_paths, sources, {}, notes, described)
     filled = set(map(os.path.dirname, sources))
-    for dir in sorted({os.path.dirname(path) for path in cache_paths if _name(path).role != "other"} - filled):
-        notes.append(f"{dir} has caches but no images. To judge them, give --cache-dir or --dataset-config.")
-    return _InScope(problems, cache_paths, sources, dict(_needed_elsewhere(problems, cache_paths, sources)), notes)
+    named = [path for path in cache_paths if _name(path).role != "other" and path not in described]
+    for dir in sorted(set(map(os.path.dirname, named)) - filled):
+        notes.append(f"{dir} has caches but no images. To judge them, give --cache-dir or the trainer's file.")
+    others = [problem for problem in problems if problem.path not in described]
+    return _InScope(
+        problems, cache_paths, sources, dict(_needed_elsewhere(others, cache_paths, sources)), notes, described
+    )
 
 
 def _needed_elsewhere(problems: list[Problem], cache_paths: list[str], sources: list[str]) -> Iterator[tuple[str, str]]:
@@ -171,9 +188,11 @@ def _of_config(check: ConfigCheck) -> _InScope:
     for run in runs:
         fitting |= run.uses.keys() - {problem.path for problem in run.problems if problem.kind == UNFIT_CACHE.name}
     problems = [problem for problem in problems if problem.kind != UNFIT_CACHE.name or problem.path not in fitting]
-    problems = [problem for problem in problems if problem.clean and check.folders.file(problem.path)]
+    described = {each.path for each in check.described_caches}
+    problems = [each for each in problems if each.clean and (each.path in described or check.folders.file(each.path))]
+    problems += (spare(each) for each in check.described_caches if each.is_used is False)
     sources = [path for run in runs for path, use in run.uses.items() if use.is_source]
-    return _InScope(problems, list(check.caches), sources, {}, notes)
+    return _InScope(problems, list(check.caches), sources, {}, notes, described)
 
 
 def _name(path: str) -> names.CacheName:
@@ -206,13 +225,13 @@ def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | N
     return None if marks and all(any(key.startswith(mark) for key in keys) for mark in marks) else unsure
 
 
-def _most(going: list[Problem], cache_paths: Iterable[str]) -> str | None:
+def _most(going: list[Problem], view: _InScope) -> str | None:
     """A copy that drops times may make all latents look old, and no text cache, so each sort is counted too."""
 
     def sort_of(path: str) -> str:
         return "text cache" if _name(path).role == "text" else "latent"
 
-    named = {path for path in cache_paths if _name(path).role != "other"}
+    named = {path for path in view.caches if _name(path).role != "other"}.union(view.described)
     totals = Counter(map(sort_of, named.union(problem.path for problem in going)))
     stale = Counter(sort_of(problem.path) for problem in going if problem.kind == STALE_CACHE.name)
     shares = [("cache", len(going), totals.total()), *((sort, stale[sort], totals[sort]) for sort in stale)]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import BinaryIO
 
 from dsindex import limits
@@ -60,6 +60,9 @@ class IndexedFolders(KnownFolders):
         self._last_lines[dir] = last
         self.offline |= last["offline"]
         return {row[0]: _as_file(row) for page in pages for row in page["rows"]}
+
+    def ignores_case(self, dir: str) -> bool:
+        return super().ignores_case(dir) or bool(self._last_lines.get(self.absolute(dir), NOTHING).get("ignores_case"))
 
     def _list(self, dir: str, why: str) -> dict[str, File] | None:
         with suppress(OSError), os.scandir(dir) as entries:
@@ -134,4 +137,5 @@ def _read(path: str, row: File) -> File:
 def _facts(row: File, file: BinaryIO) -> Facts:
     if row.kind == Kind.CAPTION:
         return Facts(content=read_all(file, limits.CAPTION_BYTES))
-    return (images.read if row.kind == Kind.IMAGE else caches.read)(row.name, file, os.fstat(file.fileno()).st_size)
+    read = partial(images.read, to_end=True) if row.kind == Kind.IMAGE else caches.read
+    return read(row.name, file, os.fstat(file.fileno()).st_size)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from dsindex.catalogue import TRUNCATED_IMAGE
 from dsindex.check.rules.images import UNREAD_FORMAT
+from dsindex.trainers.registry import TRAINERS
 from dsindex.wording import counted
-from dsindex_client import Client, Filters, caveats
+from dsindex_client import Client, Filters, Policy, caveats
 
 from . import JobError
 from .check.folder import FolderCheck
@@ -28,10 +29,14 @@ class CutShort:
             )
 
 
-def left_out(client: Client, dir: str | Path, filters: Filters | None, *, videos: bool = False) -> str:
+def left_out(
+    client: Client, dir: str | Path, policy: Policy | None, filters: Filters | None, *, videos: bool = False
+) -> str:
     """Sentences for the end of a summary, each with a space before it."""
-    summary = client.buckets(dir, sync="none", filters=filters)
-    fields = "offline", "unread_captions", "unverified", "unreadable_videos" if videos else "unreadable_images"
+    is_a_trainers = bool(policy and policy.get("policy") in TRAINERS)
+    summary = client.buckets(dir, policy if is_a_trainers else None, sync="none", filters=filters)
+    fields = ["offline", "unread_captions", "unverified"]
+    fields += ["unreadable_videos"] if videos else ["unreadable_images", "passed_over"]
     sentences = list(caveats.in_words({field: summary.get(field) for field in fields}))
     if not videos and (unread := client.problems(dir, sync="none", limit=0)["counts"].get(UNREAD_FORMAT.name)):
         sentences.append(

@@ -9,6 +9,8 @@ import hashlib
 import json
 import os
 import re
+import shutil
+import stat
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -60,7 +62,7 @@ class Trashed(NamedTuple):
         return original
 
     def delete(self) -> None:
-        self.path.unlink()
+        (shutil.rmtree if _is_folder(self.path) else os.unlink)(self.path)
         self._drop_note()
 
     def _drop_note(self) -> None:
@@ -84,7 +86,7 @@ class TrashBatch:
 
     @property
     def size_bytes(self) -> int:
-        return sum(item.path.lstat().st_size for item in self.items)
+        return sum(size_of(item.path) for item in self.items)
 
     def take(self, path: str) -> None:
         """Its folder must be one of those that the batch was begun for."""
@@ -185,6 +187,15 @@ def opened() -> Iterator[Trash]:
         lock.release()
 
 
+def size_of(path: Path) -> int:
+    """In bytes. Some trainers' caches are folders."""
+    return sum(map(size_of, path.iterdir())) if _is_folder(path) else path.lstat().st_size
+
+
+def _is_folder(path: Path) -> bool:
+    return stat.S_ISDIR(path.lstat().st_mode)
+
+
 def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
     """Through links too, but each folder once."""
     seen = set()
@@ -193,7 +204,7 @@ def _walk(top: str) -> Iterator[tuple[str, list[str]]]:
             below.clear()
         else:
             seen.add(real)
-            yield real, names
+            yield real, [*names, *below]
 
 
 def _items_in(folder: str, names: Iterable[str]) -> Iterator[tuple[str, Trashed]]:

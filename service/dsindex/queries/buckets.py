@@ -41,6 +41,7 @@ class Summary(Answer, extra="allow"):
 
     images: int
     videos: int = Field(0, description="How many the scope holds, as far as is known. They get no bucket here.")
+    passed_over: int = Field(0, description="Images that the policy's trainer doesn't train on, such as masks.")
     unassigned: int
     mean_crop: float
     worst_crop: float
@@ -94,7 +95,7 @@ def summarise(bucketing: Bucketing, found: Histogram, caveats: Caveats, batch_si
         trainer = registry.TRAINERS.get(bucketing.params.policy or "")
         for bucket in buckets:
             full, bucket.remainder = divmod(bucket.images, batch_size)
-            bucket.batches = full + bool(bucket.remainder and not (trainer and trainer.drops_short_batches))
+            bucket.batches = trainer.batches(bucket.images, batch_size) if trainer else full + bool(bucket.remainder)
         result.batch_size, result.batches = batch_size, sum(bucket.batches or 0 for bucket in buckets)
     if bucketing.params.policy not in registry.TRAINERS:
         result.trainer_default = _trainer_default(bucketing.params, found)

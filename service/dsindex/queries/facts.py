@@ -96,4 +96,4 @@ async def _rows(db: Database, scope: Scope, kinds: Collection[int]) -> AsyncIter
 
     async for page in files.pages(db, folder.id, 1000, content=True, dated=True):
         yield line({"rows": list(map(as_sent, page))})
-    yield last_line(scope, scope.caveats)
+    yield last_line(scope, scope.caveats, ignores_case=folder.ignores_case)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -15,8 +15,10 @@ from dsindex.filters.page import Mask, Page
 from dsindex.model import File, Folder, Kind, Scope, Size, State
 from dsindex.store import files, lookups, selecting, sizes
 from dsindex.store.database import Database
+from dsindex.trainers.base import Trainer
+from dsindex.trainers.registry import TRAINERS
 
-from . import pages, tag_blocks
+from . import pages, passed_over, tag_blocks
 from .answers import dumps
 
 _SIZES_HELD = 200_000
@@ -27,6 +29,7 @@ class Selection:
     """With `apply_exif`, sizes are as they show under their EXIF orientation. `sizes` is one more filter, if it is set.
 
     `unread_captions` counts, as they are come upon, the files that a filter of captions could not judge.
+    `under` sets `trainer`, and `passed_over` to how many images of each folder it doesn't take.
     """
 
     db: Database
@@ -34,22 +37,51 @@ class Selection:
     filters: Filters = field(default_factory=Filters)
     apply_exif: bool = False
     sizes: Sequence[Size] | None = None
+    trainer: Trainer | None = None
+    passed_over: Mapping[int, int] = field(default_factory=dict)
     unread_captions: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
-        self.is_everything = not self.filters.given_filters and self.sizes is None
+        self.is_everything = not self.filters.given_filters and self.sizes is None and not self.passed_over
         self._keys = np.array([width << 32 | height for width, height in self.sizes or ()], np.int64)
+
+    async def under(self, policy: str | None) -> "Selection":
+        """If the user has named a policy that is a trainer's, only the images that it takes."""
+        if not ((trainer := TRAINERS.get(policy or "")) and trainer.extensions):
+            return self
+        counts = await passed_over.by_folder(self.db, self.scope.folders, trainer)
+        return replace(self, trainer=trainer, passed_over=counts)
+
+    def takes(self, folder: Folder, names: Sequence[str]) -> Mask:
+        """Whether the trainer does, if there is one."""
+        if self.trainer and folder.id in self.passed_over:
+            return np.array(passed_over.taken(self.trainer, folder, names), bool)
+        return np.ones(len(names), bool)
+
+    def _split(self) -> tuple["Selection", "Selection"]:
+        """The folders whose stored counts will do, and those whose names have to be looked at."""
+        folders = self.scope.folders
+        plain, odd = ([each for each in folders if (each.id in self.passed_over) == is_odd] for is_odd in (False, True))
+        return (
+            replace(self, scope=replace(self.scope, folders=plain), passed_over={}),
+            replace(self, scope=replace(self.scope, folders=odd)),
+        )
 
     @property
     def remarks(self) -> dict[str, Any]:
         """For an answer."""
-        given = self.filters.given_filters
-        return {"filters": given, "unread_captions": self.unread_captions} if given else {}
+        given, left_out = self.filters.given_filters, sum(self.passed_over.values())
+        of_filters = {"filters": given, "unread_captions": self.unread_captions} if given else {}
+        return of_filters | ({"passed_over": left_out} if left_out else {})
 
     async def histogram(self) -> Histogram:
-        if not self.filters.needs:
-            return self.of_sizes(await self._all_sizes())
-        total, held = Histogram.of([]), list[Ints]()
+        if self.filters.needs:
+            return await self._add_judged(Histogram.of([]))
+        plain, odd = self._split()
+        return await odd._add_judged(self.of_sizes(await plain._all_sizes()))
+
+    async def _add_judged(self, total: Histogram) -> Histogram:
+        held = list[Ints]()
         async for _, page, kept in self.judged():
             held.append((page.width << 32 | page.height)[kept])
             if len(held) * pages.IMAGES > _SIZES_HELD:
@@ -77,19 +109,27 @@ class Selection:
         if self.is_everything:
             return {folder.id: folder.images for folder in self.scope.folders}
         if self.filters.needs:
-            counts: Counter[int] = Counter()
-            async for folder, _, kept in self.judged():
-                counts[folder.id] += int(kept.sum())
-            return counts
+            return await self._count_judged()
+        if self.passed_over:
+            plain, odd = self._split()
+            return await plain.by_folder() | await odd._count_judged()
         ids = [folder.id for folder in self.scope.folders]
         wanted = (
             self.sizes if self.sizes is not None and not self.filters.given_filters else (await self.histogram()).sizes
         )
         return await lookups.count_of_sizes(self.db, ids, wanted, apply_exif=self.apply_exif)
 
+    async def _count_judged(self) -> dict[int, int]:
+        counts: Counter[int] = Counter()
+        async for folder, _, kept in self.judged():
+            counts[folder.id] += int(kept.sum())
+        return dict(counts)
+
     async def digest(self) -> str:
         """Of which images pass, given their names and sizes."""
         digest = hashlib.blake2b(ascii(self.filters.given_filters).encode())
+        if self.trainer and self.passed_over:
+            digest.update(self.trainer.title.encode())
         if self.filters.needs_captions:
             async for _, _, kept in replace(self).judged():
                 digest.update(kept.tobytes())
@@ -97,7 +137,7 @@ class Selection:
 
     async def judged(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, Page, Mask]]:
         """Every page of images, with those that pass. It has only what the filters need."""
-        if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs):
+        if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs) and not self.passed_over:
             async for folder, page in tag_blocks.tagged_pages(self.db, self.scope, self.apply_exif):
                 yield folder, page, self._keeps(page)
             return
@@ -106,7 +146,7 @@ class Selection:
             while after is not None:
                 rows = await selecting.images(self.db, folder.id, after, pages.IMAGES)
                 page, after = pages.of_rows(rows, self.apply_exif), rows.last(pages.IMAGES)
-                yield folder, page, await self._judge(folder, page, with_tags)
+                yield folder, page, await self._judge(folder, page, with_tags) & self.takes(folder, page.names)
 
     async def columns(self, folder: Folder, after: str, limit: int) -> files.ImageColumns:
         """Those that pass, of the next `limit` images."""
@@ -117,6 +157,7 @@ class Selection:
         if limit == pages.IMAGES and self.filters.needs & ~Needs.NAMES == Needs.TAGS:
             page.table = await tag_blocks.stored_tags(self.db, self.scope, folder, after, version)
         kept = self._keeps(page) if page.table else await self._judge(folder, page)
+        kept &= self.takes(folder, rows.names)
         names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
         last = rows.last(limit)
         return files.ImageColumns(

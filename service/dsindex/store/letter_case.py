@@ -1,4 +1,4 @@
-"""On Windows `a.txt` is the caption of `A.png`. Such names don't lie together in the index, so they are looked up."""
+"""Where letter case is ignored, `a.txt` is the caption of `A.png`. Such names lie apart in the index."""
 
 import os
 from collections.abc import Mapping
@@ -15,8 +15,9 @@ IS_IGNORED = os.name == "nt"
 
 
 async def captions_in_another_case(db: Database, folder: Folder) -> Mapping[str, File]:
-    """By the name that each would have with its source's stem."""
-    return await _find(db, folder.id, folder.version) if IS_IGNORED and folder.count((Kind.CAPTION,)) else NOTHING
+    """By the name that each would have with its source's stem, and its extension in lower case."""
+    may_have_some = (IS_IGNORED or folder.ignores_case) and folder.count((Kind.CAPTION,))
+    return await _find(db, folder.id, folder.version) if may_have_some else NOTHING
 
 
 @alru_cache(maxsize=4)
@@ -26,6 +27,7 @@ async def _find(db: Database, folder_id: int, _version: int) -> Mapping[str, Fil
         stems |= {folded(stem): stem for stem in (stem_of(file.name) for file in page)}
     async for page in files.pages(db, folder_id, kinds=(Kind.CAPTION,), content=True, dated=True):
         for file in page:
-            if (stem := stems.get(folded(own := stem_of(file.name)), own)) != own:
-                found[stem + file.name.removeprefix(own)] = file
+            own = stem_of(file.name)
+            if (name := stems.get(folded(own), own) + file.name.removeprefix(own).lower()) != file.name:
+                found[name] = file
     return found

@@ -76,3 +76,17 @@ async def images_of_sizes(
         (_packed(sizes), folder_id, encode(after), limit),
     )
     return {decode(name): Size(width, height) for name, width, height in rows}
+
+
+async def with_other_images(
+    db: Database, folder_ids: Collection[int], endings: Collection[str], marks: Collection[str]
+) -> list[int]:
+    """The folders with an image whose name has none of these endings, or has a mark in it, or may be hidden."""
+    has_ending = " OR ".join(f"substr(name, -{len(each)}) = x'{each.encode().hex()}'" for each in endings)
+    has_mark = "".join(f" OR instr(name, x'{each.encode().hex()}')" for each in marks)
+    rows = await db.read(
+        f"SELECT id FROM folders WHERE id IN (SELECT value FROM json_each(?1)) AND EXISTS (SELECT 1 FROM files "
+        f"WHERE folder_id = folders.id AND kind = {Kind.IMAGE} AND (NOT ({has_ending}){has_mark} OR name < x'2f'))",
+        (json.dumps(list(folder_ids)),),
+    )
+    return [id for (id,) in rows]

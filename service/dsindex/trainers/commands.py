@@ -3,13 +3,37 @@
 This stands before every launch, so of each trainer's package it loads `command.py` alone.
 """
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec
 
+from dsindex_client import DsindexError
+
 from . import PACKAGES
+from .config_file import ConfigFile
 
 
 def folders_in(command: Sequence[str]) -> list[str]:
-    modules = filter(find_spec, (f"{__package__}.{package}.command" for package in PACKAGES))
-    return list(dict.fromkeys(dir for module in modules for dir in import_module(module).folders_in(command)))
+    found = []
+    for module in filter(find_spec, (f"{__package__}.{package}.command" for package in PACKAGES)):
+        with suppress(DsindexError):  # The trainer has its own words for a faulty file.
+            found += import_module(module).folders_in(command)
+    return list(dict.fromkeys(found))
+
+
+def flags_in(command: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each `--name value` and `--name=value`."""
+    for word, following in zip(command, [*command[1:], ""], strict=True):
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            yield name, value if equals else following
+
+
+def file_at(path: str | None) -> ConfigFile | None:
+    """None unless it is a regular file of text. What is read from a pipe would be lost to the trainer."""
+    with suppress(DsindexError):
+        if path and os.path.isfile(path):
+            return ConfigFile(path)
+    return None

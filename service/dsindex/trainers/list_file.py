@@ -2,15 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from dsindex import limits
 from dsindex.catalogue import BAD_LIST_FILE, Problem
 from dsindex_client import DsindexError
 
-from .config_file import MARK, marked
+from .config_file import MARK, is_text, marked
 
 _MOST_FAULTS = 100
 
@@ -27,7 +29,7 @@ def _past_limit(path: str, cause: str) -> DsindexError:
     return DsindexError(f"Can't use {path} as a list: {cause}. Check the path, or split the list.")
 
 
-def read_list(path: str, problems: list[Problem], *, by_line: bool) -> list[Record]:
+def read_list(path: str, problems: list[Problem], *, by_line: bool, bare: str = "") -> list[Record]:
     """The records that are valid. Raises DsindexError past a limit."""
 
     def stop(message: str, remedy: str = "") -> None:
@@ -73,7 +75,30 @@ def read_list(path: str, problems: list[Problem], *, by_line: bool) -> list[Reco
         place = f" (line {error.lineno})" if isinstance(error, json.JSONDecodeError) else ""
         stop(f"It is not one JSON object of records by image path{place}.")
     else:
+        if bare:
+            return [
+                each if isinstance(each.fields, dict) else each._replace(fields={bare: each.fields}) for each in records
+            ]
         for record in (record for record in records if not isinstance(record.fields, dict)):
             stop(f"{record.where} is not a JSON object.")
         return [record for record in records if isinstance(record.fields, dict)]
     return []
+
+
+def folders_in_list(path: object, base: object = "", *, by_line: bool) -> list[str]:
+    """Those of the files that a list names, from `base`. Both are as the user typed them, and may be anything."""
+    records = (
+        read_list(str(path), [], by_line=by_line, bare="text") if is_text(path) and os.path.isfile(str(path)) else []
+    )
+    pairs = (pair for record in records for pair in (("_path", record.key), *record.fields.items()))
+    named = (str(value) for key, value in pairs if "_path" in key and is_text(value))
+    return _around({os.path.abspath(os.path.join(str(base) if is_text(base) else "", each, "..")) for each in named})
+
+
+def _around(folders: Collection[str]) -> list[str]:
+    """The one folder that holds them all, unless that is as wide as a drive or the home folder."""
+    with suppress(ValueError):  # There are none, or they are on several drives.
+        common = Path(os.path.commonpath(list(folders)))
+        if len(common.parts) > 2 and not (Path.home().is_relative_to(common) or os.path.ismount(common)):
+            return [str(common)]
+    return sorted(folders)

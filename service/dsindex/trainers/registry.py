@@ -1,5 +1,6 @@
 """The trainers, and the bucket policies. Nothing here touches a drive or the index."""
 
+import os
 from importlib import import_module
 
 from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Params, custom, optimal
@@ -13,6 +14,7 @@ DEFAULT = _ALL[0]
 TRAINERS = {trainer.policy.name: trainer for trainer in _ALL}
 POLICIES = {each.name: each for each in (*(trainer.policy for trainer in _ALL), custom.POLICY, optimal.POLICY)}
 _CACHE_OWNERS = {trainer.caches.extension: trainer for trainer in reversed(_ALL) if trainer.caches}
+_CACHE_FOLDERS = {name: trainer for trainer in _ALL for name in trainer.cache_folders}
 
 
 def policy_of(params: Params) -> BucketPolicy:
@@ -40,6 +42,11 @@ def maker_of(cache_name: str) -> Trainer | None:
 def layout_of(cache_name: str) -> CacheLayout | None:
     maker = maker_of(cache_name)
     return maker.caches if maker else None
+
+
+def keeper_of(dir: str) -> Trainer | None:
+    """The trainer of which this is one of the `cache_folders`."""
+    return _CACHE_FOLDERS.get(os.path.basename(dir))
 
 
 def owner_of(model: str) -> Trainer:

@@ -41,6 +41,12 @@ def judging(steps_of):
     return judge
 
 
+def reds(pixels, darkest=-1):
+    """The red, from 0 to 255, in the middle of each of a batch. The stand-in encoders keep some of the pixels."""
+    middles = (each[0].flatten()[each[0].numel() // 2 + each.shape[-1] // 2 - 1] for each in pixels)
+    return {round((float(value) - darkest) / (1 - darkest) * 255) for value in middles}
+
+
 def serve(set_up):
     logging.disable(logging.WARNING)
     sys.addaudithook(_record)

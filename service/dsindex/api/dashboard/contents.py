@@ -45,6 +45,7 @@ class PageContents:
     above: list[str]
     folders: ListPage
     summary: buckets.Summary
+    passed_over: int
     counts_samples: bool
     bucket_bars: list[Bar]
     shape_bars: list[Bar]
@@ -61,7 +62,7 @@ class PageContents:
 
 async def gather(core: Core, view: PageView, status: Status) -> PageContents:
     scope = gallery.narrowed(core.indexer.everything(), view.dir)
-    selection = Selection(core.db, scope, view.filters, view.params.apply_exif)
+    selection = await Selection(core.db, scope, view.filters, view.params.apply_exif).under(view.values.get("policy"))
     found, shard_sets, samples = await selection.histogram(), [], Histogram.of([])
     unread_captions = selection.unread_captions
     with suppress(Unavailable):  # The drive went away before they were read.
@@ -85,6 +86,7 @@ async def gather(core: Core, view: PageView, status: Status) -> PageContents:
         above=_above(view.dir, status),
         folders=await _sub_folders(view, selection, status),
         summary=summary,
+        passed_over=sum(selection.passed_over.values()),
         counts_samples=sizes is samples,
         bucket_bars=bars.of_buckets(summary.buckets),
         shape_bars=bars.of_shapes(sizes),

@@ -47,6 +47,7 @@ class ProblemCounts:
     def __init__(self, db: Database) -> None:
         self.db, self.shown = db, CheckSettings()
         self._default: dict[int, FolderCounts] = {}
+        self._with_parents: dict[int, FolderCounts] = {}
         self._others: dict[object, dict[int, FolderCounts]] = {}
         self._unsaved: list[FolderResult] = []
         self._locks: WeakValueDictionary[Subject, asyncio.Lock] = WeakValueDictionary()
@@ -94,6 +95,8 @@ class ProblemCounts:
     def _kept_for(self, subject: Subject) -> dict[int, FolderCounts]:
         if subject == Subject(subject.folder):
             return self._default
+        if subject.parent:
+            return self._with_parents
         key = subject.settings, tuple(folder.id for folder in subject.sources), subject.cache_dir
         self._others[key] = self._others.pop(key, {})
         if len(self._others) > _SETTINGS_KEPT:

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -11,15 +11,17 @@ from dsindex.buckets import Bucketing, Params
 from dsindex.catalogue import Problem, ProblemScope
 from dsindex.model import File, Folder, Kind
 from dsindex.queries.heavy import PLACING
-from dsindex.sidecars import StemGroup, caption_endings
-from dsindex.store import lookups
+from dsindex.sidecars import Grouper, StemGroup, caption_endings
+from dsindex.store import files, lookups
 from dsindex.store.database import Database
 from dsindex.trainers.base import Dataset, DryRun, RunOptions, Subset, Trainer
+from dsindex.trainers.registry import keeper_of
 from dsindex_client import Policy
 
 from .. import judge
 from ..known_folders import KnownFolders
 from ..rule import Context
+from ..rules import caches
 from ..rules.captions import all_missing
 from . import pages
 
@@ -58,17 +60,18 @@ class CheckSettings:
 class Subject(NamedTuple):
     """A folder by itself or, with `sources`, a folder of caches and the folders of their images.
 
-    With a `cache_dir`, a folder's caches are another subject's.
+    With a `cache_dir`, a folder's caches are another subject's. One with a `parent` is of a trainer's `cache_folders`.
     """
 
     folder: Folder
     settings: CheckSettings = CheckSettings()
     sources: tuple[Folder, ...] = ()
     cache_dir: str | None = None
+    parent: Folder | None = None
 
     @property
     def folders(self) -> list[Folder]:
-        return list(dict.fromkeys([self.folder, *self.sources]))
+        return list(dict.fromkeys([self.folder, *self.sources, *filter(None, [self.parent])]))
 
     @property
     def kinds(self) -> tuple[Kind, ...]:
@@ -93,7 +96,7 @@ class Examined(NamedTuple):
 
 async def examine(db: Database, subject: Subject, after: str = "") -> AsyncIterator[Examined]:
     """From a stretch on."""
-    folder, settings, sources, _ = subject
+    folder, settings, sources, *_ = subject
     layout = settings.trainer.caches if settings.trainer else None
     has_images, has_videos = (bool(sources or folder.count((kind,))) for kind in (Kind.IMAGE, Kind.VIDEO))
     context = Context(
@@ -101,15 +104,23 @@ async def examine(db: Database, subject: Subject, after: str = "") -> AsyncItera
     )
     if layout and settings.model:
         context.has_text_caches = await lookups.has_name_ending(db, folder.id, layout.text_ending(settings.model))
-    async for page in pages.of(db, subject.folders, after, settings.caption_ending, subject.stretch_rows):
-        work = partial(_examine, subject, page, context)
+    names = settings.trainer.folder_files if settings.trainer and subject.kinds else ()
+    in_view = await files.named(db, folder.id, names) if names else {}
+    grouper = Grouper(settings.caption_ending, keeper_of(folder.path) if subject.parent else None)
+    async for page in pages.of(db, subject.folders, after, grouper, subject.stretch_rows):
+        work = partial(_examine, subject, page, context, in_view)
         yield await PLACING.run(work) if subject.kinds else work()
 
 
-def _examine(subject: Subject, page: pages.Groups, context: Context) -> Examined:
+def _examine(subject: Subject, page: pages.Groups, context: Context, in_view: Mapping[str, File]) -> Examined:
+    if subject.parent and (keeper := keeper_of(context.dir)):
+        described = keeper.caches_in(context.dir, KnownFolders(_listings(subject, page.groups)))
+        has_sources = bool(subject.parent.count((Kind.IMAGE, Kind.VIDEO)))
+        found = filter(None, (caches.of_trainer(cache, has_sources) for cache in described))
+        return Examined(page.stretch, list(found), [], False, all_missing(context))
     own = []
     if subject.kinds:
-        run = _dry_run(subject, page.groups)
+        run = _dry_run(subject, page.groups, in_view)
         context = replace(context, run=run, uses=run.uses, caption_ending=run.dataset.subsets[0].caption_extension)
         own = [problem for problem in judge.each_once(run.problems) if _is_its_part(problem, subject)]
     problems, has_captions = judge.Judged([], False) if subject.sources else judge.files(page.groups, context)
@@ -128,13 +139,19 @@ def _is_its_part(problem: Problem, subject: Subject) -> bool:
     return not cache_dir or is_of_caches == bool(subject.sources)
 
 
-def _dry_run(subject: Subject, groups: list[StemGroup]) -> DryRun:
-    """As with the trainer's plainest file for these folders."""
-    settings, listings = subject.settings, {folder.path: dict[str, File]() for folder in subject.folders}
-    assert settings.trainer and settings.params
+def _listings(subject: Subject, groups: list[StemGroup]) -> dict[str, dict[str, File]]:
+    listings = {folder.path: dict[str, File]() for folder in subject.folders}
     members = [member for group in groups for member in (*group.images, *group.videos, *group.others, *group.caches)]
     for file, dir, _ in sorted(members, key=lambda member: member.file.name):
         listings[dir][file.name] = file
+    return listings
+
+
+def _dry_run(subject: Subject, groups: list[StemGroup], in_view: Mapping[str, File]) -> DryRun:
+    """As with the trainer's plainest file for these folders."""
+    settings, listings = subject.settings, _listings(subject, groups)
+    assert settings.trainer and settings.params
+    listings[subject.folder.path] |= in_view
     captions = (each for group in groups if group.images or group.videos for each in group.captions(None))
     endings = Counter({caption_endings(None)[0]: 0})
     endings.update(os.path.splitext(caption.file.name)[1] for caption in captions)

@@ -25,10 +25,10 @@ class Groups(NamedTuple):
 
 
 async def of(
-    db: Database, folders: Sequence[Folder], after: str, caption_ending: str | None, least_rows: int
+    db: Database, folders: Sequence[Folder], after: str, grouper: Grouper, least_rows: int
 ) -> AsyncIterator[Groups]:
     """A new stretch begins where no group is open, so files whose names start with a stem are in that stem's."""
-    grouper, stretch, last, rows = Grouper(caption_ending), after, after, 0
+    stretch, last, rows = after, after, 0
     async for members in _by_name(db, folders, after):
         for member in members:
             grouper.close_before(member.file.name)

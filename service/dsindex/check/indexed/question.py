@@ -18,7 +18,7 @@ from dsindex.trainers import registry
 
 from ..rules.sizes import TINY_IMAGE
 from .counts import ProblemCounts
-from .examine import CheckSettings, Subject
+from .examine import CheckSettings
 from .report import ProblemPage, Report, parse_cursor
 
 # For a digest, a folder that has not been counted yet is done only so far as it is quick.
@@ -90,9 +90,8 @@ async def problems(
     trainer = registry.owner_of(model) if model else registry.TRAINERS.get(params.policy or "")
     ending = caption_endings(question.caption_extension)[0] if question.caption_extension else None
     guessed = _guessed(has_resolution, bool(question.policy))
-    report = Report(
-        counts, CheckSettings(ending, trainer).for_run(params, bucketing, model, question.batch_size, guessed)
-    )
+    settings = CheckSettings(ending, trainer).for_run(params, bucketing, model, question.batch_size, guessed)
+    report = Report(counts, settings, {folder.path: folder for folder in scope.folders})
     await report.add_folders(scope.folders, caches.folders[0] if caches else None)
     full_batch = question.batch_size if question.drop_last else None
     await report.add_scope(scope, bucketing, TINY_IMAGE.name not in guessed, full_batch)
@@ -110,11 +109,12 @@ async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing, give
     params, guessed = bucketing.params, _guessed("resolution" in given, has_policy=True)
     trainer = registry.TRAINERS.get(given["policy"]) if given.get("policy") == params.policy else None
     counts.shown = settings = CheckSettings(trainer=trainer).for_run(params, bucketing, None, 1, guessed)
-    report, unchecked, deadline = Report(counts, settings), 0, time.monotonic() + _QUICK_S
+    report = Report(counts, settings, {folder.path: folder for folder in scope.folders})
+    unchecked, deadline = 0, time.monotonic() + _QUICK_S
     most_files = _QUICK_DRY_RUN_FILES if settings.bucketing else _QUICK_FILES
     for folder in scope.folders:
         is_quick = time.monotonic() < deadline and folder.is_read and sum(folder.tally.values()) <= most_files
-        if is_quick or counts.has(Subject(folder, settings)):
+        if is_quick or counts.has(report.subject_for(folder)):
             await report.add_folders([folder])
         else:
             unchecked += 1

@@ -2,8 +2,9 @@
 
 import base64
 import json
+import os
 from collections import Counter
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +14,8 @@ from dsindex.buckets import Bucketing
 from dsindex.catalogue import CATALOGUE, Problem, ProblemScope
 from dsindex.errors import Invalid
 from dsindex.model import Folder, Kind, Scope
+from dsindex.queries.selection import Selection
+from dsindex.trainers.registry import keeper_of
 
 from ..rules import sizes
 from . import class_rules, folder_rules, size_rules
@@ -33,6 +36,7 @@ class ProblemPage(NamedTuple):
 class Report:
     counts: ProblemCounts
     settings: CheckSettings
+    folders: Mapping[str, Folder]  # of the scope, by path
     parts: list[Part] = field(default_factory=list)
     captioned: set[Folder] = field(default_factory=set)
 
@@ -49,12 +53,18 @@ class Report:
         for folder in folders:
             # With no dry run, the caches that lie beside the images are judged as well.
             cache_dir = apart.path if apart and (folder is apart or self.settings.bucketing) else None
-            counts = await self._add(Section.FILES, Subject(folder, self.settings, cache_dir=cache_dir))
+            counts = await self._add(Section.FILES, self.subject_for(folder, cache_dir))
             found = counts.of_folder + await folder_rules.problems_of(self.counts.db, folder)
             if found := found + of_apart * (folder is apart):
                 self.parts.append(Part.of(folder.path, found))
             if counts.has_captions:
                 self.captioned.add(folder)
+
+    def subject_for(self, folder: Folder, cache_dir: str | None = None) -> Subject:
+        keeper, parent = keeper_of(folder.path), self.folders.get(os.path.dirname(folder.path))
+        if keeper and parent and self.settings.trainer in (None, keeper):
+            return Subject(folder, parent=parent)
+        return Subject(folder, self.settings, cache_dir=cache_dir)
 
     async def add_scope(
         self, scope: Scope, bucketing: Bucketing, knows_resolution: bool, full_batch: int | None = None
@@ -70,9 +80,15 @@ class Report:
         if not self.settings.bucketing:  # A dry run has applied these to the images that the trainer takes.
             rules |= {Section.UNPLACED: sizes.UNPLACED} if bucketing.params.no_upscale else {}
             rules |= {Section.ENLARGED: sizes.ENLARGED} if knows_resolution else {}
+        dropper = trainer if trainer and (trainer.drops_short_batches or trainer.needs_a_full_batch) else None
+        if dropper and self.settings.batch_size > 1:
+            full_batch = self.settings.batch_size
         if full_batch:
             rules[Section.UNBATCHED] = sizes.unbatched(full_batch)
-        self.parts += await size_rules.parts(self.counts.db, scope, bucketing, rules)
+        if rules:
+            selection = Selection(self.counts.db, scope, apply_exif=bucketing.params.apply_exif)
+            selection = await selection.under(trainer.policy.name if trainer else None)
+            self.parts += await size_rules.parts(selection, bucketing, rules, needs_a_step=bool(dropper))
 
     async def _add_classes(self, roots: list[class_rules.ClassRoot]) -> None:
         """It takes out what doesn't apply in class folders, and what applies only there."""

@@ -6,12 +6,23 @@ trainer, is merely unused.
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
-from dsindex.catalogue import CACHE_AGAIN, CORRUPT_CACHE, REMOVE, Problem, ProblemKind, ProblemScope
+from dsindex.catalogue import (
+    CACHE_AGAIN,
+    CORRUPT_CACHE,
+    REMOVE,
+    START_AGAIN,
+    UNFIT_CACHE,
+    Problem,
+    ProblemKind,
+    ProblemScope,
+)
 from dsindex.formats.captions import text_of
-from dsindex.model import File, Kind, State
+from dsindex.model import File, Kind, State, may_be_a_source
 from dsindex.names import stem_of
 from dsindex.sidecars import Located
+from dsindex.trainers.base import Cache
 from dsindex.trainers.registry import layout_of, maker_of
 
 from ..rule import Case, Context, rule
@@ -20,8 +31,6 @@ from .files import unreadable
 ORPHAN_CACHE = ProblemKind("orphan_cache", "warning", REMOVE, ProblemScope.CACHES)
 STALE_CACHE = ProblemKind("stale_cache", "warning", CACHE_AGAIN, ProblemScope.CACHES)
 MISSING_CACHE = ProblemKind("missing_cache", "warning", "Run the trainer's caching step on it.", ProblemScope.CACHES)
-# What lies beside a source under its stem. Any other such file may be a source that we can't read.
-_SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
 
 
 def is_in_question(cache: Located, context: Context) -> bool:
@@ -63,9 +72,7 @@ def orphan(case: Case) -> Problem | None:
 
 
 def _has_unread_source(case: Case) -> bool:
-    endings = *(f".{extension}" for extension in _SIDECARS.split()), case.context.caption_ending or "/"
-    others = (other.file for other in case.group.others if other.file.kind not in (Kind.CAPTION, Kind.FOLDER))
-    return any(not other.name.lower().endswith(endings) for other in others)
+    return any(may_be_a_source(other.file, case.context.caption_ending) for other in case.group.others)
 
 
 def _lost_source(case: Case) -> str | None:
@@ -93,6 +100,9 @@ def stale(case: Case) -> Problem | None:
             return _stale_text(case, name.stem)
         sources = {"latent": case.group.images, "video": case.group.videos}.get(name.role, [])
         if problem := _stale_latent(case, [source.file for source in sources]):
+            return problem
+        others = (file for use in case.context.sources.get(name.stem, ()) for file in use.made_with)
+        if sources and (problem := next(filter(None, (_if_changed(case, [file]) for file in others)), None)):
             return problem
     if not (name and case.use and case.use.is_left_over):
         return None
@@ -159,6 +169,27 @@ def _has_changed_since(source: File, cache: File) -> bool:
     """Files that were put in place together, as from a backup, go by when they were written."""
     written_ns = min(source.mtime_ns or 0, source.content_time_ns)
     return written_ns > (cache.mtime_ns or 0) or source.content_time_ns > cache.content_time_ns
+
+
+def of_trainer(cache: Cache, has_sources: bool = True) -> Problem | None:
+    """For one that its trainer's package describes. Without `has_sources`, they may all have been moved elsewhere."""
+    path, file = cache.path, cache.file
+    if damaged := unreadable(CORRUPT_CACHE, path, file):
+        stops = cache.stops and cache.is_used is not False and not cache.lost
+        if file.state != State.BAD:
+            return CORRUPT_CACHE.at(path, damaged.message, damaged.remedy, stops=stops)
+        return replace(CORRUPT_CACHE.to_clean(path, damaged.message, "proved", stops=stops), remedy=START_AGAIN)
+    if cache.lost:
+        return ORPHAN_CACHE.to_clean(path, cache.lost, "proved" if has_sources and not cache.is_apart else "unused")
+    changed = (each.name for each in cache.sources if file.mtime_ns is not None and _has_changed_since(each, file))
+    fault = cache.outdated or next((f"{name} has changed since it was made." for name in changed), "")
+    effect = " The trainer would use it all the same." if cache.is_used else ""
+    return replace(STALE_CACHE.to_clean(path, fault + effect, "proved"), remedy=START_AGAIN) if fault else None
+
+
+def spare(cache: Cache) -> Problem:
+    """For `clean --unused` alone. These trainers keep the caches of other settings on purpose."""
+    return UNFIT_CACHE.to_clean(cache.path, "These settings have no use for it.", "unused")
 
 
 def missing(context: Context) -> Iterator[Problem]:

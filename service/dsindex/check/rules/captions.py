@@ -9,18 +9,16 @@ from dsindex.model import Kind
 from dsindex.sidecars import is_indexed_caption
 from dsindex.wording import counted
 
-from ..rule import KNOWN_TRAINERS, Case, Context, rule, who
+from ..rule import Case, Context, rule, who
 from .files import unreadable
 
 _NO_CAPTION = re.compile(r"readme|licen[cs]e|labels|classes|notes?$|requirements|.*prompts?$", re.IGNORECASE)
-_STOP_AT_VIDEO = who((each for each in KNOWN_TRAINERS if each.stops_at_uncaptioned_video), "stop", "stops")
 
 UNREADABLE_CAPTION = ProblemKind("unreadable_caption", "error", "Replace it with a text file.")
 CAPTION_ENCODING = ProblemKind("caption_encoding", "error", "Save it as UTF-8.")
 CAPTION_BOM = ProblemKind("caption_bom", "warning", "Save it as UTF-8 without BOM.")
-UNCAPTIONED_VIDEO = ProblemKind(
-    "uncaptioned_video", "warning", f"Write one beside it: {_STOP_AT_VIDEO} at a video without."
-)
+UNCAPTIONED_VIDEO = ProblemKind("uncaptioned_video", "warning", "Write one beside it.")
+LONG_CAPTION = ProblemKind("long_caption", "warning", "Shorten it, or put what matters first.")
 ORPHAN_CAPTION = ProblemKind(
     "orphan_caption", "warning", "Give it its image's stem, or delete it.", ProblemScope.TRAINER_FOLDER
 )
@@ -46,7 +44,8 @@ def missing(case: Case) -> Problem | None:
 
 
 def all_missing(context: Context) -> Problem:
-    remedy = "Write captions, or check the trainer's caption_extension. Masks and class folders need none."
+    remedy = "Write captions, or check which extension the trainer looks for. Masks and class folders need none."
+    remedy = context.without_caption.replace("one beside it", "one beside each") if context.run else remedy
     return MISSING_CAPTION.at(context.dir, f"No image in this folder has a {_a_caption(context)}.", remedy)
 
 
@@ -54,8 +53,11 @@ def all_missing(context: Context) -> Problem:
 def missing_for_a_video(case: Case) -> Problem | None:
     if not _is_uncaptioned(case):
         return None
-    stops = bool(case.context.trainer and case.context.trainer.stops_at_uncaptioned_video)
-    return UNCAPTIONED_VIDEO.at(case.path, f"It has no {_a_caption(case.context)}.", stops=stops)
+    context = case.context
+    stop = who((each for each in context.trainers if each.stops_at_uncaptioned_video), "stop", "stops")
+    remedy = f"Write one beside it: {stop} at a video without." if stop else context.without_caption
+    stops = bool(context.trainer and context.trainer.stops_at_uncaptioned_video)
+    return UNCAPTIONED_VIDEO.at(case.path, f"It has no {_a_caption(context)}.", remedy, stops=stops)
 
 
 @rule(ORPHAN_CAPTION, Kind.OTHER, odd_only=True)
@@ -96,18 +98,30 @@ def marked(case: Case) -> str | None:
 def empty(case: Case) -> str | Problem | None:
     content, trainer = case.file.content, case.context.trainer
     if content == b"":
-        message = f"It has 0 bytes, which stops {who(each for each in KNOWN_TRAINERS if each.stops_at_empty_caption)}."
+        stopped = who(each for each in case.context.trainers if each.stops_at_empty_caption)
+        message = f"It has 0 bytes, which stops {stopped}." if stopped else "It has 0 bytes."
         return EMPTY_CAPTION.at(case.path, message, stops=not trainer or trainer.stops_at_empty_caption)
     return "It holds only white space." if content and not text_of(content) else None
 
 
 @rule(CAPTION_LINES, Kind.CAPTION)
 def more_lines(case: Case) -> str | None:
-    content, trainer = case.file.content or b"", case.context.trainer
+    content = case.file.content or b""
     first, *others = content.removeprefix(codecs.BOM_UTF8).splitlines() or [b""]
     lost = sum(bool(line.strip()) for line in others)
     if not lost or first_bad_byte(content) is not None or (case.use and case.use.keeps_lines):
         return None
-    readers = (each for each in ([trainer] if trainer else KNOWN_TRAINERS) if each.reads_one_caption_line)
+    readers = (each for each in case.context.trainers if each.reads_one_caption_line)
     trains, which = who(readers, "train", "trains"), "first line" if first.strip() else "first line, which is blank,"
     return f"{trains} on its {which} and leaves out {counted(lost, 'more line')}." if trains else None
+
+
+@rule(LONG_CAPTION, Kind.CAPTION)
+def too_long(case: Case) -> str | None:
+    """A word takes at least one token. Lines are counted apart, since a trainer may use only one."""
+    run = case.context.run
+    if not (run and (most := run.most_tokens) and case.file.content and len(case.file.content) > 2 * most):
+        return None
+    lines = text_of(case.file.content).splitlines()[: 1 if run.trainer.reads_one_caption_line else None]
+    words = max((len(line.split()) for line in lines), default=0)
+    return f"It has {words:,} words, and the model cuts it off at {most:,} tokens." if words > most else None

@@ -15,7 +15,7 @@ from dsindex.catalogue import (
 from dsindex.formats import images, video
 from dsindex.kinds import KINDS
 from dsindex.model import File, Kind, State
-from dsindex.names import extension_of
+from dsindex.names import extension_of, stem_of
 from dsindex.wording import counted
 
 from ..rule import Case, rule, who
@@ -69,6 +69,8 @@ def skipped(case: Case) -> Problem | None:
     trainers = [trainer for trainer in case.context.trainers if kind in trainer.extensions]
     if not (is_in_question and trainers) or any(trainer.lists(name, kind) for trainer in trainers):
         return None
+    if any(stem_of(name).endswith(trainer.companion_marks) for trainer in trainers):
+        return None
     what, remedy = f"{os.path.splitext(name)[1]} files", ""
     if name.startswith("."):
         what, remedy = "names that start with a dot", "Rename it."
@@ -79,8 +81,9 @@ def skipped(case: Case) -> Problem | None:
 
 @rule(SHARED_STEM, Kind.IMAGE, Kind.VIDEO, odd_only=True)
 def twin(case: Case) -> str | None:
-    alike = case.group.images if case.file.kind == Kind.IMAGE else case.group.videos
+    alike, run = case.group.images if case.file.kind == Kind.IMAGE else case.group.videos, case.context.run
     if len(alike) < 2:
         return None
     other = next(each.file.name for each in alike if each is not case.located)
-    return f"It has the same stem as {other}, so they share a caption and caches."
+    shared = "a caption" if run and not run.trainer.caches else "a caption and caches"
+    return f"It has the same stem as {other}, so they share {shared}."

@@ -19,9 +19,7 @@ EXIF_ROTATED = ProblemKind(
 )
 TOO_MANY_PIXELS = ProblemKind("too_many_pixels", "error", "Scale it down.")
 DEEP_GREY = ProblemKind("deep_grey", "warning", "Convert it to 8 bits.")
-TRANSPARENCY = ProblemKind(
-    "transparency", "warning", "Put it on a background, or set alpha_mask. --deep tells which are opaque anyway."
-)
+TRANSPARENCY = ProblemKind("transparency", "warning", "Put it on a background. --deep tells which are opaque anyway.")
 UNREAD_FORMAT = ProblemKind(
     "unread_format", "warning", "Convert it to PNG or JPEG. With its `codecs` extra, dsindex reads JXL and HEIC."
 )

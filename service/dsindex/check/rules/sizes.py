@@ -1,18 +1,18 @@
 """What buckets may do wrong to an image. These rules judge many sizes at once."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dsindex.buckets import Bucketing, Histogram, Placement
-from dsindex.catalogue import NO_BUCKET, Problem, ProblemKind
+from dsindex.catalogue import NEVER_BATCHED, NO_BUCKET, Problem, ProblemKind
 from dsindex.model import Size
+from dsindex.trainers.base import Item
 
 _MOST_ENLARGED = 3
-TINY_IMAGE = ProblemKind("tiny_image", "warning", "Find a larger copy, move it away, or turn upscaling off.")
-NEVER_BATCHED = ProblemKind("never_batched", "warning", "Use fewer buckets or smaller batches, or keep short ones.")
+TINY_IMAGE = ProblemKind("tiny_image", "warning", "Find a larger copy, or move it away.")
 
 
 class SizeRule(NamedTuple):
@@ -42,7 +42,7 @@ def unbatched(batch_size: int) -> SizeRule:
         _, bucket = np.unique(placed.bucket_width << 32 | placed.bucket_height, return_inverse=True)
         return placed.assigned & (np.bincount(bucket, found.images)[bucket] < batch_size)
 
-    message = f"At {{}} it is in a bucket of fewer than {batch_size:,} images, so with drop_last it never trains."
+    message = f"At {{}} it is in a bucket of fewer than {batch_size:,} images, so it never trains."
     return SizeRule(NEVER_BATCHED, find, message)
 
 
@@ -53,3 +53,10 @@ def badly_placed(sizes: Mapping[str, Size], bucketing: Bucketing) -> Iterator[Pr
     for size_rule in (UNPLACED, ENLARGED):
         faulty = set(size_rule.sizes(found, placed))
         yield from (size_rule.problem(path, size) for path, size in sizes.items() if size in faulty)
+
+
+def enlarged(items: Iterable[Item]) -> Iterator[Problem]:
+    """Of those that the trainer has placed itself."""
+    for item in items:
+        if item.placed and item.placed.resized.width >= _MOST_ENLARGED * item.pixel_size.width:
+            yield ENLARGED.problem(item.path, item.pixel_size)

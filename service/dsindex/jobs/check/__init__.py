@@ -19,6 +19,11 @@ class Check(ABC):
     def files(self) -> list[str]:
         """What a deep check should read. Ask once all the problems have been taken."""
 
+    @property
+    def about(self) -> Json:
+        """For a trainer's file: the `trainer`, and what was `assumed`."""
+        return {}
+
     def would_stop_at(self, path: str) -> bool:
         """If that file were damaged."""
         return True

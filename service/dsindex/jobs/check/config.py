@@ -14,9 +14,10 @@ from dsindex.check.rules import caches, captions
 from dsindex.check.rules.files import partly_read
 from dsindex.model import Kind, Lack
 from dsindex.sidecars import StemGroup, caption_endings, in_groups
-from dsindex.trainers.base import DryRun, Use
+from dsindex.trainers.base import Cache, DryRun, Use
 from dsindex.wording import no_such_folder
 from dsindex_client import Client, Sync
+from dsindex_client.records import Json
 
 from ..configs import Setup
 from ..indexed_folders import IndexedFolders
@@ -29,7 +30,7 @@ class ConfigCheck(Check):
     """Once it is made, all paths in its `runs` are absolute."""
 
     def __init__(self, client: Client, sync: Sync | None, setup: Setup) -> None:
-        self.folders = IndexedFolders(client, sync, for_check=True)
+        self.folders, self._trainer = IndexedFolders(client, sync, for_check=True), setup.trainer
         self.config, self.runs = setup.dry_runs(self.folders)
         if self.runs:
             judge.dry_run(self.runs)
@@ -45,11 +46,11 @@ class ConfigCheck(Check):
         found = [replace(problem, path=os.path.abspath(problem.path)) for problem in self.config.problems]
         found += (problem for run in self.runs for problem in (*run.problems, *self._by_the_rules(run)))
         for dir, why in self.folders.unindexed.items():
-            message = (
-                "It was read without the index, so its caches' age and all but its images' headers were not checked."
-            )
+            message = "It was read without the index, so the age of its caches was not checked."
             found.append(NOT_CHECKED.at(dir, message, why))
-        if not (any(run.samples for run in self.runs) or any(problem.severity == "error" for problem in found)):
+        found += self._of_described_caches()
+        may_train = self.config.is_partial or any(run.samples or run.is_partial for run in self.runs)
+        if not (may_train or any(problem.severity == "error" for problem in found)):
             found = self._with_nothing_to_train(found)
         listed = (
             file
@@ -60,6 +61,20 @@ class ConfigCheck(Check):
         self.caveats = {**self.folders.caveats, "ignored": ignored}
         return iter(judge.each_once(found))
 
+    @property
+    def about(self) -> Json:
+        return {"trainer": self._trainer.policy.name, "assumed": list(self.config.notes)}
+
+    @cached_property
+    def described_caches(self) -> list[Cache]:
+        """Those that the trainer's package describes. Of one that several datasets come to, those that use it count."""
+        found = [cache._replace(path=os.path.abspath(cache.path)) for run in self.runs for cache in run.caches]
+        used = {cache.path for cache in found if cache.is_used is not False}
+        return [cache for cache in found if cache.is_used is not False or cache.path not in used]
+
+    def _of_described_caches(self) -> Iterator[Problem]:
+        return filter(None, map(caches.of_trainer, self.described_caches))
+
     def would_stop_at(self, path: str) -> bool:
         return path in self._opened
 
@@ -69,10 +84,11 @@ class ConfigCheck(Check):
         return list(filter(deep.can_read, [*sorted(taken), *valid_caches]))
 
     def _used_folders(self) -> set[str]:
-        """The folders that the datasets name or list, and all above those."""
+        """The folders that the datasets name, list or take from, and all above those."""
         subsets = [subset for run in self.runs for subset in run.dataset.subsets]
         named = [dir for subset in subsets for dir in (subset.image_dir, subset.control_dir)]
         named += (dir for run in self.runs for dir in (run.dataset.cache_dir, *run.listed))
+        named += {os.path.dirname(path) for run in self.runs for path in run.uses}
         paths = [PurePath(self.folders.absolute(dir)) for dir in named if dir]
         return {str(each) for path in paths for each in (path, *path.parents)}
 
@@ -82,11 +98,18 @@ class ConfigCheck(Check):
         endings = [ending for kind in kinds for ending in run.trainer.extensions[kind]]
         for dir in run.listed:
             for inner in folders.sub_folders(dir):
-                if folders.absolute(inner) not in used and folders.holds(inner, endings):
-                    yield SKIPPED_FOLDER.at(
-                        inner, f"The trainer doesn't look into sub-folders, so the {nouns} here are left out."
-                    )
-            if not any(run.trainer.lists(name, kind) for name in folders.names(dir) for kind in kinds):
+                is_in_use = folders.absolute(inner) in used or os.path.basename(inner) in run.trainer.own_folders
+                if not is_in_use and folders.holds(inner, endings):
+                    message = f"The trainer doesn't look into this sub-folder, so the {nouns} here are left out."
+                    yield SKIPPED_FOLDER.at(inner, message, run.trainer.remedies.get(SKIPPED_FOLDER.name, ""))
+        filled = {
+            subset.source
+            for dir, subset in run.listed.items()
+            if any(run.trainer.lists(name, kind) for name in folders.names(dir) for kind in kinds)
+        }
+        reported = {problem.path for problem in run.problems if problem.severity == "error"}
+        for dir, subset in run.listed.items():
+            if dir == subset.source and dir not in filled and dir not in reported:
                 why = f"It holds no {nouns} that the trainer takes." if folders.is_folder(dir) else no_such_folder(dir)
                 yield EMPTY_DATASET.at(dir, why)
 

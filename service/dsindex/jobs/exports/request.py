@@ -103,7 +103,8 @@ class Rows:
         return f"{images} ({self._uncaptioned:,} with no {' or '.join(self._endings)} caption)"
 
     def left_out(self) -> str:
-        return left_out(self._request.client, self._dir, self._request.filters, videos=self._request.videos)
+        request = self._request
+        return left_out(request.client, self._dir, request.policy, request.filters, videos=request.videos)
 
     @cached_property
     def _cut_short(self) -> CutShort:

@@ -73,7 +73,7 @@ def pack(client: Client, dir: Path, out: Path, options: Options, *, sync: Sync, 
     except OSError as error:
         raise JobError(f"Can't write in {out}: {error.strerror or error}. Finished shards are kept.") from error
     summary = f"Packed {counted(len(sources), 'image')} into {counted(len(shards), 'shard')} in {out}."
-    summary += left_out(client, dir, options.filters)
+    summary += left_out(client, dir, options.policy, options.filters)
     kept = len(shards) - len(wanted)
     return f"{summary} Shards kept from an earlier run: {kept:,}." if kept else summary
 

@@ -1,42 +1,50 @@
-"""It has no list of buckets: each image keeps its own shape, shrunk into the area if need be."""
+"""ai-toolkit, as the rest of dsindex sees it."""
 
-from functools import partial
+from collections.abc import Iterable, Sequence
 
-import numpy as np
+from dsindex.model import Kind
 
-from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Ints, Params, Sides, one_resolution
-from dsindex.errors import Invalid
+from ..base import Cache, Config, DryRun, Folders, RunOptions, Trainer
+from ..config_file import ConfigFile
+from . import buckets, caches, command, companions, config, dry_run
 
-from ..base import Trainer
-
-
-def build(params: Params, _: Histogram) -> Bucketing:
-    resolution = one_resolution(params)
-    if resolution.width != resolution.height:
-        raise Invalid(f"resolution: ai-toolkit takes one number, such as 1024, and no {resolution}.")
-    return Bucketing(params, [], partial(_place, resolution.area, params.step or 1))
-
-
-def _place(area: int, step: int, width: Ints, height: Ints) -> Sides:
-    target = np.minimum(width * height, area)
-    # Python's power, as in the trainer. NumPy's can differ in the last bit, which decides the bucket of a square.
-    scale = np.array([share**0.5 for share in (target / (width * height)).tolist()])
-    across, down = width * scale / step, height * scale / step
-    bucket_width, bucket_height = np.maximum(np.floor(across), 1) * step, np.maximum(np.floor(down), 1) * step
-    least_error = np.full(len(width), np.inf)
-    for w in np.floor(across) * step, np.ceil(across) * step:
-        for h in np.floor(down) * step, np.ceil(down) * step:
-            error = np.where((w * h > 0) & (w * h <= area), np.abs(w * h - target), np.inf)
-            is_better = error < least_error
-            bucket_width, bucket_height = np.where(is_better, w, bucket_width), np.where(is_better, h, bucket_height)
-            least_error = np.minimum(error, least_error)
-    scale = np.maximum(bucket_width / width, bucket_height / height)
-    return bucket_width, bucket_height, np.ceil(width * scale), np.ceil(height * scale)
+_EXTENSIONS = {
+    Kind.IMAGE: companions.IMAGE_EXTENSIONS,
+    Kind.VIDEO: (".mp4", ".avi", ".mov", ".webm", ".mkv", ".wmv", ".m4v", ".flv"),
+}
+_REMEDIES = {"skipped_folder": "It doesn't follow links to folders. Give this one a dataset of its own."}
 
 
 class AiToolkit(Trainer):
     title = "ai-toolkit"
-    policy = BucketPolicy("ai-toolkit", build, step_for=lambda _: 32, exif="apply")
+    policy = buckets.POLICY
+    files = "a job's YAML or JSON"
+    extensions = _EXTENSIONS
+    own_folders = dry_run.OWN_FOLDERS
+    turns_videos = True
+    remedies = _REMEDIES
+    cache_folders = caches.FOLDERS
+
+    def lists(self, name: str, kind: Kind) -> bool:
+        return name[:1] != "." and name.lower().endswith(self.extensions.get(kind, ()))
+
+    def caches_in(self, dir: str, folders: Folders) -> Iterable[Cache]:
+        return caches.in_folder(dir, folders)
+
+    def stem_in(self, cache_name: str) -> str | None:
+        return caches.stem_in(cache_name)
+
+    def recognises(self, file: ConfigFile) -> bool:
+        return command.is_a_job(file)
+
+    def named_folders(self, file: ConfigFile) -> list[str]:
+        return command.folders_of(command.parse(file))
+
+    def read(self, file: ConfigFile, options: RunOptions, folders: Folders) -> Config:
+        return config.read(file, folders)
+
+    def dry_run(self, runs: Sequence[DryRun]) -> None:
+        dry_run.dry_run(runs)
 
 
 TRAINER = AiToolkit()

@@ -1,65 +1,48 @@
-"""An image takes the ratio that is nearest by logarithm, at the resolution's area."""
+"""diffusion-pipe, as the rest of dsindex sees it."""
 
-import math
+from collections.abc import Sequence
 
-import numpy as np
+import toml
 
-from dsindex.buckets import (
-    Bucketing,
-    BucketPolicy,
-    Histogram,
-    Ints,
-    Params,
-    Sides,
-    cover,
-    difference,
-    nearest_index,
-    one_resolution,
-)
-from dsindex.buckets.custom import parse_ratios
-from dsindex.errors import Invalid
-from dsindex.model import Size
+from dsindex.model import Kind
 
-from ..base import Trainer
+from ..base import Config, DryRun, Folders, RunOptions, Trainer
+from ..config_file import ConfigFile
+from . import buckets, caches, command, config, dry_run, sources
 
-_DECIMALS = 3
-
-
-def build(params: Params, _: Histogram) -> Bucketing:
-    area, step = round(math.sqrt(one_resolution(params).area), _DECIMALS) ** 2, params.step or 1
-    ratios = sorted({round(ratio, _DECIMALS) for ratio in _ratios(params)})
-    widths = [math.sqrt(area * ratio) for ratio in ratios]
-    buckets = [Size(round(width / step) * step, round(area / width / step) * step) for width in widths]
-    if not all(bucket.area for bucket in buckets):
-        raise Invalid(f"diffusion-pipe would get a side of 0 with a step of {step}. Raise `resolution`.")
-
-    def rule(width: Ints, height: Ints) -> Sides:
-        chosen = np.array(buckets)[nearest_index(np.log(ratios), np.log(width / height), difference)]
-        return cover(width, height, *chosen.T)
-
-    return Bucketing(params, sorted(set(buckets)), rule)
-
-
-def _ratios(params: Params) -> list[float]:
-    low, high, count = params.min_ar, params.max_ar, params.count
-    if not params.enable_bucket:
-        return [1.0]
-    if params.ratios and not (low or high or count):
-        return parse_ratios(params.ratios)
-    if low and high and count and not params.ratios:
-        return list(np.geomspace(low, high, count))
-    raise Invalid("policy=diffusion-pipe needs either `ratios` (1:1,4:3,3:4), or `min_ar`, `max_ar` and `count`.")
-
-
-_TAKES = ("enable_bucket", "ratios", "min_ar", "max_ar", "count")
+_EXTENSIONS = {
+    Kind.IMAGE: (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif"),
+    Kind.VIDEO: sources.VIDEO_EXTENSIONS,
+}
+_REMEDIES = {"skipped_folder": "Give it a [[directory]] of its own, if they should train."}
 
 
 class DiffusionPipe(Trainer):
     title = "diffusion-pipe"
-    policy = BucketPolicy(
-        "diffusion-pipe", build, _TAKES, lambda _: 16, example={"min_ar": "0.5", "max_ar": "2", "count": "7"}
-    )
+    policy = buckets.POLICY
+    files = "its main TOML, or one with [[directory]] tables"
+    options = ("model", "batch_size")
     drops_short_batches = True
+    extensions = _EXTENSIONS
+    folder_files = (sources.CAPTIONS,)
+    without_caption = "skips what has none"
+    remedies = _REMEDIES
+    cache_marks = (caches.MARK,)
+
+    def lists(self, name: str, kind: Kind) -> bool:
+        return sources.kind_of(name) == kind
+
+    def recognises(self, file: ConfigFile) -> bool:
+        return command.is_main(content := file.peek(toml.loads)) or command.is_of_a_dataset(content)
+
+    def named_folders(self, file: ConfigFile) -> list[str]:
+        return command.folders_of(file)
+
+    def read(self, file: ConfigFile, options: RunOptions, folders: Folders) -> Config:
+        return config.read(file, options)
+
+    def dry_run(self, runs: Sequence[DryRun]) -> None:
+        dry_run.dry_run(runs)
 
 
 TRAINER = DiffusionPipe()

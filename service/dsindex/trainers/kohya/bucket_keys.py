@@ -22,6 +22,7 @@ _KEY_OF = {
     "min_side": "min_bucket_reso",
     "max_side": "max_bucket_reso",
 }
+OPTIONS = (*_KEY_OF, "architecture", *RunOptions._fields)
 
 
 def size_in(sides: int | list[int]) -> Size:

@@ -1,27 +1,27 @@
 """From what a user gives either trainer to its tables: a dataset file, or a --config_file that leads to one."""
 
-import os
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dsindex.catalogue import BAD_DATASET_FILE, Problem
 
 from ..base import Config, Dataset, RunOptions, Table
-from ..config_file import BadConfig, ConfigFile, marked
-from ..list_file import read_list
+from ..config_file import BadConfig, ConfigFile
 from ..schema import TABLE, TABLES, TEXT, Schema
-from . import bucket_keys
-from .parsing import parse
+from . import bucket_keys, saved_gui
+from .parsing import loads_for, parse
 
 _TOP_LEVEL = {"general": TABLE, "datasets": TABLES}
 _PATH_FLAGS = ("dataset_config", "train_data_dir", "reg_data_dir", "in_json", "conditioning_data_dir")
 _SOURCE_KEYS = frozenset({"image_directory", "image_jsonl_file", "video_directory", "video_jsonl_file"})
 # Each trainer adds its own. A key of the other's is misplaced, and is none that a newer version may know.
 KNOWN_KEYS = set(_TOP_LEVEL)
+REMEDIES = {
+    "tiny_image": "Find a larger copy, move it away, or turn upscaling off.",
+    "transparency": "Put it on a background, or set alpha_mask. --deep tells which are opaque anyway.",
+}
 
 
 class Dialect(NamedTuple):
@@ -69,20 +69,42 @@ def tables_in(table: Table, key: str) -> list[Table]:
     return list(table[key]) if TABLES.fits(table.get(key)) else []
 
 
+def is_theirs(file: ConfigFile) -> bool:
+    """A slip of `datasets` counts too, so that the message can name it."""
+    content = file.peek(loads_for(file))
+    if not isinstance(content, dict):
+        return False
+    has_tables = any(isinstance(content.get(key), list | dict) for key in (*_TOP_LEVEL, "dataset", "Datasets"))
+    is_for_flags = file.second and _is_dataset_file(file.second)
+    has_paths = not _flags_in(content).keys().isdisjoint(_PATH_FLAGS)
+    return bool(has_tables or is_for_flags or has_paths or saved_gui.is_one(content))
+
+
+def _is_dataset_file(file: ConfigFile) -> bool:
+    return isinstance(content := file.peek(loads_for(file)), dict) and "datasets" in content
+
+
+def _flags_in(content: Table) -> dict[str, Any]:
+    """The tables are mere headings."""
+    tables = (value if isinstance(value, dict) else {key: value} for key, value in content.items())
+    return {key: value for table in tables for key, value in table.items()}
+
+
 @lru_cache(maxsize=1)
 def load(file: ConfigFile) -> Given:
     """Raises BadConfig."""
-    content, problems = parse(file), [marked(file.path)] * file.has_mark
-    tables = (value if isinstance(value, dict) else {key: value} for key, value in content.items())
-    flags = {key: value for table in tables for key, value in table.items()}  # The tables are mere headings.
-    if "datasets" in content or not any(flags.get(key) for key in _PATH_FLAGS):
+    content, problems = parse(file), file.problems
+    flags = saved_gui.flags_in(content) if saved_gui.is_one(content) else _flags_in(content)
+    if "datasets" in content and file.second:
+        raise BadConfig(file.path, "It is a dataset file, and no --config_file.", "Give one dataset file at a time.")
+    if "datasets" in content or not (file.second or any(flags.get(key) for key in _PATH_FLAGS)):
         return _of_dataset_file(file, content, {}, None, problems)
     paths = {key: flags.pop(key) for key in _PATH_FLAGS if key in flags}
     flags |= Schema(file.path, problems).valid(paths, dict.fromkeys(paths, TEXT), "the file")
-    if not flags.get("dataset_config"):
+    if not (file.second or flags.get("dataset_config")):
         return Given(file.path, {}, flags, file.path, tuple(problems))
-    named = ConfigFile(flags["dataset_config"])
-    return _of_dataset_file(named, parse(named), flags, file.path, problems + [marked(named.path)] * named.has_mark)
+    named = file.second or ConfigFile(flags["dataset_config"])
+    return _of_dataset_file(named, parse(named), flags, file.path, problems + named.problems)
 
 
 def _of_dataset_file(
@@ -96,20 +118,3 @@ def _of_dataset_file(
         message = "The trainer reads only files whose names end in .toml or .json."
         problems.append(BAD_DATASET_FILE.at(file.path, message, "Rename it."))
     return Given(file.path, content, flags, flags_file, tuple(problems))
-
-
-def folders_in_list(path: object, base: object = "", *, by_line: bool) -> list[str]:
-    """Those of the files that a list names, from `base`. Both are as the user typed them, and may be anything."""
-    records = read_list(str(path), [], by_line=by_line) if TEXT.fits(path) and os.path.isfile(str(path)) else []
-    pairs = (pair for record in records for pair in (("_path", record.key), *record.fields.items()))
-    named = (str(value) for key, value in pairs if "_path" in key and TEXT.fits(value))
-    return _around({os.path.abspath(os.path.join(str(base) if TEXT.fits(base) else "", each, "..")) for each in named})
-
-
-def _around(folders: Collection[str]) -> list[str]:
-    """The one folder that holds them all, unless that is as wide as a drive or the home folder."""
-    with suppress(ValueError):  # There are none, or they are on several drives.
-        common = Path(os.path.commonpath(list(folders)))
-        if len(common.parts) > 2 and not (Path.home().is_relative_to(common) or os.path.ismount(common)):
-            return [str(common)]
-    return sorted(folders)

@@ -10,6 +10,7 @@ from dsindex.catalogue import (
     MISSING_CONTROL,
     MIXED_SHAPES,
     NOT_CHECKED,
+    TOO_SHORT_VIDEO,
     UNREADABLE_VIDEO,
     ProblemKind,
 )
@@ -24,7 +25,6 @@ from .dataset_file import extraction_in
 from .files import Source
 from .videos import Cut
 
-_TOO_SHORT = ProblemKind("too_short_video", "warning", "Add a shorter length to target_frames.")
 _RATE_MISMATCH = ProblemKind("rate_mismatch", "warning", "Convert it, or give it a dataset of its own.")
 _RATE_TOLERANCE = 0.02  # 29.97 is as good as 30
 _NEWER = ("mmh3",)  # architectures that came after the version whose way of cutting is known
@@ -79,11 +79,11 @@ def _check_cut(run: DryRun, cut: Cut) -> None:
         left = f", of which {cut.kept:,} are left at the model's rate" if cut.kept != video.frames else ""
         length = f"It has {counted(video.frames, 'frame')}{left}."
         run.report(
-            _TOO_SHORT, video.path, f"{length} That makes no clip of {extraction.lengths[0]}, so it never trains."
+            TOO_SHORT_VIDEO, video.path, f"{length} That makes no clip of {extraction.lengths[0]}, so it never trains."
         )
     if cut.lacks_sections:
         message = f"FramePack stops at a clip of under {4 * extraction.fp_latent_window_size + 1} frames."
-        run.report(_TOO_SHORT, video.path, message, "Use longer target_frames, or move it away.", stops=True)
+        run.report(TOO_SHORT_VIDEO, video.path, message, "Use longer target_frames, or move it away.", stops=True)
     if extraction.source_fps and video.fps and abs(video.fps / extraction.source_fps - 1) > _RATE_TOLERANCE:
         speed = "fast" if video.fps < extraction.source_fps else "slow"
         message = f"It has {video.fps:.4g} fps, but source_fps is {extraction.source_fps:g}. It trains too {speed}."

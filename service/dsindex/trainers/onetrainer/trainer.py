@@ -1,46 +1,47 @@
-"""It has nine shapes and their mirrors, and thinks in height over width."""
+"""OneTrainer, as the rest of dsindex sees it."""
 
-import math
-from functools import partial
+import json
+import os
+from collections.abc import Sequence
 
-import numpy as np
+from dsindex.model import Kind
 
-from dsindex.buckets import Bucketing, BucketPolicy, Histogram, Ints, Params, Sides, difference, nearest, one_resolution
-from dsindex.errors import Invalid
-from dsindex.model import Size
+from ..base import Config, DryRun, Folders, RunOptions, Trainer
+from ..config_file import ConfigFile
+from . import buckets, command, config, dry_run
 
-from ..base import Trainer
-
-_RATIOS = (1, 1.25, 1.5, 1.75, 2, 2.5, 3, 3.5, 4)
-
-
-def build(params: Params, _: Histogram) -> Bucketing:
-    resolution, step = one_resolution(params), params.step or 1
-    shapes: list[tuple[float, float]] = [resolution.turned()]  # `WxH` is the one bucket
-    if params.resolution.strip().isdigit():
-        wide = [
-            (1 / math.sqrt(ratio) * resolution.width, ratio / math.sqrt(ratio) * resolution.width) for ratio in _RATIOS
-        ]
-        shapes = wide + [(width, height) for height, width in wide]
-    # The trainer settles ties by the order of just such a set, of (height, width) pairs.
-    turned = list({Size(round(height / step) * step, round(width / step) * step) for height, width in shapes})
-    if not all(size.area for size in turned):
-        raise Invalid(f"OneTrainer would get a side of 0 with a step of {step}. Raise `resolution`.")
-    return Bucketing(params, sorted(size.turned() for size in turned), partial(_place, turned))
-
-
-def _place(turned: list[Size], width: Ints, height: Ints) -> Sides:
-    bucket_height, bucket_width = nearest(turned, height / width, difference)
-    is_taller = height / width > bucket_height / bucket_width
-    resized_width = np.where(is_taller, bucket_width, np.rint(width * (bucket_height / height)))
-    resized_height = np.where(is_taller, np.rint(height * (bucket_width / width)), bucket_height)
-    return bucket_width, bucket_height, resized_width, resized_height
+_EXTENSIONS = {
+    Kind.IMAGE: (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff", ".avif"),
+    Kind.VIDEO: (".webm", ".mkv", ".flv", ".avi", ".mov", ".wmv", ".mp4", ".mpeg", ".m4v"),
+}
+_REMEDIES = {"skipped_folder": "Turn on include_subdirectories for the concept, if they should train."}
 
 
 class OneTrainer(Trainer):
     title = "OneTrainer"
-    policy = BucketPolicy("onetrainer", build, step_for=lambda _: 64, exif="apply")
+    policy = buckets.POLICY
+    files = "a config, a preset or a list of concepts"
+    options = ("model", "batch_size", "resolution")
     drops_short_batches = True
+    extensions = _EXTENSIONS
+    companion_marks = dry_run.MARKS
+    remedies = _REMEDIES
+
+    def lists(self, name: str, kind: Kind) -> bool:
+        stem, extension = os.path.splitext(name)
+        return extension.lower() in self.extensions.get(kind, ()) and not stem.endswith(self.companion_marks)
+
+    def recognises(self, file: ConfigFile) -> bool:
+        return command.is_a_config(content := file.peek(json.loads)) or command.is_of_concepts(content)
+
+    def named_folders(self, file: ConfigFile) -> list[str]:
+        return command.folders_of(*command.contents_of(file, file.second))
+
+    def read(self, file: ConfigFile, options: RunOptions, folders: Folders) -> Config:
+        return config.read(file, options)
+
+    def dry_run(self, runs: Sequence[DryRun]) -> None:
+        dry_run.dry_run(runs)
 
 
 TRAINER = OneTrainer()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dsindex.buckets import parse_size
 from dsindex.catalogue import (
     BAD_LIST_FILE,
+    CONTROL_SIZE,
     EMPTY_DATASET,
     MISSING_CONTROL,
     SKIPPED_BY_TRAINER,
@@ -27,7 +28,6 @@ from .latents import Latents
 from .plan import SubsetImage, SubsetImages
 
 _WRONG_SIZE = ProblemKind("wrong_size", "warning", "Run `dsindex clean`, or make all stems equally long.")
-_CONTROL_SIZE = ProblemKind("control_size", "error", "Give both the same size.")
 _ORPHAN_CONTROL = ProblemKind("orphan_control", "warning", "Move it away.")
 _NOT_AT_RESOLUTION = ProblemKind(
     "not_at_resolution",
@@ -128,7 +128,7 @@ def _open_masks(run: DryRun, members: list[SubsetImage], flags: Flags) -> None:
         size, use = run.open(mask).pixel_size, run.uses[image.path]
         wanted = (use.is_opened and use.file.pixel_size) or image.pixel_size  # which is then its latent's
         if size and wanted not in (None, size) and run.dataset.policy["enable_bucket"]:
-            run.report(_CONTROL_SIZE, mask, f"It is {size}, and its image is {wanted}.")
+            run.report(CONTROL_SIZE, mask, f"It is {size}, and its image is {wanted}.")
     for dir in {subset.control_dir for subset in run.dataset.subsets if subset.control_dir is not None}:
         for mask in run.folders.ending_in(dir, files.IMAGE_EXTENSIONS):
             if os.path.splitext(os.path.abspath(mask))[0] not in paired:
