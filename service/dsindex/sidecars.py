@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os.path import normcase
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .formats import captions
 from .formats.caches import names
@@ -16,7 +16,6 @@ from .trainers.base import Trainer
 from .trainers.registry import layout_of
 
 _IMAGE, _VIDEO, _CACHE = int(Kind.IMAGE), int(Kind.VIDEO), int(Kind.CACHE)
-_T = TypeVar("_T")
 
 
 def caption_endings(chosen: str | None) -> tuple[str, ...]:
@@ -25,14 +24,6 @@ def caption_endings(chosen: str | None) -> tuple[str, ...]:
 
 
 _USUAL = caption_endings(None)
-
-
-def captions_of(stem: str, files: Mapping[str, _T], endings: Sequence[str] = _USUAL) -> list[_T]:
-    """The preferred one first. As in the trainers, `a.TXT` is a caption only on Windows.
-
-    So the keys of `files` have been through `normcase`.
-    """
-    return [files[name] for ending in endings if (name := normcase(stem + ending)) in files]
 
 
 def is_indexed_caption(file: File, stem: str, chosen: str | None = None) -> bool:
@@ -51,7 +42,8 @@ def captioned_stem(caption_name: str) -> str | None:
 def indexed_captions(stem: str, files: Iterable[File]) -> list[File]:
     """The usual ones first."""
     found = {normcase(file.name): file for file in files if is_indexed_caption(file, stem)}
-    return list(dict.fromkeys([*captions_of(stem, found), *found.values()]))
+    usual = [found[name] for ending in _USUAL if (name := normcase(stem + ending)) in found]
+    return list(dict.fromkeys([*usual, *found.values()]))
 
 
 def caches_among(stem: str, files: Sequence[File]) -> list[File]:

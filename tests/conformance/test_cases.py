@@ -1,5 +1,6 @@
 """Inputs on which a drive's times or numbers mislead."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from configs.datasets import ai_toolkit
 from dsindex_client import Offline
 from support import drives
 from support.daemon import wait_for
@@ -251,6 +253,20 @@ def test_a_drive_that_ignores_case_is_asked_in_any_case(mount, serve):
     client = serve(drive.path).client
     assert client.sizes([drive.path / "train/img0.JPG"]) == [(8, 6)]
     assert [image.path for image in client.images(drive.path / "TRAIN")] == [str(drive.path / "TRAIN/Img0.jpg")]
+
+
+def test_a_drive_that_ignores_case_pairs_captions_in_any_case(mount, serve, tmp_path):
+    drive = mount("exfat")
+    for image, caption in ("A.png", "a.txt"), ("b.png", "b.TXT"):
+        write_image(drive.path / "cats" / image, 256, 256)
+        (drive.path / "cats" / caption).write_text("a cat")
+    daemon, job = serve(drive.path), tmp_path / ai_toolkit(tmp_path, folder_path=str(drive.path / "cats"))
+    for given in [drive.path], [drive.path, "--policy=onetrainer", "--resolution=256"], [job]:
+        assert json.loads(daemon.run("check", "--json", *given).stdout)["problems"] == []
+    assert daemon.client.buckets(drive.path, filters={"tag": ["a cat"]})["images"] == 2
+    assert daemon.client.image(drive.path / "cats/A.png")["captions"] == [str(drive.path / "cats/a.txt")]
+    daemon.run("export", "csv", drive.path, "--out", tmp_path / "list.csv")
+    assert (tmp_path / "list.csv").read_text().count("a cat") == 2
 
 
 @pytest.mark.parametrize("name", ["slowfs", "nfs3", "nfs4"])

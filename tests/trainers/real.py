@@ -24,6 +24,7 @@ _CHECKOUTS = {
     "ai_toolkit": ("AI_TOOLKIT", "", "judge_ai_toolkit.py"),
     "diffusion_pipe": ("DIFFUSION_PIPE", "", "judge_diffusion_pipe.py"),
     "onetrainer": ("ONETRAINER", "", "judge_onetrainer.py"),
+    "kohya_ss": ("KOHYA_SS", "", ""),
     "simpletuner": ("SIMPLETUNER", "", "judge_simpletuner.py"),
 }
 # In the guest of NFS and SMB, a process that has loaded torch is often killed as it exits, with or without dsindex.

@@ -77,6 +77,8 @@ def test_a_dataset_file_adds_what_depends_on_the_clips(served, folder):
     }
     assert check_dataset(served, folder, **keys) == (0, expected)
     mixed = check_dataset(served, folder, **keys, enable_bucket=False, batch_size=2)
+    assert mixed == (0, expected | {("clips", "not_checked", "warning")})  # That depends on the version.
+    mixed = check_dataset(served, folder, "--trainer-version=0.3.4", **keys, enable_bucket=False, batch_size=2)
     assert mixed == (1, expected | {("clips", "mixed_shapes", "error")})
     (folder / "clips/wide.txt").unlink()
     assert check_dataset(served, folder, **keys) == (1, expected | {("wide.mp4", "uncaptioned_video", "error")})

@@ -1,9 +1,10 @@
 """A caption's text, as exports and shards hold it."""
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from dsindex import limits, sidecars
+from dsindex import limits
 from dsindex.errors import BadFile
 from dsindex.formats.capped import read_all
 from dsindex.formats.captions import first_bad_byte, text_of
@@ -12,13 +13,29 @@ from dsindex_client import Entry
 from . import JobError
 
 
-def caption_for(
-    folder: Path, stem: str, entries: Mapping[str, Entry], endings: Sequence[str], *, verb: str = "written"
-) -> str | None:
-    found = [entry for entry in sidecars.captions_of(stem, entries, endings) if entry.type != "folder"]
-    if not found:
-        return None
-    path, indexed = folder / found[0].name, found[0].caption
+class Captions:
+    """Of one folder. `a.TXT` is the caption of `A.png` only where the drive ignores letter case, as for a trainer."""
+
+    def __init__(self, folder: Path, entries: Iterable[Entry], endings: Sequence[str], verb: str = "written") -> None:
+        self._folder, self._endings, self._verb = folder, endings, verb
+        lower = tuple(map(str.lower, endings))
+        self._by_name = {
+            each.name: each for each in entries if each.type != "folder" and each.name.lower().endswith(lower)
+        }
+        self._by_lower_name = {name.lower(): entry for name, entry in self._by_name.items()}
+
+    def text_for(self, stem: str) -> str | None:
+        entry = next(filter(None, (self._named(stem + ending) for ending in self._endings)), None)
+        return _text(self._folder / entry.name, entry.caption, self._verb) if entry else None
+
+    def _named(self, name: str) -> Entry | None:
+        if name in self._by_name:
+            return self._by_name[name]
+        twin = self._by_lower_name.get(name.lower())
+        return twin if twin and (os.name == "nt" or os.path.exists(self._folder / name)) else None
+
+
+def _text(path: Path, indexed: bytes | None, verb: str) -> str:
     try:
         if indexed is None:
             if not path.is_file() and path.exists():

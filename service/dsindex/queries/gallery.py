@@ -20,6 +20,7 @@ from dsindex.formats.video import Motion
 from dsindex.model import File, Folder, Kind, Scope, Size, State
 from dsindex.names import is_within, stem_of
 from dsindex.store import files
+from dsindex.store.letter_case import captions_for
 
 from .heavy import PLACING
 from .selection import Selection
@@ -142,8 +143,9 @@ async def _described(selection: Selection, bucketing: Bucketing | None, taken: I
         file = next((file for file in kin if file.name == name), None)
         if not (file and (size := file.pixel_size)):
             continue
-        inside = [each for each in kin if each.state == State.READ and is_inside(each.target or folder.real)]
-        content = next((each.content for each in sidecars.indexed_captions(stem, inside) if each.content), b"")
+        captions = sidecars.indexed_captions(stem, kin) + await captions_for(selection.db, folder, stem)
+        inside = [each for each in captions if each.state == State.READ and is_inside(each.target or folder.real)]
+        content = next((each.content for each in inside if each.content), b"")
         path, caption = os.path.join(folder.path, name), text_of(content[:_CAPTION_BYTES])
         size = size.turned(file.orientation) if selection.apply_exif else size
         picture = Picture(path, size, caption, is_inside(file.target or folder.real), stamp_of(file))

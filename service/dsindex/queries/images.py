@@ -17,6 +17,7 @@ from dsindex.model import File, Holders, Kind, Size, State
 from dsindex.names import stem_of
 from dsindex.store import files
 from dsindex.store.database import Database
+from dsindex.store.letter_case import captions_for
 from dsindex_client.errors import OUTSIDE
 
 from .answers import Answer, dumps, example, last_line
@@ -100,6 +101,7 @@ async def record(db: Database, path: str, holders: Holders, apply_exif: bool) ->
         raise Unknown(f"{prefix}{name} is not an image. /v1/videos lists the videos.")
     if not file or not (size := _size(file, apply_exif)):
         raise Unknown(f"{prefix}{name} is {_why_no_size(file)}.")
+    captions = sidecars.indexed_captions(stem_of(name), kin) + await captions_for(db, folder, stem_of(name))
     return ImageRecord(
         path=prefix + name,
         width=size.width,
@@ -107,7 +109,7 @@ async def record(db: Database, path: str, holders: Holders, apply_exif: bool) ->
         orientation=file.orientation,
         format=file.format,
         size_source="cache_name" if file.state == State.NAMED else "header",
-        captions=sorted(prefix + caption.name for caption in sidecars.indexed_captions(stem_of(name), kin)),
+        captions=sorted({prefix + caption.name for caption in captions}),
         caches=[prefix + cache.name for cache in sidecars.caches_among(stem_of(name), kin)],
         **holders.caveats(unverified=int(file.state == State.NAMED)),
     )

@@ -31,3 +31,8 @@ async def _find(db: Database, folder_id: int, _version: int) -> Mapping[str, Fil
             if (name := stems.get(folded(own), own) + file.name.removeprefix(own).lower()) != file.name:
                 found[name] = file
     return found
+
+
+async def captions_for(db: Database, folder: Folder, stem: str) -> list[File]:
+    """Those of one source that are in another letter case than its stem."""
+    return [file for name, file in (await captions_in_another_case(db, folder)).items() if stem_of(name) == stem]

@@ -164,6 +164,7 @@ class Cache(NamedTuple):
     is_apart: bool = False  # in a folder that other datasets may share, so that `lost` proves nothing
     is_used: bool | None = None  # by this run, where that is known
     stops: bool = True  # the run, if it is damaged and may be used
+    is_short: bool = False  # It lacks a part that the trainer will look for, which stops the run.
 
 
 @dataclass
@@ -261,13 +262,15 @@ class DryRun:
         file = self.folders.read(path, Kind.IMAGE)
         return self.open(path) if file.error else file
 
-    def records(self, path: str, *, by_line: bool, bare: str = "") -> Sequence[Record]:
+    def records(self, path: str, *, by_line: bool, bare: str = "", skips_blanks: bool = False) -> Sequence[Record]:
         """The valid entries of a list. Each has `fields`, a `key` unless it is `by_line`, and says `where` it is.
 
         With `bare`, an entry need not be an object. It is then the field of that name.
         """
         if (path, by_line) not in self._lists:
-            self._lists[path, by_line] = read_list(path, self.problems, by_line=by_line, bare=bare)
+            self._lists[path, by_line] = read_list(
+                path, self.problems, by_line=by_line, bare=bare, skips_blanks=skips_blanks
+            )
         return self._lists[path, by_line]
 
 

@@ -29,7 +29,9 @@ def _past_limit(path: str, cause: str) -> DsindexError:
     return DsindexError(f"Can't use {path} as a list: {cause}. Check the path, or split the list.")
 
 
-def read_list(path: str, problems: list[Problem], *, by_line: bool, bare: str = "") -> list[Record]:
+def read_list(
+    path: str, problems: list[Problem], *, by_line: bool, bare: str = "", skips_blanks: bool = False
+) -> list[Record]:
     """The records that are valid. Raises DsindexError past a limit."""
 
     def stop(message: str, remedy: str = "") -> None:
@@ -40,6 +42,8 @@ def read_list(path: str, problems: list[Problem], *, by_line: bool, bare: str = 
         for number, line in enumerate(lines, 1):
             if len(line) > limits.LIST_LINE_CHARACTERS and not (number == 1 and line.startswith("[")):
                 raise _past_limit(path, f"line {number:,} is longer than {limits.LIST_LINE_CHARACTERS:,} characters")
+            if skips_blanks and line.isspace():
+                continue
             try:
                 yield Record(f"Line {number}", None, json.loads(line))
             except (ValueError, RecursionError):

@@ -183,8 +183,11 @@ def of_trainer(cache: Cache, has_sources: bool = True) -> Problem | None:
         return ORPHAN_CACHE.to_clean(path, cache.lost, "proved" if has_sources and not cache.is_apart else "unused")
     changed = (each.name for each in cache.sources if file.mtime_ns is not None and _has_changed_since(each, file))
     fault = cache.outdated or next((f"{name} has changed since it was made." for name in changed), "")
-    effect = " The trainer would use it all the same." if cache.is_used else ""
-    return replace(STALE_CACHE.to_clean(path, fault + effect, "proved"), remedy=START_AGAIN) if fault else None
+    if not fault:
+        return None
+    effect = " That stops the trainer." if cache.is_short else " The trainer would use it all the same."
+    message = fault + effect if cache.is_used else fault
+    return replace(STALE_CACHE.to_clean(path, message, "proved", stops=cache.is_short), remedy=START_AGAIN)
 
 
 def spare(cache: Cache) -> Problem:

@@ -120,6 +120,8 @@ def more_lines(case: Case) -> str | None:
 def too_long(case: Case) -> str | None:
     """A word takes at least one token. Lines are counted apart, since a trainer may use only one."""
     run = case.context.run
+    if case.use and case.use.keeps_lines:  # It may hold wildcards, of which only one choice counts.
+        return None
     if not (run and (most := run.most_tokens) and case.file.content and len(case.file.content) > 2 * most):
         return None
     lines = text_of(case.file.content).splitlines()[: 1 if run.trainer.reads_one_caption_line else None]

@@ -107,7 +107,11 @@ class ConfigCheck(Check):
             for dir, subset in run.listed.items()
             if any(run.trainer.lists(name, kind) for name in folders.names(dir) for kind in kinds)
         }
-        reported = {problem.path for problem in run.problems if problem.severity == "error"}
+        reported = {
+            problem.path
+            for problem in run.problems
+            if problem.severity == "error" or problem.kind == EMPTY_DATASET.name
+        }
         for dir, subset in run.listed.items():
             if dir == subset.source and dir not in filled and dir not in reported:
                 why = f"It holds no {nouns} that the trainer takes." if folders.is_folder(dir) else no_such_folder(dir)

@@ -20,7 +20,7 @@ from dsindex_client.records import Json
 
 from .. import JobError
 from ..atomic import STDOUT, atomic_output
-from ..captions import caption_for
+from ..captions import Captions
 from ..omissions import CutShort, left_out
 
 _Source = Image | Assignment | Video
@@ -126,16 +126,17 @@ class Rows:
             raise JobError(f"There are no {self._noun}s in {self._dir}, so nothing was written. Check the path.")
 
     def _in_folder(self, folder: Path, images: Iterator[_Source]) -> Iterator[Row]:
-        captions: dict[str, Entry] = {}
+        others: list[Entry] = []
         latents: dict[str, list[Latent]] = defaultdict(list)
         try:
             for entry in self._request.client.entries(folder, sync=self._request.sync, kinds=("caption",)):
-                if (name := os.path.normcase(entry.name)).endswith(self._endings):
-                    captions[name] = entry
+                if entry.name.lower().endswith(tuple(map(str.lower, self._endings))):
+                    others.append(entry)
                 elif latent := as_latent(entry.name):
                     latents[latent.stem].append(latent)
         except NotFound as error:
             raise DataChanged(f"{folder} went away during the export. Try again.") from error
+        captions = Captions(folder, others, self._endings)
         below = Path(os.path.relpath(folder, self._dir))
         prefix = f"{below.as_posix()}/" if below.parts else ""
         for image in images:
@@ -144,7 +145,7 @@ class Rows:
             name, bucket = os.path.basename(image.path), None
             if isinstance(image, Assignment) and image.bucket_width and image.bucket_height:
                 bucket = Size(image.bucket_width, image.bucket_height)
-            caption, own = caption_for(folder, stem_of(name), captions, self._endings), latents.get(stem_of(name), [])
+            caption, own = captions.text_for(stem_of(name)), latents.get(stem_of(name), [])
             self._images += 1
             self._uncaptioned += caption is None
             video, orientation = (image, None) if isinstance(image, Video) else (None, image.orientation)

@@ -21,7 +21,7 @@ from dsindex.sidecars import caption_endings
 from dsindex_client import Client, DataChanged, Filters, Policy, Sync
 
 from .. import JobError
-from ..captions import caption_for
+from ..captions import Captions
 from ..omissions import CutShort
 
 NO_LABEL = -1
@@ -79,9 +79,9 @@ def gather(
             parts = folder.relative_to(dir).parts
             if parts and parts[0] not in labels:
                 raise DataChanged(f"{folder} appeared while the shards were being planned. Pack again.")
-            listed = client.entries(folder, sync="none", kinds=("image", "caption"))
-            entries = {os.path.normcase(entry.name): entry for entry in listed}
-            images = [entry for entry in entries.values() if entry.size and entry.name in names]
+            entries = list(client.entries(folder, sync="none", kinds=("image", "caption")))
+            captions = Captions(folder, entries, endings, verb="packed")
+            images = [entry for entry in entries if entry.size and entry.name in names]
             cut_short.refuse_any(str(folder / image.name) for image in images)
             stats = pool.map(_stat, [folder / image.name for image in images])
             for image, stat in zip(images, stats, strict=True):
@@ -92,7 +92,7 @@ def gather(
                     raise JobError(f"{folder / image.name} is longer than the limit of {limit}, so nothing was packed.")
                 size = Size(*image.size).turned(image.orientation if image.format in target.turned else 1)
                 path, label = "/".join((*parts, image.name)), labels[parts[0]] if parts else NO_LABEL
-                caption = caption_for(folder, stem_of(image.name), entries, endings, verb="packed") or ""
+                caption = captions.text_for(stem_of(image.name)) or ""
                 sources.append(SourceImage(path, image.format, size, caption, label, stat.st_size, stat.st_mtime_ns))
     if not sources:
         raise JobError(

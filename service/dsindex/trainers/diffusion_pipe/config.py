@@ -43,7 +43,6 @@ _MAIN = (
     | keys(ANYTHING, "eval_datasets video_clip_mode")
     | {"dataset": TEXT, "model": TABLE}
 )
-_OTHER_MAIN = ("caching_batch_size", "gradient_clipping")
 # They are judged only where they are used.
 _INHERITED = (
     "resolutions size_buckets enable_ar_bucket ar_buckets min_ar max_ar num_ar_buckets frame_buckets num_repeats "
@@ -64,7 +63,7 @@ _RANGE = {"min_ar": _POSITIVE, "max_ar": _POSITIVE, "num_ar_buckets": COUNT}
 def read(file: ConfigFile, options: RunOptions) -> Config:
     content, schema = file.parse(toml.loads), Schema(file.path, file.problems)
     if command.is_main(content):
-        main, notes = schema.lenient(content, _MAIN, _OTHER_MAIN, "the file"), []
+        main, notes = schema.lenient(content, _MAIN, (), "the file"), []
         paths = [main.get("dataset"), *command.eval_paths(main)]
         if not all(map(TEXT.fits, paths)):
             raise BadConfig(

@@ -20,6 +20,11 @@ _WHOLE = (
     "train_batch_size bucket_reso_steps min_bucket_reso max_bucket_reso keep_tokens dataset_repeats "
     "caption_dropout_every_n_epochs max_token_length t5xxl_max_token_length"
 )
+# A key that a preset leaves out keeps its value in the form.
+_DEFAULTS = {
+    "max_resolution": "512,512", "enable_bucket": True, "bucket_no_upscale": True, "max_bucket_reso": 2048,
+    "cache_latents": True, "caption_extension": ".txt",
+}  # fmt: skip
 MODEL = "kohya_ss model"  # no flag: it picks the script
 
 
@@ -29,10 +34,11 @@ def is_one(content: Table) -> bool:
 
 
 def flags_in(content: Table) -> dict[str, Any]:
+    content = {**_DEFAULTS, **content}
     model, prefix = next((each for box, each in _MODELS.items() if content.get(box)), ("sd", ""))
     flags = {key: content.get(key) for key in _AS_THEY_ARE.split()}
     flags |= {key: _whole(content.get(key)) for key in _WHOLE.split()}
-    flags |= {"resolution": content.get("max_resolution", "512,512"), MODEL: model}
+    flags |= {"resolution": content["max_resolution"], MODEL: model}
     flags["network_module"] = "LoRA_type" in content
     for key in "cache_text_encoder_outputs", "cache_text_encoder_outputs_to_disk":
         flags[key] = content.get(f"{prefix}_{key}")

@@ -27,6 +27,7 @@ from .buckets import POLICY
 from .files import Source
 
 _LAYERED, _KONTEXT = "qil", "fk"
+_MOST_TOKENS = {"wan": 512, _KONTEXT: 512}
 
 
 def dry_run(runs: Sequence[DryRun]) -> None:
@@ -35,6 +36,7 @@ def dry_run(runs: Sequence[DryRun]) -> None:
     model = given or commonest(cached)
     for run in runs:
         run.model, run.has_several_models = model, len(set(cached)) > 1
+        run.most_tokens = _MOST_TOKENS.get(model or "")
         try:
             run.bucketing = run.bucketing or bucket_keys.bucketing_of(POLICY, plan.policy_of(run))
             for kind in run.dataset.kinds:  # A plain folder may hold both, which a file would make two datasets of.
@@ -96,6 +98,7 @@ def _open_images(run: DryRun, found: Sequence[Source]) -> dict[str, Item]:
     for path, _ in found:
         run.uses[path].pixel_size = run.open(path).pixel_size
         _open_layers(run, path, layers.get(path, []))
+        run.uses[path].made_with = [run.open(each) for each in (*layers.get(path, ()), *paired.get(path, ()))]
         for control in paired.get(path, ()):
             size = run.open(control).pixel_size
             if size and min(controls.resized(run, size) or size) <= 0:

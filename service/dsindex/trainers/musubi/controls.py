@@ -121,7 +121,7 @@ def resized(run: DryRun, size: Size) -> Size | None:
 def of_video(run: DryRun, source: Source) -> str | None:
     """A video, or a folder of frames."""
     if source.record:
-        return path if files.is_path(path := source.record.fields.get("control_path")) else None
+        return files.located(run, path) if files.is_path(path := source.record.fields.get("control_path", "")) else None
     dir = run.dataset.subsets[0].control_dir
     if dir is None:
         return None

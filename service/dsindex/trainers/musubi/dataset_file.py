@@ -11,6 +11,7 @@ from ..kohya import bucket_keys, config
 from ..schema import DECIMAL, FLAG, SIDES, TEXT, WHOLE, WHOLES, Schema, keys
 from .buckets import POLICY
 
+LATEST = (0, 3, 5)
 _GENERAL = bucket_keys.KEYS | {"num_repeats": WHOLE, "caption_extension": TEXT}
 _ANY = _GENERAL | keys(TEXT, "cache_directory control_directory") | {"fp_latent_window_size": WHOLE}
 _BY_MEDIUM = {
@@ -96,4 +97,4 @@ def extraction_in(values: Table, where: str = "") -> Extraction:
     return extraction
 
 
-DIALECT = config.Dialect((0, 3, 4), _from_flags, _read)
+DIALECT = config.Dialect(LATEST, _from_flags, _read)

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from dsindex.catalogue import BAD_LIST_FILE, STRAY_FILE
+from dsindex.catalogue import BAD_LIST_FILE, EMPTY_DATASET, STRAY_FILE
 from dsindex.formats import video
 from dsindex.formats.caches.names import Latent, as_clip, as_latent
 from dsindex.model import Kind
@@ -14,6 +14,7 @@ from ..base import CacheLayout, Dataset, DryRun, Subset
 from ..kohya.files import commonest, note_empty
 from ..list_file import Record
 from .buckets import STEPS
+from .dataset_file import LATEST
 
 IMAGE_EXTENSIONS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".avif")
 EXTENSIONS = {Kind.IMAGE: IMAGE_EXTENSIONS, Kind.VIDEO: tuple(f".{extension}" for extension in video.EXTENSIONS)}
@@ -47,6 +48,11 @@ def is_of_videos(dataset: Dataset) -> bool:
     return dataset.kinds == (Kind.VIDEO,)
 
 
+def is_old(run: DryRun) -> bool:
+    """Whether it is known to be before 0.3.5, which changed how videos are found and cached."""
+    return (run.options.version or LATEST) < LATEST
+
+
 def sources_of(run: DryRun) -> list[Source]:
     if list_file := run.dataset.subsets[0].list_file:
         return _listed(run, list_file, "video_path" if is_of_videos(run.dataset) else "image_path")
@@ -57,6 +63,8 @@ def _in_folder(run: DryRun, subset: Subset) -> list[str]:
     is_video, paths = is_of_videos(run.dataset), list(run.list_sources(subset, *run.dataset.kinds))
     if not paths:
         note_empty(run, subset.source, "videos" if is_video else "images")
+    if not paths and not run.dataset.is_plain:
+        _name_wrong_key(run, subset, is_video)
     if not subset.caption_extension:
         return paths
     # musubi's own test, by which an ending with two dots finds no caption.
@@ -73,15 +81,31 @@ def _in_folder(run: DryRun, subset: Subset) -> list[str]:
     return paths if is_video or may_be_listed else kept
 
 
+def _name_wrong_key(run: DryRun, subset: Subset, is_video: bool) -> None:
+    given, other = ("video", Kind.IMAGE) if is_video else ("image", Kind.VIDEO)
+    if run.folders.ending_in(subset.source, EXTENSIONS[other]):
+        wanted = other.name.lower()
+        message = f"It holds only {wanted}s, but it is given as {given}_directory."
+        run.report(EMPTY_DATASET, subset.source, message, f"Write {wanted}_directory instead.")
+
+
 def _listed(run: DryRun, list_file: str, key: str) -> list[Source]:
-    found = []
-    for record in run.records(list_file, by_line=True):
+    found, is_lenient = [], is_of_videos(run.dataset) and not is_old(run)
+    for record in run.records(list_file, by_line=True, skips_blanks=is_lenient):
         path = record.fields.get(key, record.fields.get("image_path_0") if key == "image_path" else None)
         if is_path(path):
-            found.append(Source(str(path), record))
+            found.append(Source(located(run, str(path)), record))
         else:
             run.report(BAD_LIST_FILE, list_file, f"{record.where} has no `{key}`.", "Add it.")
     return found
+
+
+def located(run: DryRun, path: str) -> str:
+    """A path in a list of videos that leads nowhere from the working directory may start at the list's folder."""
+    if is_old(run) or not is_of_videos(run.dataset) or os.path.exists(path):
+        return path
+    beside = os.path.join(os.path.dirname(run.dataset.subsets[0].source), path)
+    return beside if run.folders.exists(beside) else path
 
 
 def is_path(value: object) -> bool:

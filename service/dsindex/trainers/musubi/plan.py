@@ -78,7 +78,8 @@ def _uncached_videos(run: DryRun) -> Training:
     for cut in found.cuts:  # Videos of one stem may share latents.
         size = Size(cut.video.width, cut.video.height)
         items |= {name: Item(cut.video.path, size, repeats, frames=frames) for name, frames in cut.latents.items()}
-    return Training(list(items.values()), policy_of(run) | {"no_upscale": False}, found.use)
+    policy = policy_of(run) | {"no_upscale": False} if files.is_old(run) else policy_of(run)
+    return Training(list(items.values()), policy, found.use)
 
 
 def _cached_videos(run: DryRun, latents: list[Cached]) -> Training:

@@ -1,5 +1,6 @@
 """musubi-tuner, as the rest of dsindex sees it."""
 
+import os
 from collections.abc import Sequence
 
 from ..base import Config, DryRun, Folders, RunOptions, Trainer, Training
@@ -29,7 +30,8 @@ class Musubi(Trainer):
     def named_folders(self, file: ConfigFile) -> list[str]:
         given = config.load(file)
         lists = (table.get("image_jsonl_file") or table.get("video_jsonl_file") for table in given.tables)
-        listed = (dir for path in lists for dir in folders_in_list(path, by_line=True))
+        bases = ((path, base) for path in lists for base in {"", os.path.dirname(str(path))})
+        listed = (dir for path, base in bases for dir in folders_in_list(path, base, by_line=True))
         return [*values_of(command.FOLDER_KEYS, given.content), *listed]
 
     def read(self, file: ConfigFile, options: RunOptions, folders: Folders) -> Config:

@@ -2,13 +2,14 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from dsindex.catalogue import (
     BAD_LIST_FILE,
     BAD_SETTING,
     MISSING_CONTROL,
     MIXED_SHAPES,
+    NO_BUCKET,
     NOT_CHECKED,
     TOO_SHORT_VIDEO,
     UNREADABLE_VIDEO,
@@ -48,9 +49,13 @@ def open_all(run: DryRun, found: Sequence[Source]) -> dict[str, Item] | None:
         _check_cut(run, cut)
     if not run.dataset.policy["enable_bucket"]:
         _check_shapes(run, cuts)
+    cached = run.folders.names(run.dataset.cache_dir or "")
+    # A latent that the other version would use is good too, but none is missing for that.
+    others = (cut.of_other_version for cut in cuts if cut.of_other_version)
+    spare = [cut._replace(latents={name: n for name, n in cut.latents.items() if name in cached}) for cut in others]
     return {
         name: Item(cut.video.path, cut.bucket, subset.repeats, frames=frames)
-        for cut in cuts
+        for cut in cuts + spare
         for name, frames in cut.latents.items()
     }
 
@@ -67,6 +72,7 @@ def _open_with_controls(run: DryRun, found: Sequence[Source]) -> None:
         if subset.control_dir is not None and not control:
             message = f"There is no video or folder of frames with its stem in {subset.control_dir}."
             run.report(MISSING_CONTROL, source.path, message)
+        run.uses[source.path].made_with = [run.open(control, Kind.VIDEO)] if control else []
         for path in filter(None, (source.path, control)):
             run.open(path, Kind.VIDEO)
             if run.folders.is_folder(path) and videos.at(run, path) == videos.NO_FRAME:
@@ -75,6 +81,9 @@ def _open_with_controls(run: DryRun, found: Sequence[Source]) -> None:
 
 def _check_cut(run: DryRun, cut: Cut) -> None:
     extraction, video = extraction_in(run.dataset.settings), cut.video
+    if not cut.bucket.area:
+        message = f"At {video.width}x{video.height}, it gets no bucket under bucket_no_upscale."
+        run.report(NO_BUCKET, video.path, message)
     if not cut.clips:
         left = f", of which {cut.kept:,} are left at the model's rate" if cut.kept != video.frames else ""
         length = f"It has {counted(video.frames, 'frame')}{left}."
@@ -91,15 +100,23 @@ def _check_cut(run: DryRun, cut: Cut) -> None:
 
 
 def _check_shapes(run: DryRun, cuts: list[Cut]) -> None:
-    """Caching uses buckets even so, but training then puts all clips of one length together."""
+    """Before 0.3.5, caching uses buckets even so, but training then puts all clips of one length together."""
+    subset, cached = run.dataset.subsets[0], run.folders.names(run.dataset.cache_dir or "")
+    stops = run.dataset.batch_size > 1 and subset.repeats > 0
+    if mixed := _mixed(cuts):
+        (size, name), (other_size, other_name), *_ = mixed.items()
+        effect = "A batch with both stops the run." if stops else "With a larger batch_size, that would stop the run."
+        message = f"Buckets are off, yet {name} is cached at {size} and {other_name} at {other_size}. {effect}"
+        run.report(MIXED_SHAPES, subset.source, message, stops=stops)
+    elif stops and _mixed(cut if cached.keys() & cut.latents else cut.of_other_version or cut for cut in cuts):
+        message = "Buckets are off, so a musubi-tuner before 0.3.5 would cache its videos in shapes that stop a batch."
+        run.report(NOT_CHECKED, subset.source, message, "Give --trainer-version, or set enable_bucket = true.")
+
+
+def _mixed(cuts: Iterable[Cut]) -> dict[Size, str] | None:
+    """The sizes that clips of one length have, with a video for each, if those are several."""
     shapes: dict[int, dict[Size, str]] = defaultdict(dict)
     for cut in cuts:
         for clip in cut.clips:
             shapes[clip.frames].setdefault(cut.bucket, os.path.basename(cut.video.path))
-    if mixed := next((each for each in shapes.values() if len(each) > 1), None):
-        (size, name), (other_size, other_name), *_ = mixed.items()
-        subset = run.dataset.subsets[0]
-        stops = run.dataset.batch_size > 1 and subset.repeats > 0
-        effect = "A batch with both stops the run." if stops else "With a larger batch_size, that would stop the run."
-        message = f"Buckets are off, yet {name} is cached at {size} and {other_name} at {other_size}. {effect}"
-        run.report(MIXED_SHAPES, subset.source, message, stops=stops)
+    return next((each for each in shapes.values() if len(each) > 1), None)

@@ -50,9 +50,7 @@ def of_concept(
         elif gone := sorted(_paths_in(os.path.join(variation, _LAST), subset.source).difference(samples)):
             outdated = f"It was made from {gone[0]}, which is gone."
         oldest = min(oldest or last, last, key=lambda file: file.mtime_ns or 0)
-    if oldest and stops:
-        return Cache(top, oldest._replace(state=State.BAD, error=outdated[0].lower() + outdated[1:-1]), is_used=True)
-    return oldest and Cache(top, oldest, made_from, outdated, is_used=True)
+    return oldest and Cache(top, oldest, made_from, outdated, is_short=stops, is_used=True)
 
 
 def _paths_in(aggregate: str, dir: str) -> set[str]:

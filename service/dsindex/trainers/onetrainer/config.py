@@ -29,7 +29,6 @@ _CONFIG = {
     "latent_caching": True, "clear_cache_before_training": True, "cache_dir": "workspace-cache/run",
     "validation": False, "masked_training": False, "custom_conditioning_image": False, "multi_gpu": False,
 }  # fmt: skip
-_OTHER_CONFIG = ("validate_after", "validate_after_unit", "model_name", "output_dtype")
 _CONCEPT = {
     "name": "", "path": "", "seed": 0, "enabled": True, "type": "STANDARD", "include_subdirectories": False,
     "image_variations": 1, "text_variations": 1, "balancing": 1.0, "balancing_strategy": "REPEATS",
@@ -67,7 +66,7 @@ def read(file: ConfigFile, options: RunOptions) -> Config:
         schema.problems += each.problems
         content = each.parse(json.loads)
         if isinstance(content, dict):
-            values = _converted(content, values, _OTHER_CONFIG, Schema(each.path, schema.problems), "the file")
+            values = _converted(content, values, (), Schema(each.path, schema.problems), "the file")
             home = each if content.get("concepts") is not None else home
         else:
             values["concepts"], home = content, each

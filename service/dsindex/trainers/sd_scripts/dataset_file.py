@@ -7,6 +7,7 @@ from dsindex.errors import Invalid
 
 from ..base import Dataset, Subset, Table
 from ..kohya import bucket_keys, config
+from ..kohya.saved_gui import MODEL
 from ..schema import DECIMAL, DECIMALS, FLAG, NUMBER, SIDES, TABLE, TABLES, TEXT, WHOLE, Schema, Value, keys
 from .buckets import POLICY
 
@@ -39,7 +40,8 @@ _KINDS: dict[str, tuple[dict[str, Value], dict[str, Value]]] = {
 config.KNOWN_KEYS.update(_GENERAL, ["subsets"], *(own for _, own in _KINDS.values()))
 _WITH_DEFAULTS = {"train_batch_size": "batch_size", "dataset_repeats": "num_repeats"}
 _RENAMED = _WITH_DEFAULTS | {"caption_extention": "caption_extension"}
-_OTHER_FLAGS = (*CACHING, "alpha_mask", "train_inpainting", "network_module", "masked_loss")
+TOKEN_FLAGS = ("max_token_length", "t5xxl_max_token_length", "gemma2_max_token_length")
+_OTHER_FLAGS = (*CACHING, *TOKEN_FLAGS, "alpha_mask", "train_inpainting", "network_module", "masked_loss", MODEL)
 
 
 def _from_flags(flags: Table, schema: Schema) -> Table:
@@ -55,7 +57,11 @@ def _from_flags(flags: Table, schema: Schema) -> Table:
         if flag not in given and given.pop(key, None) is not None:
             schema.warn_unused(f"`{key}` does nothing in a --config_file.", f"Write `{flag}`.")
     others = {key: flags[key] for key in _OTHER_FLAGS if key in flags}
-    return dict.fromkeys(CACHING, False) | others | {_RENAMED.get(key, key): value for key, value in given.items()}
+    return (
+        dict.fromkeys((*CACHING, *TOKEN_FLAGS), False)
+        | others
+        | {_RENAMED.get(key, key): value for key, value in given.items()}
+    )
 
 
 def _numbers(key: str, text: Any, number: type) -> Any:

@@ -5,15 +5,26 @@ from typing import NamedTuple
 
 from dsindex.catalogue import BAD_SETTING, NOT_CHECKED, Problem, ProblemKind
 
-from ..base import DryRun, Subset
+from ..base import DryRun, Subset, Table
+from ..kohya.saved_gui import MODEL
+from ..schema import COUNT
 from . import files, plan
-from .dataset_file import LATEST, SKIP
+from .dataset_file import LATEST, SKIP, TOKEN_FLAGS
 
 # What bucket_reso_steps must be a multiple of: for full training, and for a LoRA.
 _STEPS = {
     "sd": (64, 64), "sdxl": (32, 32), "hi": (32, 64), "flux": (16, 64), "sd3": (8, 32),
     "lumina": (16, 64), "anima": (16, 16),
 }  # fmt: skip
+_CLIP, _T5, _GEMMA = TOKEN_FLAGS
+# The flag that limits a caption, its default, and the most that it is ever given.
+_TOKENS = {
+    "sd": (_CLIP, 75, 225),
+    "sdxl": (_CLIP, 75, 225),
+    "flux": (_T5, 512, 512),
+    "sd3": (_T5, 256, 512),
+    "lumina": (_GEMMA, 256, None),
+}
 _VARY_PIXELS = ("color_aug", "random_crop", "train_inpainting")
 _VARY_TEXT = ("shuffle_caption", "token_warmup_step", "caption_tag_dropout_rate", "caption_dropout_rate")
 
@@ -44,9 +55,11 @@ class Flags(NamedTuple):
         options, folders, settings = runs[0].options, runs[0].folders, runs[0].dataset.settings
         dirs = [dir for run in runs for dir in plan.folders_of(run)]
         cached = files.models_in(dirs, folders)
-        model = options.model or next(iter(cached), None)
+        given = options.model or settings.get(MODEL)
+        model = given or next(iter(cached), None)
         for run in runs:
-            run.model, run.has_several_models = model, len(cached) > 1 and not options.model
+            run.model, run.has_several_models = model, len(cached) > 1 and not given
+            run.most_tokens = _most_tokens(model, settings)
         has_text = bool(model) and any(folders.ending_in(dir, [files.CACHES.text_ending(model or "")]) for dir in dirs)
 
         def caching(flag: str, is_seen: bool) -> Caching:
@@ -64,6 +77,14 @@ class Flags(NamedTuple):
         if self.may_be_old and not self.is_old:
             remedy += " If yours is 0.11 or later, say so with --trainer-version."
         return kind.at(path, f"{message} That stops sd-scripts before 0.11.", remedy, stops=self.may_be_old)
+
+
+def _most_tokens(model: str | None, settings: Table) -> int | None:
+    """Without a --config_file, the flag may be at its highest."""
+    if model not in _TOKENS:
+        return None
+    flag, usual, highest = _TOKENS[model]
+    return highest if flag not in settings else settings[flag] if COUNT.fits(settings[flag]) else usual
 
 
 def check_step(run: DryRun) -> None:

@@ -52,15 +52,16 @@ def _dataset_in(flags: Table, folders: Folders, problems: list[Problem]) -> Tabl
             continue
         if not folders.is_folder(dir):
             problems.append(EMPTY_DATASET.at(dir, no_such_folder(dir)))
+        flag = "--reg_data_dir" if is_reg else "--train_data_dir"
         if folders.ending_in(dir, IMAGE_EXTENSIONS):
-            problems.append(_skipped(dir, 0))
+            problems.append(_skipped(dir, 0, flag))
         for folder in folders.sub_folders(dir):
             name = os.path.basename(folder)
             if (repeats := _repeats_of(name)) > 0:
                 tokens = name.partition("_")[2]
                 subsets.append({"image_dir": folder, "num_repeats": repeats, "is_reg": is_reg, "class_tokens": tokens})
             elif folders.holds(folder, IMAGE_EXTENSIONS):
-                problems.append(_skipped(folder, 1))
+                problems.append(_skipped(folder, 1, flag))
     return {"subsets": subsets}
 
 
@@ -73,11 +74,13 @@ def _passed_over(top: str, filled: Collection[str]) -> Iterator[Problem]:
         )
 
 
-def _skipped(path: str, depth: int) -> Problem:
+def _skipped(path: str, depth: int, flag: str = "--train_data_dir") -> Problem:
     if depth == 1:
-        message = f"--train_data_dir skips {os.path.basename(path)}, whose name doesn't start with its repeats and a _."
+        message = f"{flag} skips {os.path.basename(path)}, whose name doesn't start with its repeats and a _."
         return SKIPPED_FOLDER.at(path, message, "Name it like 10_cat.")
-    message = "--train_data_dir skips the images here. It takes only those that lie right in its sub-folders."
+    message = f"{flag} skips the images here. It takes only those that lie right in its sub-folders."
+    if depth == 0 and _is_named_so(os.path.basename(whole := os.path.abspath(path))):
+        return SKIPPED_FOLDER.at(path, message, f"Give the parent of this folder, {os.path.dirname(whole)}.")
     return SKIPPED_FOLDER.at(path, message, "Move them into a sub-folder named like 10_cat.")
 
 

@@ -4,6 +4,7 @@ Sources of one stem share their caches, and are judged together. A stem is finis
 exactly those that the index predicts. Whatever the trainer might stop at, or the index doesn't know, is unfinished.
 """
 
+import inspect
 import os
 import sys
 from collections import defaultdict
@@ -111,9 +112,11 @@ class Sources:
         extraction = Extraction(*(getattr(dataset, key) for key in Extraction._fields))
         if TARGET_FPS.get(architecture) != dataset.target_fps or extraction.mode not in MODES:
             raise LookupError(f"it cuts videos for {architecture} by {extraction.mode}")
-        bucket_of = (
-            sys.modules[_BUCKETS].BucketSelector(dataset.resolution, architecture=architecture).get_bucket_resolution
-        )
+        # From 0.3.5 on, caching goes by these two settings. The trainer has no version to ask for.
+        is_new = "enable_bucket" in inspect.unwrap(type(dataset).retrieve_latent_cache_batches).__code__.co_names
+        settings = (dataset.enable_bucket, dataset.bucket_no_upscale) if is_new else ()
+        selector = sys.modules[_BUCKETS].BucketSelector(dataset.resolution, *settings, architecture=architecture)
+        bucket_of = selector.get_bucket_resolution
 
         def predict(path: str) -> list[str]:
             if not (video := self._video(path)):
