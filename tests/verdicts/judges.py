@@ -14,7 +14,14 @@ from dsindex_client import DsindexError
 from support.in_process import run_command
 from trainers import real
 
-from . import ai_toolkit_cases, diffusion_pipe_cases, musubi_cases, onetrainer_cases, sd_scripts_cases
+from . import (
+    ai_toolkit_cases,
+    diffusion_pipe_cases,
+    musubi_cases,
+    onetrainer_cases,
+    sd_scripts_cases,
+    simpletuner_cases,
+)
 
 STOPS = "stops"
 
@@ -33,6 +40,7 @@ JUDGES = {
     "ai_toolkit": Judge(ai_toolkit_cases.generate, "judge_ai_toolkit.py", cases=300),
     "diffusion_pipe": Judge(diffusion_pipe_cases.generate, "judge_diffusion_pipe.py", cases=300),
     "onetrainer": Judge(onetrainer_cases.generate, "judge_onetrainer.py", cases=300),
+    "simpletuner": Judge(simpletuner_cases.generate, "judge_simpletuner.py", cases=300),
 }
 
 

@@ -1,0 +1,1 @@
+"""bghira/SimpleTuner."""
