@@ -1,5 +1,6 @@
 import pytest
 
+from support.daemon import wait_for
 from support.files import write, write_image, write_safetensors
 from support.videos import write_video
 
@@ -111,3 +112,10 @@ def test_a_slip_and_a_setting_that_is_not_followed_are_named(checked, folder):
     assert "Did you mean `num_repeats`?" in found.pop(("job.yaml", "unused_setting", "warning"))
     assert "`controls`" in found.pop(("job.yaml", "not_checked", "warning"))
     assert not found
+
+
+def test_the_dashboard_gets_the_counts_of_a_big_cache_folder_unasked(serve, data):
+    captioned(data / "cats", "a.png")
+    latent(data, "gone")
+    daemon = serve(data, limits={"dsindex.check.indexed.question._QUICK_FILES": 0})
+    wait_for(lambda: b"orphan_cache" in daemon.get("/").body)

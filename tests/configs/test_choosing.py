@@ -1,13 +1,16 @@
 """From a file to its trainer, and to the folders that `run` serves."""
 
 import json
+import math
 from contextlib import chdir
 
 import pytest
+import toml
 import typer
 
 from dsindex.trainers.commands import folders_in
 from support.files import write
+from support.videos import write_video
 
 from .datasets import ai_toolkit, captioned, diffusion_pipe, onetrainer
 
@@ -127,3 +130,56 @@ def test_run_finds_the_folders_in_each_trainers_usual_command(folder, command, f
     write(folder / "c.json", json.dumps([{"path": "dogs"}, {"path": "off", "enabled": False}]))
     with chdir(folder):
         assert folders_in(command.split()) == folders.split()
+
+
+def places_in(content):
+    for key, value in content.items() if isinstance(content, dict) else enumerate(content):
+        yield content, key
+        if isinstance(value, dict | list):
+            yield from places_in(value)
+
+
+@pytest.mark.parametrize(
+    "name", ["job.json", "config.json", "training_concepts/concepts.json", "main.toml", "data.toml"]
+)
+def test_no_value_anywhere_in_a_file_gives_a_traceback(answer, folder, name):
+    write_video(folder / "cats/c.mp4", 9)
+    ai_toolkit(
+        folder,
+        "wan21",
+        name="job.json",
+        num_frames=5,
+        fps=16,
+        scale=1,
+        num_repeats=1,
+        auto_frame_count=True,
+        control_path="cats",
+    )
+    concept = {
+        "balancing": 1,
+        "image": {"resolution_override": "256"},
+        "text": {"prompt_source": "concept", "prompt_path": "x"},
+    }
+    onetrainer(
+        folder, concept, model_type="HUNYUAN_VIDEO", frames="5", cache_dir="c", clear_cache_before_training=False
+    )
+    diffusion_pipe(
+        folder,
+        "wan",
+        1,
+        {"mask_path": "training_concepts"},
+        num_repeats=1,
+        frame_buckets=[5],
+        enable_ar_bucket=True,
+        ar_buckets=[[1, 1]],
+        subsample_ratio=1,
+    )
+    format, statuses = toml if name.endswith("toml") else json, set()
+    content = format.loads((folder / name).read_text())
+    for table, key in list(places_in(content)):
+        kept = table[key]
+        for table[key] in -1, 0, 1e300, math.nan, 10**30, "", [], [[]], {}, *[None, "\0"] * (format is json):
+            write(folder / name, format.dumps(content))
+            statuses.add(bool(answer("check", name, "--sync=none" if statuses else "--sync=exact")["errors"]))
+        table[key] = kept
+    assert statuses == {True, False}

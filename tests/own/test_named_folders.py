@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from configs.datasets import ai_toolkit, diffusion_pipe, onetrainer
 from dsindex.trainers.commands import folders_in
 from support.files import write, write_image
 from trainers import real
@@ -62,3 +63,17 @@ def test_a_dataset_file_brings_its_cache_folder_once_that_exists(user, data, tmp
     (data / "cache").mkdir()
     assert user.json("check", "--dataset-config", "set.toml", cwd=data)["errors"] == 0
     assert user.roots() == [str(data / "cache"), str(data / "images")]
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [(ai_toolkit, ["{}"]), (onetrainer, ["--config-path", "{}"]), (diffusion_pipe, ["--deepspeed", "--config", "{}"])],
+)
+def test_the_other_trainers_need_no_root_either(user, tmp_path, files, words):
+    write_image(tmp_path / "cats/a.png", 8, 6)
+    words = [word.format(files(tmp_path)) for word in words]
+    result = user.run(
+        "run", "--strict", "--", sys.executable, "-c", "import os; os.stat('cats/a.png')", *words, cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    assert user.roots() == [str(tmp_path / "cats")]

@@ -81,7 +81,7 @@ def test_json_and_files_saved_on_windows_read_the_same(set_up):
     ("text", "cause"),
     [
         ("[general]", r"no \[\[datasets\]\]"),
-        ("", "no file of a known trainer"),
+        ("", "It is empty"),
         (SD.encode("utf-16"), "not UTF-8"),
         (SD.replace("猫", r"C:\Users\cats"), "line 13.*single quotes"),
         (SD.replace("= 4", "=\u200b4"), r"batch_size =<U\+200B>4"),

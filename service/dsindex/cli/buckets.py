@@ -90,7 +90,7 @@ def _print_plan(plan: Plan) -> None:
             _print_video_use(dataset["video_use"])
         out.print()
     steps = f"{counted(plan['steps_per_epoch'], 'step')} per epoch"
-    say(f"{plan['trainer']}: {steps}, on one process with no gradient accumulation", "bold")
+    say(f"{plan['trainer']}: {steps}, on one process, with each batch as a step", "bold")
     for note in plan["notes"]:
         say(note, "yellow")
     warn_of_caveats(plan)

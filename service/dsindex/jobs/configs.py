@@ -51,6 +51,8 @@ def of_file(path: str, options: RunOptions, second: str | None = None, given: Tr
     if complaints:
         raise complaints[0]
     for each in filter(None, (file, file.second)):
+        if not each.text.strip():
+            raise BadConfig(each.path, "It is empty.")
         each.parse(_PARSERS.get(extension_of(each.path), str))
     read = "; ".join(f"of {trainer.title}, {trainer.files}" for trainer in trainers)
     raise BadConfig(path, f"It is no file of {given.title if given else 'a known trainer'}.", f"dsindex reads: {read}.")

@@ -50,7 +50,7 @@ class Plan(TypedDict):
     datasets: list[DatasetPlan]
     images: int
     batches: int
-    steps_per_epoch: int  # on one process, with no gradient accumulation
+    steps_per_epoch: int  # on one process, with each batch as a step
     notes: list[str]
     offline: bool
 

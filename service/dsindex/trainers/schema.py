@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -31,7 +32,7 @@ FLAG = Value("true or false", lambda value: isinstance(value, bool))
 TEXT = Value("text in quotes", is_text)
 WHOLE = Value("a whole number such as 4", lambda value: isinstance(value, int))
 WHOLES = Value("a list of whole numbers such as [1, 25]", lambda value: _is_list(value, int))
-NUMBER = Value("a number such as 0.1", lambda value: isinstance(value, int | float))
+NUMBER = Value("a number such as 0.1", lambda value: isinstance(value, int | float) and abs(value) < math.inf)
 DECIMAL = Value("a number with a decimal point, such as 1.0", lambda value: isinstance(value, float))
 DECIMALS = Value("two numbers with decimal points, such as [1.0, 3.0]", lambda value: _is_list(value, float, 2))
 SIDES = Value("1024 or [1024, 768]", lambda value: isinstance(value, int) or _is_list(value, int, 2))

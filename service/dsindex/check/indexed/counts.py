@@ -7,6 +7,7 @@ the index, so that they come at once after a restart, and a list reads only the 
 import asyncio
 import hashlib
 import json
+import os
 from collections import Counter
 from dataclasses import replace
 from functools import cache
@@ -21,6 +22,7 @@ from dsindex.model import Folder, Kind, Scope
 from dsindex.store import folder_results, lookups
 from dsindex.store.database import Database
 from dsindex.store.folder_results import FolderResult
+from dsindex.trainers.registry import keeper_of
 
 from ..rule import OF_PLAIN_IMAGES, Context
 from ..rules.captions import all_missing
@@ -47,6 +49,7 @@ class ProblemCounts:
     def __init__(self, db: Database) -> None:
         self.db, self.shown = db, CheckSettings()
         self._default: dict[int, FolderCounts] = {}
+        self._parents: dict[int, Folder] = {}  # of the trainers' cache folders
         self._with_parents: dict[int, FolderCounts] = {}
         self._others: dict[object, dict[int, FolderCounts]] = {}
         self._unsaved: list[FolderResult] = []
@@ -81,12 +84,19 @@ class ProblemCounts:
         """It is asked of every folder, every few seconds."""
         if not folder.tally:
             return False
+        if parent := self._parents.get(folder.id):
+            return not self.has(Subject(folder, parent=parent))
         is_counted = folder.id in self._default and self._default[folder.id].version == folder.version
         return not is_counted or (self.shown.trainer is not None and not self.has(Subject(folder, self.shown)))
 
     async def make(self, folder: Folder, everything: Scope) -> None:
-        await self.get(Subject(folder, self.shown))
-        await self.get(Subject(folder))
+        above = os.path.dirname(folder.path) if keeper_of(folder.path) else None
+        if above and (parent := next((each for each in everything.folders if each.path == above), None)):
+            self._parents[folder.id] = parent
+            await self.get(Subject(folder, parent=parent))
+        else:
+            await self.get(Subject(folder, self.shown))
+            await self.get(Subject(folder))
 
     async def save(self) -> None:
         unsaved, self._unsaved = self._unsaved, []

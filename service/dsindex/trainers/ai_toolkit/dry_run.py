@@ -62,8 +62,6 @@ def _follow_plainly(run: DryRun) -> None:
                 run.open_caption(path, subset.caption_extension or "")
             else:
                 run.uses[path].pixel_size = None
-    if not run.uses:
-        run.listed.clear()
 
 
 def _follow(run: DryRun) -> None:

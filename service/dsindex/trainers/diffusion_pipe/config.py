@@ -1,6 +1,7 @@
 """From the main file of diffusion-pipe, or a dataset file alone, to datasets: one for each dataset file."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -103,8 +104,11 @@ def _model(table: Table | None, options: RunOptions, schema: Schema) -> models.M
         )
     if table is None:
         return models.MODELS.get(options.model or "")
-    if not (model := models.of(table)) or table["type"] == "cosmos":
-        schema.pass_over(f"the model {table.get('type')}", "[model]")
+    model, name = models.of(table), table.get("type")
+    if not (isinstance(name, str) and re.fullmatch("[a-z0-9_-]+", name)):
+        schema.refuse(f"The type in [model] should be one such as {', '.join(models.MODELS)}.")
+    elif not model or name == "cosmos":
+        schema.pass_over(f"the model {name}", "[model]")
     return model
 
 

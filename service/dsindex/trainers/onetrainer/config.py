@@ -11,7 +11,7 @@ from dsindex.model import Kind
 from dsindex_client import Policy
 
 from ..base import Config, Dataset, RunOptions, Subset, Table
-from ..config_file import BadConfig, ConfigFile
+from ..config_file import BadConfig, ConfigFile, is_text
 from ..schema import ANYTHING, Schema
 from . import command
 from .buckets import POLICY
@@ -94,6 +94,8 @@ def _converted(table: Table, defaults: Table, others: tuple[str, ...], schema: S
             values[key] = convert(value) if convert in (int, float, str) else value
             if key in _CHOICES and value not in _CHOICES[key]:
                 raise ValueError
+            if convert is str and not is_text(values[key]):
+                raise BadConfig(schema.path, f"The `{key}` of {where} has a NUL in it.")
         except (TypeError, ValueError, OverflowError):
             values[key] = defaults[key]
             schema.warn_unused(
