@@ -27,8 +27,6 @@ from simpletuner.helpers.image_manipulation.training_sample import TrainingSampl
 from simpletuner.helpers.training.state_tracker import StateTracker  # noqa: E402
 from simpletuner.helpers.training.trainer import Trainer  # noqa: E402
 
-FAMILIES = "flux", "sd3", "qwen_image", "flux2", "wan"
-
 
 class Vae(torch.nn.Module):
     dtype, device = torch.float32, torch.device("cpu")
@@ -50,7 +48,7 @@ class WithoutEncoders:
     unpack_text_embeddings_from_cache = pack_text_embeddings_for_cache
 
     def collate_prompt_embeds(self, embeddings):
-        return {"prompt_embeds": torch.cat([each["prompt_embeds"] for each in embeddings])}
+        return {}  # which leaves it to the trainer
 
     def encode_with_vae(self, vae, samples):
         frames = samples[:, :, ::4] if samples.ndim == 5 else samples
@@ -63,6 +61,11 @@ class WithoutEncoders:
         return latents
 
 
+def model_class(family):
+    found = ModelRegistry.get(family)
+    return found.get_real_class() if type(found) is LazyModelClass else found
+
+
 def set_up():
     """The steps of `Trainer` that lead to its data."""
     trainer = Trainer.__new__(Trainer)
@@ -72,7 +75,7 @@ def set_up():
     StateTracker.set_args(config)
     StateTracker.set_weight_dtype(torch.float32)
     StateTracker.set_model_family(config.model_family)
-    model = type("Model", (WithoutEncoders, MODELS[config.model_family]), {})(config, trainer.accelerator)
+    model = type("Model", (WithoutEncoders, model_class(config.model_family)), {})(config, trainer.accelerator)
     model.check_user_config()
     model.vae, model.model = Vae(), None
     StateTracker.set_model(model)
@@ -130,8 +133,8 @@ def in_a_child(**request):
 
 
 os.environ["ACCELERATE_USE_CPU"] = "true"
-MODELS = {family: ModelRegistry.get(family) for family in FAMILIES}
-MODELS = {family: each.get_real_class() if type(each) is LazyModelClass else each for family, each in MODELS.items()}
+for family in "flux", "sd3", "qwen_image", "flux2", "wan":
+    model_class(family)  # So that no child has to import it.
 torch.Tensor.pin_memory = lambda tensor: tensor  # That needs a GPU.
 torch.set_num_threads(1)
 serve(in_a_child)

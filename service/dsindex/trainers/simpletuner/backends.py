@@ -59,7 +59,8 @@ _OTHER_KEYS = (
     "is_regularisation_data is_regularization_data disable_validation hash_filenames ignore_epochs slider_strength "
     "compress_cache max_workers read_batch_size write_batch_size vae_batch_size image_processing_batch_size parquet "
     "metadata_update_interval vae_cache_scan_behaviour timestep_sampling_offset conditioning_config "
-    "conditioning_image_embeds max_upscale_threshold caption_filter_list disable_vae_cache caption_column"
+    "conditioning_image_embeds max_upscale_threshold caption_filter_list disable_vae_cache "
+    "caption_column image_column dataset_name huggingface split"
 )
 _SIZES = ("resolution", "minimum_image_size", "maximum_image_size", "target_downsample_size")
 _LARGEST_MINIMUM = 5  # megapixels. Above that it fails on each image.
@@ -163,8 +164,8 @@ def _least_frames(values: Table, where: str) -> int:
     if not model.frames_per_latent:
         raise Invalid(f"The model {values['model_family']} takes no videos, as in {where}.")
     five_seconds = None if values["framerate"] else 5 * model.framerate  # It fails on a framerate that is given.
-    length = video.get("num_frames", five_seconds)
-    least = video.get("min_frames", length)
+    length: Any = video.get("num_frames", five_seconds)
+    least: Any = video.get("min_frames", length)
     if not (_is_a_number(length) and _is_a_number(least) and 1 <= length <= least):
         raise Invalid(f"The video of {where} needs num_frames from 1 up, and min_frames no smaller than that.")
     if not _is_a_number(video.get("max_frames") or 0):

@@ -5,7 +5,6 @@ It never looks at a source again once that is in its list of buckets. Without th
 
 import gzip
 import hashlib
-import json
 import os
 import re
 import zlib
@@ -20,6 +19,7 @@ from dsindex.names import stem_of
 
 from ..base import Cache, DryRun, Table
 from ..pickles import look_at_all
+from .command import loads
 from .sources import Buckets
 
 MARK = "aspect_ratio_bucket_"
@@ -51,10 +51,13 @@ def is_encoded(backend: Table, source: str) -> bool:
 
 
 def add_to(run: DryRun, backend: Table, listed: Sequence[str], buckets: Buckets) -> None:
+    if not backend["finds_caches"]:
+        return
     ending = f"_{backend['cache_file_suffix'] or backend['id']}.json"
     indices, sizes = (_record(os.path.join(backend["dir"], MARK + name + ending)) for name in ("indices", "metadata"))
     known = sizes.content if sizes else {}
-    changes = dict(_changes(run, backend, listed, buckets, known))
+    is_a_copy = backend["conditioning_type"] == "reference_strict"  # of the sizes of its sources
+    changes = {} if is_a_copy else dict(_changes(run, backend, listed, buckets, known))
     latents = list(_latents(run, backend, listed, buckets, known, changes))
     run.caches += latents
     if sizes and sizes.file.error:
@@ -80,7 +83,7 @@ def _record(path: str) -> _Record | None:
     file = File(os.path.basename(path), Kind.CACHE, State.READ)
     try:
         with open(path, "rb") as opened:
-            return _Record(path, file, dict(_items(json.loads(read_all(opened, limits.LIST_BYTES)))))
+            return _Record(path, file, dict(_items(loads(read_all(opened, limits.LIST_BYTES).decode()))))
     except TooLarge:
         return None
     except OSError as error:
@@ -105,11 +108,9 @@ def _changes(
         facts, name = known[os.path.abspath(path)], os.path.basename(path)
         size, old_size = run.uses[path].file.pixel_size, _size(facts, "original_size")
         bucket, old_bucket = placed.get(path), _size(facts, "target_size")
-        if backend["conditioning_type"] == "reference_strict":  # Its record is a copy of its source's.
-            continue
         if size and old_size and size != old_size:
             yield os.path.abspath(path), f"It has {name} at {old_size}, which is now {size}."
-        elif bucket and old_bucket and not backend["unfollowed"]:
+        elif bucket and old_bucket and backend["has_main"] and not backend["unfollowed"]:
             # Which size stands for a ratio is a matter of chance, within a step.
             is_near = max(abs(new - old) for new, old in zip(bucket, old_bucket, strict=True)) <= rule.step
             is_the_same = bucket == old_bucket or (is_near and rule.ratio(bucket) == rule.ratio(old_bucket) != 1)
@@ -128,7 +129,7 @@ def _latents(
         sources.setdefault(latent_of(backend, path), []).append(path)
     in_batches = {item.path for items in buckets.values() for item in items}
     former = {latent_of(backend, path): path for path in known if "\0" not in path}
-    paths = []
+    paths: list[str] = []
     for dir, _, names in os.walk(os.path.abspath(backend["cache_dir_vae"])):
         paths += (os.path.join(dir, name) for name in sorted(names) if _LATENT.fullmatch(name))
     for path, file in zip(paths, look_at_all(paths), strict=True):

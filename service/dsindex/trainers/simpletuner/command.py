@@ -10,7 +10,7 @@ from typing import Any
 import toml
 
 from ..commands import file_at, flags_in
-from ..config_file import ConfigFile, is_text
+from ..config_file import MARK, ConfigFile, is_text
 
 EXAMPLES = "config/examples/"  # It looks for such a path in its own package first.
 _FORMATS = ("json", "toml", "env")
@@ -27,22 +27,34 @@ _MAIN_MARK = re.compile(r"""(?m)(^|["'])(--)?(data_backend_config|model_family)[
 _LIST_MARK = re.compile(r'(?s)\s*\[.*"(instance_data_dir|dataset_type|type)"\s*:')
 
 
+def loads(text: str) -> Any:
+    """JSON can hold half a character, which no path can."""
+    content = json.loads(text)
+    os.fsencode(json.dumps(content, ensure_ascii=False))
+    return content
+
+
 def is_a_list(file: ConfigFile) -> bool:
     """Of data back ends. Raises BadConfig for one that can't be parsed."""
     if not (_LIST_MARK.match(file.text) and re.search('"(id|instance_data_dir)"', file.text)):
         return False
-    content = file.parse(json.loads)
+    content = file.parse(loads)
     return any(isinstance(each, dict) and each.keys() & {"id", "instance_data_dir"} for each in content)
+
+
+def is_of_variables(file: ConfigFile) -> bool:
+    """Whether it is a config.env."""
+    return bool(_ENV_MARK.search(file.text))
 
 
 def main_options(file: ConfigFile) -> dict[str, Any] | None:
     """Without their dashes, or None if it is no main config. Raises BadConfig for one that can't be parsed."""
-    if _ENV_MARK.search(file.text):
+    if is_of_variables(file):
         return _options_of_env(file)
     if not _MAIN_MARK.search(file.text):
         return None
     is_json = file.path.endswith(".json") or file.text.lstrip().startswith("{")
-    content = file.parse(json.loads if is_json else toml.loads)
+    content = file.parse(loads if is_json else toml.loads)
     options = {key.lstrip("-"): value for key, value in content.items()} if isinstance(content, dict) else {}
     return options if options.keys() & {"data_backend_config", "model_family"} else None
 
@@ -52,11 +64,12 @@ def _options_of_env(file: ConfigFile) -> dict[str, Any]:
     is_named = Path(file.path).absolute().parent.parent == Path("config").absolute()
     variables = dict(os.environ)
     for each in filter(None, (file_at("config/config.env") if is_named else None, file)):
-        variables |= _variables_in(each.text)
+        variables |= _variables_in(MARK * each.has_mark + each.text)
     options = {key: variables[name] for name, key in _VARIABLES.items() if name in variables}
-    for name, value in flags_in(variables.get("TRAINER_EXTRA_ARGS", "").split()):
+    words = variables.get("TRAINER_EXTRA_ARGS", "").split()
+    for name, value in flags_in(["train", *words]):
         options[name] = "true" if not value or value.startswith("--") else value
-    return options
+    return options | {word: None for word in words if word.startswith("$")}
 
 
 def _variables_in(text: str) -> dict[str, str]:
@@ -98,7 +111,7 @@ def folders_of(file: ConfigFile) -> list[str]:
     options = (main and main_options(main)) or {}
     if main and not listed and is_text(typed := filled(options.get("data_backend_config"), {})):
         listed = file_at(list_path(main, typed))
-    content = listed.peek(json.loads) if listed else None
+    content = listed.peek(loads) if listed else None
     backends = [each for each in content if isinstance(each, dict)] if isinstance(content, list) else []
     found = []
     for backend in (each for each in backends if is_on(each) and each.get("type") == "local"):

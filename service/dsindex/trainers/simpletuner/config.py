@@ -1,13 +1,12 @@
 """From its main config, its list of data back ends or both, to a dataset for each back end that is on a drive."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 from dsindex.buckets import MAX_BUCKET_SIDE
-from dsindex.catalogue import RISKY_SETTING
+from dsindex.catalogue import BYTE_ORDER_MARK, RISKY_SETTING
 from dsindex.errors import Invalid
 from dsindex.model import Kind
 from dsindex_client import Policy
@@ -46,7 +45,7 @@ def read(file: ConfigFile, run_options: RunOptions) -> Config:
         listed = ConfigFile(path)
     assert listed
     schema.problems += listed.problems
-    tables = listed.parse(json.loads)
+    tables = listed.parse(command.loads)
     if not (isinstance(tables, list) and all(isinstance(each, dict) for each in tables)):
         raise BadConfig(listed.path, "The data back ends should be a list of objects, each with an `id` and a `type`.")
     own = Schema(listed.path, schema.problems)
@@ -62,14 +61,19 @@ def _options(main: ConfigFile | None, run_options: RunOptions, schema: Schema) -
     if main:
         if (typed := command.main_options(main)) is None:
             raise BadConfig(main.path, "It is no main config of SimpleTuner, which would have a data_backend_config.")
-        schema.problems += main.problems if not main.path.endswith(".env") else []
+        if not command.is_of_variables(main):
+            schema.problems += main.problems
+        elif main.has_mark and "=" in main.text.partition("\n")[0]:
+            message = "It starts with a byte order mark, so SimpleTuner loses the variable in line 1."
+            schema.problems.append(BYTE_ORDER_MARK.at(main.path, message, stops=False))
         values, notes = options.read(given | typed, schema), []
     else:
         # With its default of 4, a small bucket would be an error that the user's own batch size may not give.
-        assumed = {"train_batch_size": 1, "model_family": "unknown", "output_dir": "simpletuner-results"}
+        assumed = {"train_batch_size": 1, "model_type": "lora", "output_dir": "simpletuner-results"}
         values = options.read(dict.fromkeys(options.REQUIRED, "unknown") | assumed | given, schema)
         batch = f"a batch of {values['train_batch_size']}"
-        notes = [f"These back ends are taken with SimpleTuner's defaults and {batch}. Its config would give its own."]
+        rest = "Its config would give its own, and show where all its caches are."
+        notes = [f"These back ends are taken with SimpleTuner's defaults and {batch}. {rest}"]
     if values["gradient_accumulation_steps"] > 1:
         notes.append("The steps here are batches. With gradient_accumulation_steps, several make one update.")
     if values["num_processes"] > 1:
@@ -93,6 +97,8 @@ def _entries(tables: Sequence[Table], values: Table, schema: Schema) -> list[dic
         names = {"model_family": values["model_family"], "output_dir": values["output_dir"], "id": table.get("id")}
         entry = {key: command.filled(value, names) for key, value in table.items()}
         kind = str(entry.get("dataset_type") or "image").strip().lower()
+        cache_dir = str(table.get("cache_dir_vae") or "")
+        entry["names_its_cache"] = bool(cache_dir) and "{" not in cache_dir
         entry["dataset_type"] = "conditioning" if entry.get("conditioning_type") else kind
         if not command.is_on(entry):
             continue
@@ -118,7 +124,7 @@ def _backends(entries: Sequence[Table], values: Table, schema: Schema, has_main:
     stores = stores or [{"id": "text-embeds"}]
     model = models.of(values)
     is_any_model = values["model_family"] == "unknown" and not has_main
-    values = {**values, "is_known_model": bool(model) or is_any_model}
+    values = {**values, "is_known_model": bool(model) or is_any_model, "has_main": has_main}
     model = model or (models.ANY if is_any_model else models.Model())
     found = []
     for entry in (each for each in entries if each["dataset_type"] not in _STORES):
@@ -132,6 +138,9 @@ def _backends(entries: Sequence[Table], values: Table, schema: Schema, has_main:
             if not (store := next((each for each in stores if each["id"] == wanted), None)):
                 raise Invalid(f"There is no text_embeds back end {wanted}, which {_where(entry)} names.")
             backend["text_embeds"] = store["id"]
+            # Its other caches lie under the main config's output_dir, and to clean only some would do harm.
+            is_apart = entry["names_its_cache"] and not backend["preserve_data_backend_cache"]
+            backend["finds_caches"] = has_main or is_apart
             for key in "text_cache_ondemand", "text_cache_disable":
                 backend[key] = values[key] or store.get(key)
             if store.get("caption_filter_list"):

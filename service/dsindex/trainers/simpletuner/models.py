@@ -32,6 +32,8 @@ def of(options: Table) -> Model | None:
     model = _FAMILIES[family]
     if family in _ENCODE_FOR_CONTROLNET and options["controlnet"]:
         return model._replace(encodes_controls=True)
+    if family == "qwen_image" and options["i_know_what_i_am_doing"]:
+        return model._replace(step=None)
     return model._replace(step=64) if family == "wan" and "5b" in flavour else model
 
 

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import re
 from typing import Any
 
 from ..base import Table
@@ -19,11 +20,12 @@ DEFAULTS: Table = {
         "prepend_instance_prompt", "only_instance_prompt", "delete_unwanted_images", "delete_problematic_images",
         "delete_nsfw_images", "disable_bucket_pruning", "allow_dataset_oversubscription", "ignore_missing_files",
         "controlnet", "control", "enable_nsfw_check", "vae_cache_ondemand", "vae_cache_disable", "text_cache_ondemand",
-        "text_cache_disable",
+        "text_cache_disable", "i_know_what_i_am_doing",
     ), False),
 }  # fmt: skip
 REQUIRED = ("model_family", "model_type", "optimizer", "output_dir", "data_backend_config")
 _CHOICES = {
+    "model_type": ("full", "lora"),
     "resolution_type": ("pixel", "area", "pixel_area"),
     "caption_strategy": ("filename", "textfile", "instance_prompt", "parquet"),
     "aspect_bucket_alignment": (8, 16, 24, 32, 64),
@@ -50,7 +52,10 @@ def read(given: Table, schema: Schema) -> dict[str, Any]:
         schema.refuse(f"SimpleTuner needs {', '.join(missing)}.")
     if values["maximum_image_size"] and not values["target_downsample_size"]:
         schema.refuse("maximum_image_size needs a target_downsample_size.")
-    values["model_family"] = values["model_family"].lower()
+    values["skip_file_discovery"] = " ".join(re.findall("aspect|vae|text|metadata", values["skip_file_discovery"]))
+    family = values["model_family"] = values["model_family"].lower()
+    if not re.fullmatch("[a-z0-9_-]*", family):
+        schema.refuse(f"model_family = {family[:60]!r} should be a name such as flux, with no comment behind it.")
     return values
 
 
@@ -58,6 +63,9 @@ def _meant(typed: str, schema: Schema) -> str | None:
     """It takes the start of a name for the name, and stops at any other that it doesn't know."""
     if typed in DEFAULTS:
         return typed
+    if typed.startswith("$"):
+        schema.refuse(f"SimpleTuner fills in no variable, and stops at {typed}. Add to a variable with +=.")
+        return None
     if not (alike := difflib.get_close_matches(typed.lower(), DEFAULTS, n=1, cutoff=_ALIKE)):
         return None
     if alike[0].startswith(typed):
