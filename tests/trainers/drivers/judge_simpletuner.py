@@ -6,6 +6,7 @@ Its state is global, so each run has a process of its own.
 import multiprocessing
 import os
 import random
+import tempfile
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,6 +15,8 @@ from common import EPOCHS, judging, reds, serve
 from empty_packages import empty
 
 empty("fastapi starlette aiosqlite wandb torchaudio webshart bs4 skrample simpletuner.simpletuner_sdk.server.app")
+scratch = tempfile.TemporaryDirectory()
+os.chdir(scratch.name)  # On import it starts a debug.log in the working directory.
 
 from simpletuner.helpers.models.registry import LazyModelClass, ModelRegistry  # noqa: E402
 
