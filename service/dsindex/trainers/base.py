@@ -365,6 +365,7 @@ class Trainer:
     remedies: ClassVar[Mapping[str, str]] = NOTHING  # by kind of problem, in place of the usual ones
 
     caches: CacheLayout | None = None
+    has_a_latent_per_stem = False  # as those with a `CacheLayout` have
     cache_folders: tuple[str, ...] = ()  # Sub-folders that have the caches of the sources beside them: see `caches_in`.
     cache_marks: tuple[str, ...] = ()  # A name that starts so shows caches that only its file can judge.
     repeat_folders: RepeatFolders | None = None

@@ -25,7 +25,7 @@ def folders_in(command: Sequence[str]) -> list[str]:
 
 def flags_in(command: Sequence[str]) -> Iterator[tuple[str, str]]:
     """Each `--name value` and `--name=value`."""
-    for word, following in zip(command, [*command[1:], ""], strict=True):
+    for word, following in zip(command, [*command[1:], ""], strict=False):
         if word.startswith("--"):
             name, equals, value = word[2:].partition("=")
             yield name, value if equals else following

@@ -85,5 +85,6 @@ def twin(case: Case) -> str | None:
     if len(alike) < 2:
         return None
     other = next(each.file.name for each in alike if each is not case.located)
-    shared = "a caption" if run and not run.trainer.caches else "a caption and caches"
+    shares_caches = not run or run.trainer.caches or run.trainer.has_a_latent_per_stem
+    shared = "a caption and caches" if shares_caches else "a caption"
     return f"It has the same stem as {other}, so they share {shared}."

@@ -57,7 +57,7 @@ def write_parquet(rows: Iterable[Row], file: BinaryIO) -> None:
         raise JobError("Parquet needs pyarrow. Install dsindex with its `parquet` extra.") from error
 
     schema = pa.schema({"filename": pa.string(), "caption": pa.string(), "width": pa.int64(), "height": pa.int64()})
-    distinct = with_caches_apart(rows, lambda row: stem_of(row.name), "SimpleTuner", "Rename one.")
+    distinct = with_caches_apart(rows, lambda row: stem_of(row.name), "SimpleTuner's parquet back end", "Rename one.")
     cells = ((_in_utf_8(row), row.caption or "", row.width, row.height) for row in distinct)
     with pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(cells, _ROWS_PER_GROUP)):

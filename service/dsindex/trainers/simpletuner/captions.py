@@ -12,23 +12,7 @@ from dsindex.wording import counted
 from ..base import DryRun, Table
 
 CAPTION_SPACES = ProblemKind("caption_spaces", "error", "Remove that white space, and end lines with LF alone.")
-_SOUNDS = (
-    "wav",
-    "wave",
-    "flac",
-    "mp3",
-    "mp4a",
-    "m4a",
-    "aac",
-    "ogg",
-    "oga",
-    "opus",
-    "wma",
-    "aiff",
-    "aif",
-    "aifc",
-    "alac",
-)
+_SOUNDS = frozenset("wav wave flac mp3 mp4a m4a aac ogg oga opus wma aiff aif aifc alac".split())  # noqa: SIM905
 
 
 def beside(path: str) -> str:

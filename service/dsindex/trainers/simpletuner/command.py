@@ -67,7 +67,7 @@ def _options_of_env(file: ConfigFile) -> dict[str, Any]:
         variables |= _variables_in(MARK * each.has_mark + each.text)
     options = {key: variables[name] for name, key in _VARIABLES.items() if name in variables}
     words = variables.get("TRAINER_EXTRA_ARGS", "").split()
-    for name, value in flags_in(["train", *words]):
+    for name, value in flags_in(words):
         options[name] = "true" if not value or value.startswith("--") else value
     return options | {word: None for word in words if word.startswith("$")}
 

@@ -26,7 +26,7 @@ class SimpleTuner(Trainer):
     policy = buckets.POLICY
     files = "its config.json, config.toml or config.env, or a list of data back ends"
     options = ("model", "batch_size", "resolution")
-    needs_a_full_batch = True
+    needs_a_full_batch = has_a_latent_per_stem = True
     extensions = _EXTENSIONS
     own_folders = sources.SKIPPED_FOLDERS
     without_caption = "stops at one without, if its caption_strategy is textfile"
