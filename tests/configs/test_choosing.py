@@ -174,12 +174,13 @@ def test_no_value_anywhere_in_a_file_gives_a_traceback(answer, folder, name):
         ar_buckets=[[1, 1]],
         subsample_ratio=1,
     )
-    format, statuses = toml if name.endswith("toml") else json, set()
+    assert [problem for problem in answer("check", name)["problems"] if problem["severity"] == "error"] == []
+    format, refused = toml if name.endswith("toml") else json, 0
     content = format.loads((folder / name).read_text())
     for table, key in list(places_in(content)):
         kept = table[key]
         for table[key] in -1, 0, 1e300, math.nan, 10**30, "", [], [[]], {}, *[None, "\0"] * (format is json):
             write(folder / name, format.dumps(content))
-            statuses.add(bool(answer("check", name, "--sync=none" if statuses else "--sync=exact")["errors"]))
+            refused += bool(answer("check", name, "--sync=none")["errors"])
         table[key] = kept
-    assert statuses == {True, False}
+    assert refused

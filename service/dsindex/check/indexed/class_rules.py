@@ -61,10 +61,10 @@ def class_roots(scope: Scope, captioned: Collection[Folder]) -> list[ClassRoot]:
 
 @rule(SKIPPED_BY_LOADER, Kind.IMAGE, odd_only=True)
 def skipped(case: Case) -> str | None:
-    """Counted everywhere, and reported in class folders."""
+    """Counted wherever no other trainer is in question, and reported in class folders."""
     name = case.file.name
-    is_taken = name.lower().endswith(classes.EXTENSIONS)
-    return None if is_taken else f"ImageFolder passes over .{name.rpartition('.')[2]} files without a word."
+    is_sound = case.context.run or name.lower().endswith(classes.EXTENSIONS)
+    return None if is_sound else f"ImageFolder passes over .{name.rpartition('.')[2]} files without a word."
 
 
 def empty_classes(root: ClassRoot, skipped_in: dict[str, int]) -> Iterator[Problem]:
