@@ -96,8 +96,10 @@ def test_a_long_wait_shows_progress_in_a_log_too(serve, slow_drive):
     drive.hang()
     command = [sys.executable, "-m", "dsindex", "buckets", drive.path, "--url", daemon.url]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
-        first_line = process.stderr.readline()
-        drive.resume()
+        try:
+            first_line = process.stderr.readline()
+        finally:
+            drive.resume()
     assert first_line.startswith("Checking the drive: ")
 
 

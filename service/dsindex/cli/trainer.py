@@ -12,7 +12,6 @@ import typer
 from dsindex.buckets import parse_size
 from dsindex.errors import Invalid
 from dsindex.jobs import configs
-from dsindex.names import extension_of
 from dsindex.trainers.base import RunOptions
 from dsindex.trainers.registry import TRAINERS, owner_of
 from dsindex_client import Policy
@@ -23,10 +22,13 @@ _DECIDED = "The trainer's settings decide the policy. To try another, give a fol
 
 
 def _is_file(path: str) -> bool:
-    """A folder may be away, or only the daemon may see it. A file that is missing shows by its name."""
-    return os.path.isfile(path) or (
-        extension_of(path) in ("toml", "json", "jsonc", "yaml", "yml") and not os.path.exists(path)
-    )
+    """A folder may be away, or only the daemon may see it. So a name with no extension isn't looked up on the drive,
+    where that could hang, and a file that is missing shows by its name.
+    """
+    extension = os.path.splitext(path)[1][1:].lower()
+    if extension in ("toml", "json", "jsonc", "yaml", "yml"):
+        return not os.path.isdir(path)
+    return extension.isalpha() and os.path.isfile(path)
 
 
 def _option(*names: str, **options: Any) -> Any:
