@@ -56,6 +56,7 @@ class RootOptions(BaseModel):
     watch: Literal["auto", "events", "poll"] = "auto"
     poll_interval: Seconds = 30
     sweep_interval: Seconds | None = None
+    idle_after: Annotated[float, Field(ge=0, le=1e9)] | None = None
     io_threads: Annotated[int, Field(ge=1, le=512)] | None = None
     ignore: Annotated[list[str], NoDecode, BeforeValidator(_patterns)] = []
     caption_extensions: Annotated[list[str], NoDecode, BeforeValidator(_extensions)] = []

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from dsindex_client.drives import Drive
+
 
 @dataclass(kw_only=True)
 class FileCounts:
@@ -24,11 +26,14 @@ class FileCounts:
 class RootStatus(FileCounts):
     path: str = field(metadata={"examples": ["/data/portraits"]})
     state: Literal["indexing", "ready", "offline"]
+    idle: bool = field(default=False, metadata={"description": "Its drive is left alone until the next question."})
     real_path: str = field(default="", metadata={"description": "The path with its links resolved."})
     extensions: dict[str, list[str]] = field(default_factory=dict, metadata={"description": "Of each kind of file."})
     watch: Literal["events", "poll"]
     file_system: str
     local: bool = field(default=False, metadata={"description": "Whether it is a disk of the daemon's host."})
+    drive: Drive = field(default="share", metadata={"description": "The slowest kind of drive that it lies on."})
+    lists_stats: bool = field(default=False, metadata={"description": "Whether a listing brings its files' stats."})
     limits: list[str] = field(default_factory=list, metadata={"description": "What its drives can't promise."})
     folders: int
     unreadable: int = field(metadata={"description": "Files and folders that can't be read; /v1/problems names them."})

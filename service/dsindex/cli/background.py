@@ -11,6 +11,7 @@ from pathlib import Path
 from dsindex.own import control, state
 from dsindex_client import own
 
+IDLE_AFTER_S = 600
 _LOCK_TRIES = 200  # A command that tests the lock holds it for a moment.
 
 
@@ -36,6 +37,8 @@ def main() -> None:
     fixed = {"host": "127.0.0.1", "port": 0, "token": token, "db": str(folder / control.INDEX), "allow_new_roots": True}
     try:
         loaded = settings.load(fixed, Path(config) if config else None)
+        if loaded.idle_after is None:
+            loaded.idle_after = IDLE_AFTER_S
         logs.configure(loaded.log_level, loaded.log_json, str(folder / control.LOG))
         logging.captureWarnings(True)
         os.chdir(folder)  # so that it holds no drive busy

@@ -51,6 +51,9 @@ def serve(
     sweep_interval: Annotated[
         float | None, _option("Between stats of a file. Default: 10 polls.", metavar="SECONDS")
     ] = None,
+    idle_after: Annotated[
+        float | None, _option("Leave a root alone this long after a question. Default: never.", metavar="SECONDS")
+    ] = None,
     io_threads: Annotated[
         int | None, _option("For each drive. Default: 2 on disks, 36 on shares.", metavar="N")
     ] = None,

@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -12,7 +13,7 @@ from rich.text import Text
 from dsindex.own import choice, control
 from dsindex.status import FileCounts, Status
 from dsindex.wording import duration
-from dsindex_client import Client, NotReady, Offline, Unreachable, own
+from dsindex_client import Client, DsindexError, NotReady, Offline, Unreachable, drives, own
 
 from .common import JsonOption, MapOption, SyncOption, UrlOption, bare_table, err, out, print_json, say
 from .printable import printable
@@ -22,6 +23,7 @@ _COLOURS = {"ready": "green", "indexing": "yellow", "offline": "red", "degraded"
 _REFRESH_S = 0.2
 # A job script may start the daemon and wait for it in the next line.
 _DAEMON_START_S = 15
+_RETURN_S = 2  # A drive that is away is tried each second.
 
 
 def status(
@@ -44,7 +46,7 @@ def status(
         print_json(client.status())
     elif not live:
         out.print(_render(client))
-        if (named or next(iter(own.all_running()), None)) == own.URL:
+        if _is_own(named):
             say(f"This is your own daemon. Its log is {own.folder() / control.LOG}.", "dim")
         elif not named and own.running():
             say("Your own daemon runs too: add --url own.", "dim")
@@ -59,8 +61,13 @@ def _client(named: str | None) -> Client:
     return Client(named, path_map={}, wait=math.inf)
 
 
+def _is_own(named: str | None) -> bool:
+    return (named or next(iter(own.all_running()), None)) == own.URL
+
+
 def _wait_until_ready(named: str | None, timeout_s: float | None) -> None:
-    started = time.monotonic()
+    """A folder that is away may never return. Only a `dsindex serve` is given until the timeout to get it back."""
+    started, woken = time.monotonic(), set[str]()
     with IndexingBar(err) as bar:
         while True:
             waited_s = time.monotonic() - started
@@ -71,15 +78,32 @@ def _wait_until_ready(named: str | None, timeout_s: float | None) -> None:
                 if is_late or waited_s > _DAEMON_START_S:
                     raise
             else:
+                if idle := {root.path for root in report.roots if root.idle} - woken:
+                    _wake(named, idle)
+                    woken |= idle
+                    continue
                 if report.state == "ready":
                     return
-                if is_late and report.state == "degraded":
-                    causes = [root.last_error for root in report.roots if root.offline_folders]
-                    raise Offline([*causes, *report.warnings][0])
+                is_done = waited_s > _RETURN_S and not any(root.state == "indexing" for root in report.roots)
+                if report.state == "degraded" and (is_late or (is_done and (timeout_s is None or _is_own(named)))):
+                    raise Offline(_why_degraded(report, _is_own(named)))
                 if is_late:
                     raise NotReady(f"Still indexing after {timeout_s:g} seconds. Allow a longer --timeout.")
                 bar.show(report)
             time.sleep(_REFRESH_S)
+
+
+def _wake(named: str | None, roots: set[str]) -> None:
+    for root in roots:
+        with suppress(DsindexError):  # The next status says what is wrong.
+            Client(named, path_map={}, wait=0).sync(root, recursive=False, sync="none")
+
+
+def _why_degraded(report: Status, is_own: bool) -> str:
+    causes = [root.last_error or root.path for root in report.roots if root.offline_folders] or report.warnings[:1]
+    if is_own and any(root.state == "offline" for root in report.roots):
+        causes.append("To stop serving a folder, run `dsindex roots remove` on it.")
+    return " ".join(causes)
 
 
 def _render(client: Client) -> Group:
@@ -103,8 +127,12 @@ def _render(client: Client) -> Group:
         )
         if root.state == "indexing":
             notes.append(Text(f"{path}: {figures(root)}"))
+        if root.idle:
+            notes.append(Text(f"{path}: idle until the next question, so that its drive can sleep.", "dim"))
         if root.unreadable:
             notes.append(Text(f"{path}: {root.unreadable:,} unreadable. `dsindex check` names them.", "yellow"))
+        reads = "answered from the index" if drives.is_answered(root.drive, drives.setting()) else "left to read it"
+        notes.append(Text(f"{path} is on a {root.drive}. Trainers on its host are {reads}.", "dim"))
         notes += [Text(f"{path} ({root.file_system}): {limit}", "dim") for limit in root.limits]
         if root.last_error and root.last_error not in report.warnings:
             notes.append(Text(f"Last error: {printable(root.last_error)}", "red" if root.offline_folders else "dim"))

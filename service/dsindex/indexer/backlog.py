@@ -40,9 +40,11 @@ class Backlog:
             self._queues[0][node] = None
             # Depth first keeps the queue short. Links wait, so that it is the longest paths that the link limit cuts.
             self._queues[0].move_to_end(node, last=node.is_link)
-            asyncio.get_running_loop().call_soon(self._dispatch)
+            asyncio.get_running_loop().call_soon(self.dispatch)
 
-    def _dispatch(self) -> None:
+    def dispatch(self) -> None:
+        if self._root.idleness.is_idle:
+            return  # A share that is unmounted when unused asks for a rescan, which would mount it again.
         for stage, queue in enumerate(self._queues):
             # Long reads have a worker of their own, since one can take hours.
             while queue and (not self._active[stage] if stage == _LAST else self._has_room(stage)):
@@ -84,7 +86,7 @@ class Backlog:
                 self._queues[next_stage][node] = None
                 self._queues[next_stage].move_to_end(node, last=next_stage > stage)
             self._active[stage].remove(node)
-            self._dispatch()
+            self.dispatch()
             if not len(self):
                 self._on_empty()
 

@@ -188,12 +188,18 @@ class Indexer:
         while True:
             await self._steady.wait()
             targets = aim()
+            for root in {target.root for target in targets.values()} & self._roots.keys():
+                self._roots[root].wake()
             try:
                 await self._passes.settle(list(targets.values()), wait_options)
                 return targets
             except Refusal:
                 if not any(target.root.is_stopped for target in targets.values()):
                     raise
+
+    def wake_all(self) -> None:
+        for runner in self._roots.values():
+            runner.wake()
 
     def everything(self) -> Scope:
         """All served folders as they are now, finished or not."""

@@ -78,7 +78,9 @@ class Passes:
     async def settle(self, targets: Sequence[Target], wait_options: WaitOptions) -> None:
         """On return, and until the next await, the store holds all that the targets need."""
         sync, deadline = wait_options.sync, time.monotonic() + wait_options.timeout_s
-        if not targets or (sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets)):
+        if sync == "none" and any(target.root.idleness.is_catching_up for target in targets):
+            targets = [_as_of_waking(target) for target in targets]
+        elif not targets or (sync == "none" and not any(_lacking(target, whole_folders=True) for target in targets)):
             return
         if sync in (None, "exact"):
             targets = [target._replace(need=replace(target.need, headers=True)) for target in targets]
@@ -234,6 +236,12 @@ def _as_of(now: float, target: Target, sync: Sync, hard_linked_at: float) -> Tar
         watched = hard_linked_at if target.root.settings.watch == "events" else now
         as_of = replace(as_of, relists=True, files=now, watched=watched)
     return target._replace(as_of=as_of)
+
+
+def _as_of_waking(target: Target) -> Target:
+    """The events and polls that `none` relies on were put off while the root was idle."""
+    woke_at = target.root.idleness.woke_at
+    return target._replace(as_of=AsOf(events=woke_at, folders=woke_at))
 
 
 def _lacking(target: Target, *, whole_folders: bool) -> list[Node]:

@@ -11,6 +11,7 @@ from dsindex.settings import RootSettings
 
 from .drive import Drive, Host
 from .drive.mounts import Mount
+from .idleness import Idleness
 from .link_limit import LinkLimit
 from .node import Marks, Node
 
@@ -53,6 +54,7 @@ class Root:
         self.offline_links: set[Node] = set()
         self.failing_since: dict[Node, float] = {}  # when a query first met a folder's failed files
         self.link_limit = LinkLimit(self.path)
+        self.idleness = Idleness(settings.idle_after, now)
         self.dirty: dict[Node, Marks] = {}
         self.has_events, self.settled = asyncio.Event(), asyncio.Event()
         self.queries = self.files_read = self.events_lost = 0

@@ -5,13 +5,15 @@ import math
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal
+from typing import Literal, get_args
 
 from dsindex.formats import video
 from dsindex.kinds import KINDS
 from dsindex.status import RootStatus
+from dsindex_client.drives import Drive
 
 from .backlog import Backlog
+from .drive import speed
 from .drive.threads import Threads
 from .folder_tree import FolderTree
 from .goal import AsOf, Goal, Step
@@ -42,6 +44,7 @@ class RootRunner:
         self._swept_at: float | None = None
         self._files_read_at: deque[tuple[float, int]] = deque([(self._started_at, 0)], maxlen=10)
         self._probing: set[Node] = set()
+        self._is_polling = False
 
     async def start(self) -> None:
         await self._tree.open_root(self.root)
@@ -59,6 +62,19 @@ class RootRunner:
         for mount in self.root.drives:
             self.root.leave_drive(mount)
 
+    def wake(self) -> None:
+        """Call for each question about the root."""
+        was_idle = self.root.idleness.is_idle
+        self.root.idleness.note_question()
+        if was_idle:
+            self._backlog.dispatch()
+            self._tasks.spawn(self._catch_up())
+
+    async def _catch_up(self) -> None:
+        async with self._tasks.surviving():
+            await self._check_folders()
+        self.root.idleness.woke_at = NEVER
+
     def _all_threads(self) -> list[Threads]:
         return [threads for drive in self.root.drives.values() for threads in (drive.threads, drive.slow_lane)]
 
@@ -69,6 +85,12 @@ class RootRunner:
         for threads in self._all_threads():
             if threads.is_hung:
                 threads.release_waiters()
+        if root.queries:
+            self.wake()
+        elif not (len(self._backlog) or self._is_polling):
+            root.idleness.begin_if_due()
+        if root.idleness.is_idle:
+            return
         # No event says that a root's parent was renamed. On a local disk, asking costs nothing.
         free = [root.top] if root.top.freshness.watched and root.top.file_system.is_local else []
         for boundary in {*root.outages, *free} - self._probing:
@@ -80,6 +102,10 @@ class RootRunner:
         root = self.root
         if root.top.outage:
             return "offline"
+        if root.idleness.is_idle:
+            return "ready"
+        if root.idleness.is_catching_up:
+            return "indexing"
         # Files left unread on an inner drive that is away can't be waited for.
         if len(self._backlog) or root.dirty or (root.totals["pending"] and not root.outages):
             return "indexing"
@@ -99,10 +125,13 @@ class RootRunner:
         return RootStatus(
             path=root.path,
             state=self.state,
+            idle=root.idleness.is_idle,
             real_path=root.top.real,
             extensions=root.classifier.extensions,
             watch="events" if root.wants_events(root.top.mounted_on) and not root.watch.problem else "poll",
             local=root.top.file_system.is_local,
+            drive=min(map(speed.kind_of, [root.top.mounted_on, *root.drives]), key=get_args(Drive).index),
+            lists_stats=root.top.file_system.lists_stats,
             limits=list(dict.fromkeys(limit for mount in root.drives for limit in mount.file_system.limits)),
             file_system=root.top.mounted_on.fstype,
             folders=root.totals["folders"],
@@ -132,6 +161,7 @@ class RootRunner:
             await root.has_events.wait()
         with suppress(TimeoutError):
             await asyncio.wait_for(root.settled.wait(), _UNSETTLED_S)
+        await root.idleness.awake.wait()
         root.has_events.clear()
         root.settled.clear()
         goal = Goal(NAMES, AsOf(events=self.root.now()))
@@ -149,9 +179,22 @@ class RootRunner:
         self._note_first_readiness()
 
     async def _poll(self) -> None:
+        root = self.root
+        await self._sleep(root.settings.poll_interval)
+        if root.idleness.is_idle or root.idleness.is_catching_up:
+            return
+        started, was_ready = root.now(), self.state == "ready"
+        self._is_polling = True
+        try:
+            await self._check_folders()
+        finally:
+            self._is_polling = False
+        if was_ready and not root.outages:  # or the time was spent waiting, not working
+            await self._sleep(_REST_PER_WORK * (root.now() - started) - root.settings.poll_interval)
+
+    async def _check_folders(self) -> None:
         """Stat the folders that aren't watched, in parallel, and list those that changed."""
-        await self._sleep(self.root.settings.poll_interval)
-        started, was_idle = self.root.now(), self.state == "ready"
+        started = self.root.now()
         goal = Goal(NAMES, AsOf(folders=started, watched=self._watched_since(started)), background=True)
 
         async def check(node: Node) -> Iterable[Node]:
@@ -163,13 +206,12 @@ class RootRunner:
         await fan_out([self.root.top], check, lambda: self.root.workers)
         if not self.root.top.outage:
             self._checked_at = started
-        if was_idle and not self.root.outages:  # or the time was spent waiting, not working
-            await self._sleep(_REST_PER_WORK * (self.root.now() - started) - self.root.settings.poll_interval)
 
     async def _sweep(self) -> None:
         """Slowly list and stat what hasn't been for a while, since many a change leaves its folder's times alone."""
         root = self.root
         await self._sleep(min(root.settings.poll_interval, root.settings.sweep_interval_s))
+        await root.idleness.awake.wait()
         started = self.root.now()
         if not root.was_ready:
             return
@@ -179,6 +221,7 @@ class RootRunner:
         oldest, worked_s = started, 0.0
         for count, node in enumerate(list(root.top.subtree())):
             while (step := goal.next_step(node)) in (Step.CHECK, Step.SWEEP):
+                await root.idleness.awake.wait()
                 began = self.root.now()
                 await self._reconciler.step(node, goal)
                 worked_s += self.root.now() - began

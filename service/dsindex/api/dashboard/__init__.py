@@ -62,6 +62,7 @@ async def roots(request: Request) -> Response:
 
 def _about_roots(core: Core, view: PageView) -> dict[str, Any]:
     """`seen` changes whenever the rest of the page may have."""
+    core.indexer.wake_all()  # Someone is looking.
     status = core.indexer.status()
     states = [(root.path, root.state, root.offline_folders, root.unreadable, root.folders) for root in status.roots]
     seen = hashlib.blake2b(ascii((core.indexer.revision, states, status.warnings)).encode(), digest_size=8)

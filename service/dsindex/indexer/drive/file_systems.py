@@ -37,6 +37,8 @@ class FileSystem(NamedTuple):
     cache_s: float = 60.0  # How old a plain stat's answer may be.
     handles_linger_s: float = 0.0  # The client keeps a closed file open for so long, and stats through that.
     threads: int = 36  # A share overlaps round trips. On a disk, more threads only add seeks.
+    is_on_a_device: bool = False  # though it may not be local
+    is_fast: bool = False  # whatever the device: it lies in memory, or holds a container's own files
     caveat: str | None = "Its type is unknown, so it may answer from a cache of its own that no sync can clear."
 
     def mounted_with(self, options: Collection[str]) -> "FileSystem":
@@ -46,6 +48,10 @@ class FileSystem(NamedTuple):
     @property
     def is_local(self) -> bool:
         return self.fresh is Fresh.ALWAYS
+
+    @property
+    def lists_stats(self) -> bool:
+        return self.fresh in (Fresh.LISTING, Fresh.FORCED_STAT_OR_LISTING)
 
     @property
     def tells_files_apart(self) -> bool:
@@ -77,13 +83,15 @@ _SMB = FileSystem(
     caveat="An overwrite may go unseen while a program on this host holds the file open, and for a second after.",
 )
 _BY_TYPES = {
-    "ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs tmpfs": _POSIX,
+    "ext2 ext3 ext4 xfs btrfs zfs f2fs bcachefs": _POSIX,
+    "tmpfs": _POSIX._replace(is_fast=True),
     "apfs": _POSIX._replace(may_ignore_case=True),
-    "overlay ramfs jfs reiserfs squashfs erofs": _POSIX._replace(inodes=Inodes.ARBITRARY),
+    "overlay ramfs": _POSIX._replace(inodes=Inodes.ARBITRARY, is_fast=True),
+    "jfs reiserfs squashfs erofs": _POSIX._replace(inodes=Inodes.ARBITRARY),
     "ntfs ntfs3 refs hfs hfsplus": _DISK._replace(inodes=Inodes.STABLE),
     "vfat msdos fat fat32 exfat iso9660 udf": _DISK._replace(inodes=Inodes.ARBITRARY, tick_s=2.0),
     # exFAT or NTFS through FUSE. The kernel doesn't say which, and another host may share the device.
-    "fuseblk": FileSystem(inodes=Inodes.ARBITRARY, threads=2, caveat=None),
+    "fuseblk": FileSystem(inodes=Inodes.ARBITRARY, threads=2, is_on_a_device=True, caveat=None),
     "nfs nfs4": _NFS,
     "cifs smb3": _SMB,
     "fuse.sshfs": FileSystem(

@@ -26,6 +26,7 @@ class Mount:
     fstype: str
     device: str = ""
     options: frozenset[str] = field(default=frozenset(), compare=False)
+    source: str = field(default="", compare=False)
 
     @cached_property
     def file_system(self) -> FileSystem:
@@ -99,5 +100,5 @@ class Mounts:
 def _parse(line: bytes) -> Mount:
     _, _, device, _, escaped, *rest = line.split(b" ")
     point = re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), escaped)
-    fstype, *_, options = map(os.fsdecode, rest[rest.index(b"-") + 1 :])
-    return Mount(os.fsdecode(point), fstype, device.decode(), frozenset(options.split(",")))
+    fstype, source, *_, options = map(os.fsdecode, rest[rest.index(b"-") + 1 :])
+    return Mount(os.fsdecode(point), fstype, device.decode(), frozenset(options.split(",")), source)

@@ -14,6 +14,7 @@ _kernel.CreateFileW.restype = wintypes.HANDLE
 _GENERIC_READ, _SHARE_READ_WRITE_DELETE, _OPEN_EXISTING = wintypes.DWORD(0x80000000), 7, 3
 _INVALID_HANDLE = wintypes.HANDLE(-1).value
 _DRIVE_REMOTE, _FAIL_CRITICAL_ERRORS = 4, 1
+_QUERY_PROPERTY, _SEEK_PENALTY = 0x2D1400, 7
 UNASKED = "unasked"  # the type of a local drive, until `volume_type` has been called
 
 
@@ -42,3 +43,15 @@ def volume_type(letter: str) -> str:
     _kernel.SetThreadErrorMode(_FAIL_CRITICAL_ERRORS, None)  # No dialogue about an empty card reader.
     _kernel.GetVolumeInformationW(letter, None, 0, None, None, None, name, len(name))
     return name.value.lower() or "unknown"
+
+
+def is_solid(letter: str) -> bool:
+    """Whether its driver says that it has no seek penalty."""
+    handle = _kernel.CreateFileW(f"\\\\.\\{letter[:2]}", 0, _SHARE_READ_WRITE_DELETE, None, _OPEN_EXISTING, 0, None)
+    if handle == _INVALID_HANDLE:
+        return False
+    volume, length = wintypes.HANDLE(handle), wintypes.DWORD()
+    query, answer = (wintypes.DWORD * 3)(_SEEK_PENALTY), (wintypes.BYTE * 12)()
+    has_said = _kernel.DeviceIoControl(volume, _QUERY_PROPERTY, query, 12, answer, 12, ctypes.byref(length), None)
+    _kernel.CloseHandle(volume)
+    return bool(has_said) and length.value > 8 and not answer[8]
