@@ -13,9 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from . import host
+
 URL = "own"  # stands for the address of the one in the background, which changes at each start
 DEFAULT_PORT = 8473  # of `dsindex serve`
-INFO_FILE, LOCK = "daemon.json", "daemon.lock"
+INFO_FILE, LOCK, PLACE = "daemon.json", "daemon.lock", "place"
+_STORE_COPIES = "Packages/PythonSoftwareFoundation.Python.*_qbz5n2kfra8p0/LocalCache/Local/dsindex"
 _MAX_INFO_BYTES = 1 << 16
 _FAIL_IMMEDIATELY, _EXCLUSIVE = 1, 2
 
@@ -38,9 +41,22 @@ def state_folder() -> Path:
     return Path(state).absolute() / "dsindex"
 
 
-def folder() -> Path:
-    """Of the one in the background. There is one for each host, since hosts may share a home folder."""
+def state_folders() -> list[Path]:
+    """With the private copies of it in which Windows keeps what the Microsoft Store's Pythons write there."""
+    usual = state_folder()
+    return [usual, *(sorted(usual.parent.glob(_STORE_COPIES)) if sys.platform == "win32" else ())]
+
+
+def named_folder() -> Path:
+    """Where the one in the background starts. There is one for each host, since hosts may share a home folder."""
     return state_folder() / f"own-{socket.gethostname()}"
+
+
+def folder() -> Path:
+    """Of the one in the background. It may have started under another host name, or another Python."""
+    if is_alive(named := named_folder()):
+        return named
+    return next(filter(is_alive, _started_here("own-*")), named)
 
 
 def serve_folders() -> Path:
@@ -48,16 +64,37 @@ def serve_folders() -> Path:
     return state_folder() / f"serve-{socket.gethostname()}"
 
 
+def place_of(home: Path) -> str:
+    """Where a folder's daemon was last started, as `host.place` gives it."""
+    with suppress(OSError), open(home / PLACE, "rb") as file:
+        return file.read(_MAX_INFO_BYTES).decode(errors="replace")
+    return ""
+
+
+def _started_here(pattern: str) -> list[Path]:
+    with suppress(OSError):
+        homes = (home for state in state_folders() for home in sorted(state.glob(pattern)))
+        return [home for home in homes if place_of(home) == host.place()]
+    return []
+
+
 def running(home: Path | None = None) -> DaemonInfo | None:
     """By default, the one in the background. None too while it is starting."""
-    with (
-        suppress(OSError, RuntimeError, ValueError, KeyError, TypeError),
-        open((home or folder()) / INFO_FILE, "rb") as file,
-    ):
-        is_ours = sys.platform == "win32" or os.fstat(file.fileno()).st_uid == os.geteuid()
-        if is_ours and is_alive(home):
+    with suppress(RuntimeError):  # There is no home folder.
+        home = home or folder()
+        if (info := info_in(home)) and is_alive(home):
+            return info
+    return None
+
+
+def info_in(home: Path) -> DaemonInfo | None:
+    """None if it is missing, damaged or another user's. It may be a dead daemon's."""
+    with suppress(OSError, ValueError, KeyError, TypeError), open(home / INFO_FILE, "rb") as file:
+        if sys.platform == "win32" or os.fstat(file.fileno()).st_uid == os.geteuid():
             fields = json.loads(file.read(_MAX_INFO_BYTES))
-            return DaemonInfo(*(fields[name] for name in DaemonInfo._fields))
+            info = DaemonInfo(*(fields[name] for name in DaemonInfo._fields))
+            if list(map(type, info)) == [str, str, int, str, int] and urlsplit(info.url).port:
+                return info
     return None
 
 
@@ -71,7 +108,8 @@ def all_running() -> dict[str, DaemonInfo]:
     """By the name that stands for each as a URL, and in the order of preference."""
     served = {}
     with suppress(OSError, RuntimeError):
-        infos = filter(None, map(running, sorted(serve_folders().iterdir())))
+        homes = {*serve_folders().glob("*"), *_started_here("serve-*/*")}
+        infos = filter(None, map(running, sorted(homes)))
         served = {f"{URL}:{urlsplit(info.url).port}": info for info in infos}
     usual = f"{URL}:{DEFAULT_PORT}"
     ordered = {usual: served.get(usual), URL: running(), **served}

@@ -108,6 +108,18 @@ def test_names_are_found_in_any_case_and_count_as_they_do_for_the_trainers(user,
     assert user.json("buckets", "--dataset-config", write(train.parent / "set.toml", config))["steps_per_epoch"] == 3
 
 
+def test_the_daemon_of_the_stores_python_is_found_in_its_private_copy_of_the_state_folder(tmp_path, train):
+    package = tmp_path / "home/Packages/PythonSoftwareFoundation.Python.3.12_qbz5n2kfra8p0/LocalCache"
+    trainer = User(tmp_path / "home")
+    package.mkdir(parents=True)
+    store = User(package / "Local")
+    try:
+        store.run("roots", "add", train)
+        assert [root["path"] for root in trainer.json("status")["roots"]] == [str(train)]
+    finally:
+        store.leave()
+
+
 def test_each_edit_is_seen_though_the_clock_is_coarse(user, train):
     client = client_of(user, train)
     for number in range(50):

@@ -16,8 +16,8 @@ from dsindex_client.hooks.run import VARIABLE
 from . import state
 
 LOG, INDEX = "daemon.log", "index.db"
-MODULE = "dsindex.cli.background"
 HUNG_AFTER_S = 15.0  # Its status comes from memory, whatever the drives do.
+_INFO_S = 3.0  # It writes a lost address again within a second.
 _START_S, STOP_S, _EVERY_S = 300.0, 5.0, 0.01
 
 
@@ -33,8 +33,8 @@ def ensure_running() -> bool:
     if _is_fit(seen := own.running()):
         return False
     with _locked():
-        if own.is_alive():
-            _wait(lambda: own.running() or not own.is_alive(), _START_S)
+        with suppress(NotReady):
+            _wait(lambda: own.running() or not own.is_alive(), _INFO_S)
         if (info := own.running()) != seen and _is_fit(info):
             return False
         _end()
@@ -44,10 +44,11 @@ def ensure_running() -> bool:
 
 def stop() -> bool:
     """Returns whether it was running."""
-    if not own.is_alive():
+    from . import processes
+
+    if not (own.is_alive() or any(processes.daemons())):
         return False
     with _locked():
-        _wait(lambda: own.running() or not own.is_alive(), _START_S)
         _end()
     return True
 
@@ -66,25 +67,37 @@ def _is_fit(info: own.DaemonInfo | None) -> bool:
 def _locked() -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    folder = own.folder()
+    folder = own.named_folder()
     try:
-        state.make_private(folder)
-        held = FileLock(folder / "start.lock", _START_S, mode=0o600).acquire()
+        state.make_private(folder.parent)
+        held = FileLock(state.start_lock(folder), _START_S, mode=0o600).acquire()
     except Timeout:
         raise NotReady(f"Another command is stuck in starting your own daemon. See {folder / LOG}.") from None
     except OSError as error:
-        raise DsindexError(
-            f"Your own daemon can't keep its state in {folder}: {error.strerror}. Set XDG_STATE_HOME to another folder."
-        ) from None
+        raise _no_state(folder, error) from None
     with held:
         yield
 
 
+def _no_state(folder: Path, error: OSError) -> DsindexError:
+    return DsindexError(
+        f"Your own daemon can't keep its state in {folder}: {error.strerror}. Set XDG_STATE_HOME to another folder."
+    )
+
+
 def _start() -> None:
-    (own.folder() / own.INFO_FILE).unlink(missing_ok=True)
-    complaints = own.folder() / "stderr.txt"
+    from . import earlier_names, processes
+
+    if not (folder := own.named_folder()).exists():
+        earlier_names.take_over(folder)
+    try:
+        state.make_private(folder)
+        (folder / own.INFO_FILE).unlink(missing_ok=True)
+    except OSError as error:
+        raise _no_state(folder, error) from None
+    complaints = folder / "stderr.txt"
     with open(complaints, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
-        process = _detach([sys.executable, "-P", "-m", MODULE], stderr.fileno())
+        process = _detach([sys.executable, "-P", "-m", processes.MODULE], stderr.fileno())
     _wait(lambda: own.running() or (process.poll() is not None and not own.is_alive()), _START_S)
     if not own.running():
         *_, last_words = ["It left no message.", *complaints.read_text("utf-8", "replace").splitlines()]
@@ -113,21 +126,26 @@ def _detach(command: list[str], stderr: int) -> "subprocess.Popen[bytes]":
 
 
 def _end() -> None:
-    if not (info := own.running()):
-        return
     import psutil
 
-    with suppress(psutil.Error):
-        process = psutil.Process(info.pid)
-        if MODULE in process.cmdline():  # In a container that shares our folder, the number may be another's.
+    from . import processes
+
+    home, found = own.folder(), list(processes.daemons())
+
+    def have_ended() -> bool:
+        return all(map(processes.has_ended, found)) and not own.is_alive(home)
+
+    for process in found:
+        with suppress(psutil.Error):
             process.terminate()
-            with suppress(NotReady):
-                _wait(lambda: not own.is_alive(), STOP_S)
-            if own.is_alive():
-                process.kill()
-    _wait(lambda: not own.is_alive(), STOP_S)
+    with suppress(NotReady):
+        _wait(have_ended, STOP_S if found else 0)
+    for process in found:
+        with suppress(psutil.Error):
+            process.kill()
+    _wait(have_ended, STOP_S)
     with suppress(OSError):
-        (own.folder() / own.INFO_FILE).unlink()
+        (home / own.INFO_FILE).unlink()
 
 
 def _wait(condition: Callable[[], object], timeout_s: float) -> None:

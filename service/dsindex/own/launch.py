@@ -20,7 +20,7 @@ def prepare(typed: Launch) -> Launch:
     if url != own.URL:
         return add_roots(typed._replace(url=url))
     if not (typed.roots or found):
-        has_run = own.folder().is_dir()
+        has_run = own.is_alive() or any(own.state_folder().glob("own-*"))
         answered = "only those in `dsindex roots` are" if has_run else "nothing is"
         _say(f"The command names no dataset folder, so {answered} answered. Name one: dsindex run --root DIR -- ...")
         if not has_run:

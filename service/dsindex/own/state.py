@@ -13,9 +13,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 from dsindex.drafts import drafted
-from dsindex_client import own
+from dsindex_client import host, own
 
 TOKEN, CURL_HEADER = "token", "header"
+ON_SHARE = "on-share"  # marks the folder of a daemon that reached it over the network
 _MAX_TOKEN_BYTES = 4096
 
 
@@ -27,6 +28,17 @@ def make_private(folder: Path) -> None:
             if each.stat().st_uid != os.geteuid():
                 raise PermissionError(errno.EACCES, "It is another user's")
             each.chmod(0o700)
+
+
+def is_local(folder: Path) -> bool:
+    from dsindex.indexer.drive.mounts import Mounts
+
+    return Mounts().of(os.path.realpath(folder)).file_system.is_local
+
+
+def start_lock(home: Path) -> Path:
+    """Held by the command that starts or stops a folder's daemon. It lies outside, as the folder may be renamed."""
+    return home.with_name(f".{home.name}.lock")
 
 
 def write(path: Path, text: str) -> None:
@@ -55,6 +67,7 @@ def new_token() -> str:
 
 
 def leave_info(home: Path, url: str, token: str, installed_ns: int = 0) -> None:
+    write(home / own.PLACE, host.place())
     write(
         home / own.INFO_FILE,
         json.dumps(own.DaemonInfo(url, token, os.getpid(), version("dsindex"), installed_ns)._asdict()),
