@@ -4,17 +4,13 @@ import gc
 import io
 import sys
 
-from dsindex_client import hooks
-
 
 def main() -> None:
-    hooks.stand_down()
     gc.set_threshold(100_000)  # Imports make many objects, and no garbage.
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):  # Into a file or a pipe, Windows would use its old code page.
             stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="backslashreplace")
-    arguments = sys.argv[1:]
-    if arguments[:1] == ["run"] and "--" in arguments and "--help" not in arguments[: arguments.index("--")]:
+    if sys.argv[1:2] == ["run"]:
         from dsindex_client.__main__ import main as launch
 
         from .own.launch import prepare

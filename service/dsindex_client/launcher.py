@@ -11,10 +11,12 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from . import boot, drives
 from .client import Client
 from .errors import DsindexError, NotFound, NotReady, Unreachable
-from .hooks.notes import Notes
-from .hooks.run import VARIABLE, Run
+from .hooks import names
+from .hooks.run import BAD_CONFIG, VARIABLE, Run
+from .hooks.shared_state import SharedState
 from .paths import absolute, parse_map
 from .records import Sync
 
@@ -31,6 +33,9 @@ class Launch(NamedTuple):
     sync: Sync
     strict: bool
     verify: bool
+    answer: drives.Answer | None = None
+    python: str | None = None  # dsindex's own
+    is_served: bool = False  # The command names folders, and the daemon has been given them.
 
     def warn(self, error: DsindexError) -> None:
         """The trainer starts all the same, unless the run is strict."""
@@ -56,7 +61,9 @@ def add_roots(typed: Launch) -> Launch:
 
 
 def launch(typed: Launch) -> NoReturn:
-    command, _, url, path_map, sync, strict, verify = typed
+    command, _, url, path_map, sync, strict, verify, answer, python, is_served = typed
+    names.turned_off()  # So that a slip is refused now, and once.
+    answer = answer or drives.setting() or ("always" if strict or verify else "auto")
     environment = dict(os.environ)
     if url:
         environment["DSINDEX_URL"] = url
@@ -66,21 +73,24 @@ def launch(typed: Launch) -> NoReturn:
         # Made absolute now, since the command may change its working directory.
         environment["DSINDEX_MAP"] = ";".join(f"{absolute(here)}={there}" for here, there in path_map.items())
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")]))
-    run = Run(sync, strict, verify, Notes.create(), os.getpid())
+    served = boot.signs_in(list(command)) if is_served else []
+    run = Run(sync, strict, verify, answer, SharedState.create(), os.getpid(), python, served)
     environment[VARIABLE] = run.dumps()
     try:
+        if (sign := run.shared.remove_after_the_run()) is not None:
+            os.set_inheritable(sign, True)
         if not strict and sys.platform != "win32":  # Windows has no exec.
             _become(command, environment)
         from .supervisor import end_like, supervise
 
         code = supervise(command, environment)
-        if code == 0 and strict and (failure := run.why_strict_fails()):
+        if strict and (code == 0 or run.shared.has(BAD_CONFIG)) and (failure := run.why_strict_fails()):
             sys.exit(f"dsindex: {failure} Failing, because of --strict.")
     except OSError as error:
         print(f"dsindex: Can't start {command[0]}: {error.strerror}. Check the command.", file=sys.stderr)
         sys.exit(127 if isinstance(error, FileNotFoundError) else 126)  # As shells do.
     finally:
-        run.notes.remove()
+        run.shared.remove()
     end_like(code)
 
 

@@ -25,6 +25,10 @@ def attempt(call, *args, **options):
     try: return call(*args, **options)
     except Exception as error: return type(error).__name__, str(error)
 """
+SUBJECTS = {
+    "image size": "size", "cache header": "cache", "file look-up": "stat", "folder listing": "listing",
+    "opened file": "other read",
+}  # fmt: skip
 ENDINGS = ("png", "jpg", "webp")
 
 
@@ -38,8 +42,10 @@ def fill(folder, count=3):
     return folder
 
 
-def command(source, url=None, options=("--strict",), python=sys.executable):
-    launcher = [sys.executable, "-m", "dsindex_client", "run", "--url", url, *options, "--"] if url else []
+def command(source, url=None, options=(), python=sys.executable):
+    launcher = (
+        [sys.executable, "-m", "dsindex_client", "run", "--url", url, "--answer=always", *options, "--"] if url else []
+    )
     return [*launcher, python, "-c", PRELUDE + textwrap.dedent(source)]
 
 
@@ -50,15 +56,15 @@ def run(source, cwd, *arguments, env=None, **options):
     result.stderr = result.stderr.decode(errors="replace")
     result.shown = [json.loads(line) for line in result.stdout.splitlines()]
     result.index, result.drive, result.ahead = (
-        counts(result.stderr, lead) for lead in (r"\(sync \w+\)", "From the drive", "in parallel")
+        counts(result.stderr, lead) for lead in ("to the drive", "From the drive", "before it asked")
     )
     return result
 
 
 def counts(text, lead):
     part = re.search(rf"{lead}: ([^.]*)", text)
-    found = re.findall(r"(\d[\d,]*) ([a-z ]+?)s?(?:,|$)", part[1]) if part else []
-    return Counter({subject: int(number.replace(",", "")) for number, subject in found})
+    found = re.findall(r"(\d[\d,]*) ([a-z -]+?)s?(?:,|$)", part[1]) if part else []
+    return Counter({SUBJECTS.get(subject, subject): int(number.replace(",", "")) for number, subject in found})
 
 
 def same(source, cwd, url, **options):

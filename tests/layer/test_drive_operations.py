@@ -1,10 +1,12 @@
 """What the layer costs and saves on a slow drive."""
 
+import sys
+import tempfile
+from pathlib import Path
+
 import pytest
 
-from dsindex.indexer.drive.name_cache import needs_lookup
 from layer.programs import fill, run, same
-from support.daemon import wait_for
 
 WALKS = {
     "os.walk": "show(list(os.walk('.')))",
@@ -77,7 +79,7 @@ def test_a_data_loaders_workers_leave_the_daemon_alone(polled, cats):
     assert (result.shown, result.index, result.drive["caption"]) == ([[["caption 0", "caption 1"]]], {}, 2)
 
 
-def test_a_large_folder_on_a_quick_disk_is_left_to_the_disk(polled, cats):
+def test_a_few_questions_about_a_large_folder_are_left_to_the_drive(polled, cats):
     for number in range(3, 3000):
         (cats / f"{number}.txt").touch()
     source = "show([os.path.getsize(name) for name in ('0.txt', '1.txt', '0.png')])"
@@ -86,29 +88,36 @@ def test_a_large_folder_on_a_quick_disk_is_left_to_the_disk(polled, cats):
     assert run(source, cats, polled.url, ["--strict"]).index == {"stat": 3}
 
 
-SCANNING = "show(sorted((entry.name, entry.stat().st_size) for entry in os.scandir()))"
-RESCANNING = f"for _ in range(20): {SCANNING}"
-
-
-def test_entries_that_the_kernel_holds_are_left_to_a_local_disk(polled, cats):
-    assert same(RESCANNING, cats, polled.url, options=[]).index["stat"] <= 3 * 12
-    assert run(RESCANNING, cats, polled.url, ["--strict"]).index["stat"] == 20 * 12
-
-
-def test_entries_that_the_kernel_holds_are_left_to_a_share(slow_drive, serve):
+def test_the_entries_of_a_listing_are_answered_where_it_brings_no_stats(slow_drive, serve):
     drive = slow_drive()
     fill(drive.backing)
-    assert run(RESCANNING, drive.path, serve(drive.path).url, []).index["stat"] < 10 * 12
+    source = "show(sorted((entry.name, entry.stat().st_size) for entry in os.scandir()))"
+    result = same(source, drive.path, serve(drive.path).url)
+    assert (result.index, result.drive) == ({"stat": 12}, {"listing": 1})
 
 
-def test_entries_on_a_share_are_answered_once_the_drive_has_shown_itself_slow(slow_drive, serve):
-    drive = slow_drive("nas")
-    for number in range(100):
-        (drive.backing / f"{number}.txt").touch()
-    url = serve(drive.path, "--watch", "events").wait_ready().url
-    wait_for(lambda: all(needs_lookup(str(drive.path), f"{number}.txt") for number in range(100)))
-    result = run(SCANNING, drive.path, url, [])
-    assert (result.index, result.drive) == ({"stat": 98}, {"stat": 2, "listing": 1})
+@pytest.mark.parametrize(
+    ("drive", "setting", "is_answered"),
+    [("share", "", True), ("share", "never", False), ("fast disk", "", False), ("fast disk", "always", True)],
+)
+def test_the_kind_of_drive_decides_and_status_says_so(slow_drive, serve, drive, setting, is_answered):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        daemon = serve(top := fill(slow_drive().path if drive == "share" else Path(in_memory)))
+        env = {"DSINDEX_ANSWER": setting}
+        program = sys.executable, "-c", f"open({str(top / '0.txt')!r}).read()"
+        line = daemon.run("run", "--", *program, env=env).stderr
+        assert line.startswith("dsindex: Saved the command 1 trip" if is_answered else "dsindex: Left the command")
+        shown = f"is on a {drive}. Trainers on its host are {'answered' if is_answered else 'left'}"
+        assert shown in " ".join(daemon.run("status", env=env).stdout.split())
+        daemon.stop()
+
+
+def test_one_hook_can_be_turned_off(polled, cats):
+    source = "from PIL import Image; show(Image.open('0.png').size, open('0.txt').read())"
+    assert run(source, cats, polled.url, env={"DSINDEX_HOOKS_OFF": "pillow"}).index == {"caption": 1}
+    assert run(source, cats, polled.url, env={"DSINDEX_HOOKS_OFF": "Captions, listings"}).index == {"size": 1}
+    slip = run(source, cats, polled.url, env={"DSINDEX_HOOKS_OFF": "pil"})
+    assert (slip.returncode, slip.shown, "The hooks are stats," in slip.stderr) == (1, [], True)
 
 
 def test_a_links_target_is_looked_at_anew_when_its_folder_is_listed_twice(tree):
@@ -136,7 +145,7 @@ def test_isfile_of_names_just_listed_on_a_polled_share_costs_no_stat_and_sees_ch
     listing = "show(sum(map(os.path.isfile, (name for name in os.listdir() if name[0].isdigit()))))"
     with drive.counting() as used:
         result = run(listing, drive.path, url, [])
-    assert result.shown == [[100]] and "Told by those listings: 100 stats." in result.stderr and used["total"] < 15
+    assert result.shown == [[100]] and result.index == {"stat": 100} and used["total"] < 15
     changing = """
         os.listdir()
         os.system("rm 0.txt 1.txt; mkdir 1.txt")

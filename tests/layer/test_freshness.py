@@ -20,11 +20,11 @@ def test_random_reads_and_writes_agree_with_the_drive(polled, tmp_path, seed):
         for number in range(10):
             (top / folder / f"{number}.txt").write_text(f"{folder} {number}")
     (top / "link").symlink_to("a")
-    launcher = [sys.executable, "-m", "dsindex_client", "run", "--url", polled.url, "--strict", "--"]
+    launcher = [sys.executable, "-m", "dsindex_client", "run", "--url", polled.url, "--answer=always", "--"]
     program = [python(VERSIONS[seed % 4]), Path(__file__).with_name("random_program.py"), str(seed), "120"]
     result = subprocess.run([*launcher, *program], cwd=top, capture_output=True, text=True)
     assert (result.returncode, result.stdout) == (0, ""), result.stderr
-    answered = counts(result.stderr, r"sync exact\)")
+    answered = counts(result.stderr, "to the drive")
     assert answered["stat"] > 1000 and answered["caption"] > 100
 
 
@@ -90,4 +90,4 @@ def test_without_inotify_an_unknown_program_reads_the_drive_and_is_told_so(polle
     """
     result = run(source, cats, polled.url, [])
     assert (result.shown, result.stderr.count("no inotify")) == ([["caption 0", ["0.txt"]]], 1)
-    assert run(source, cats, polled.url).returncode == 1
+    assert run(source, cats, polled.url, ["--strict"]).returncode == 1

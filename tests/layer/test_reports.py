@@ -14,8 +14,8 @@ READ = "show(open('0.txt').read(), os.path.getsize('0.png'), os.path.exists('9.t
 
 def test_the_closing_line_counts_both_sides(polled, cats):
     assert run(f"os.listdir(); {READ}", cats, polled.url, []).stderr == (
-        "dsindex: Answered the command from the index (sync exact): 1 stat, 1 caption. "
-        "From the drive: 1 listing, 1 stat, 1 other read.\n"
+        "dsindex: Saved the command 2 trips to the drive: 1 caption, 1 file look-up. "
+        "From the drive: 1 file look-up, 1 folder listing, 1 opened file.\n"
     )
 
 
@@ -32,17 +32,17 @@ def test_after_an_error_the_last_words_are_the_errors(polled, cats):
 
 def test_a_dataset_outside_the_roots_is_not_claimed_and_fails_strict(polled, data):
     result = run(READ, fill(data), polled.url, [])
-    assert result.returncode == 0 and "Answered" not in result.stderr and "daemon's roots" in result.stderr
-    assert run(READ, data, polled.url).returncode == 1
+    assert result.returncode == 0 and "Saved" not in result.stderr and "daemon's roots" in result.stderr
+    assert run(READ, data, polled.url, ["--strict"]).returncode == 1
 
 
 def test_no_daemon_gets_one_warning_and_stops_strict_at_the_first_image(cats, unused_url):
     result = run(READ, cats, unused_url, [])
     (warning,) = result.stderr.splitlines()
     assert result.shown == run(READ, cats).shown and "dsindex serve" in warning
-    strict = run(READ, cats, unused_url)
+    strict = run(READ, cats, unused_url, ["--strict"])
     assert (strict.returncode, strict.shown) == (1, [])
-    assert run(f"try: {READ}\nexcept BaseException: pass", cats, unused_url).returncode == 1
+    assert run(f"try: {READ}\nexcept BaseException: pass", cats, unused_url, ["--strict"]).returncode == 1
 
 
 def test_links_into_a_root_and_mapped_folders_are_answered(polled, cats, tmp_path):
@@ -68,7 +68,7 @@ def test_verify_reports_each_difference_and_gives_the_drives_answer(polled, cats
     result = run(source, cats, polled.url, ["--verify", "--sync=none"])
     assert (result.returncode, result.shown) == (0, run(source, cats).shown)
     assert "the index has b'caption 0', the drive b'edited'" in result.stderr
-    assert result.stderr.endswith("Differences: 2 stats, 1 size, 2 captions, 1 cache.\n")
+    assert result.stderr.endswith("Differences: 1 image size, 2 captions, 1 cache header, 2 file look-ups.\n")
     assert run(source, cats, polled.url, ["--verify", "--sync=none", "--strict"]).returncode == 1
 
 
@@ -97,4 +97,5 @@ def test_stale_caches_are_warned_of_however_their_folder_is_spelled(serve, tmp_p
 def test_a_script_gets_the_client_under_the_launcher(polled, cats, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     source = "from dsindex_client import Client; show(Client().sizes(['0.png'], sync='exact'))"
-    assert run(source, cats, polled.url, [], python=tmp_path / "env/bin/python").shown == [[[[30, 20]]]]
+    result = run(source, cats, polled.url, ["--strict"], python=tmp_path / "env/bin/python")
+    assert (result.returncode, result.shown, result.stderr) == (0, [[[[30, 20]]]], "")

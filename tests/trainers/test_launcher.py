@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import dsindex_client
+from support.daemon import wait_for
 
 LAUNCHERS = {
     "dsindex": [str(Path(sys.executable).with_name("dsindex")), "run"],
@@ -137,3 +138,27 @@ def test_a_bad_path_map_stops_before_the_command_starts(launcher):
     result = run("echo", "started", launcher=launcher, env={"DSINDEX_MAP": "nonsense"})
     assert result.returncode != 0
     assert (result.stdout, "LOCAL=DAEMON" in result.stderr) == ("", True)
+
+
+def test_a_signal_to_the_whole_group_reaches_a_supervised_command_once():
+    script = """
+import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted := [signal.SIGHUP, signal.SIGUSR2])
+for _ in range(30):
+    os.killpg(0, signal.SIGHUP)
+    assert signal.sigwait(wanted) == signal.SIGHUP
+    os.kill(os.getppid(), signal.SIGUSR2)
+    assert signal.sigwait(wanted) == signal.SIGUSR2 and not signal.sigpending()
+os._exit(42)
+"""
+    result = run(sys.executable, "-c", script, flags=["--strict"], start_new_session=True, timeout=60)
+    assert result.returncode == 42, result.stderr
+
+
+@either_way
+@pytest.mark.parametrize("script", ["true", "kill -KILL $$", "kill -KILL 0"])
+def test_no_folder_is_left_however_the_command_ends(tmp_path, flags, script):
+    script = f'ls "$TMPDIR"; {script}'
+    result = run("sh", "-c", script, flags=flags, env={"TMPDIR": str(tmp_path)}, start_new_session=True)
+    assert result.stdout.startswith("dsindex-run-")
+    wait_for(lambda: not list(tmp_path.iterdir()))

@@ -22,7 +22,7 @@ RUN = [sys.executable, "-m", "dsindex_client", "run"]
 
 def train(*arguments, url=None, options=(), command=TRAIN, env=None, cwd=None):
     """With a `url`, under `dsindex run`. The result has the trainer's `dataset` and what it `read`."""
-    launcher = [*RUN, "--url", url, *options, "--"] if url else []
+    launcher = [*RUN, "--url", url, "--answer=always", *options, "--"] if url else []
     result = subprocess.run(
         [*launcher, *command, *arguments], env=os.environ | (env or {}), cwd=cwd, capture_output=True, text=True
     )
@@ -64,15 +64,15 @@ def assert_falls_back(cause, *arguments, url, **options):
 @pytest.mark.parametrize(
     ("mode", "line"),
     [
-        ("sd", "sd-scripts from the index (sync exact): 3 listings, 7 stats, 3 sizes, 3 captions, 3 caches."),
-        ("musubi", "musubi-tuner from the index (sync exact): 2 listings, 3 stats, 3 caches."),
+        ("sd", "sd-scripts 15 trips to the drive: 3 image sizes, 3 captions, 3 cache headers, 6 file look-ups."),
+        ("musubi", "musubi-tuner 6 trips to the drive: 3 cache headers, 3 file look-ups."),
     ],
 )
 def test_the_trainer_gets_its_own_dataset_without_opening_a_file(served, cats, mode, line):
     stock, result = train(mode, cats), train(mode, cats, url=served.url)
     assert stock.read
     assert (result.dataset, result.read) == (stock.dataset, [])
-    assert result.lines == [f"dsindex: Answered {line} From the drive: nothing."]
+    assert result.lines == [f"dsindex: Saved {line} From the drive: 1 folder listing."]
     assert train(mode, cats, url=served.url, options=["--verify"]).lines[0].endswith("Differences: none.")
 
 
@@ -135,7 +135,6 @@ def test_a_list_that_leads_to_deletion_never_comes_from_the_index(polled, tmp_pa
     polled.client.sync(cats)
     shutil.copy(cats / "img0001.png", cats / "new.png")
     stale = {"url": polled.url, "options": ["--sync=none"]}
-    assert str(cats / "new.png") not in train("musubi", cats, **stale).dataset["images"]
     assert str(cats / "new.png") in train(mode, cats, **stale).dataset
 
 
@@ -208,7 +207,7 @@ def test_a_version_that_has_moved_its_datasets_is_answered_all_the_same(served, 
         "sd", cats, url=served.url, options=["--strict"], command=[sys.executable, tmp_path / "fork/train.py"]
     )
     assert (result.dataset, result.read) == (train("sd", cats).dataset, [])
-    assert result.lines[0].endswith("From the drive: nothing.")
+    assert result.lines[0].endswith("From the drive: 1 folder listing.")
 
 
 def test_a_version_that_we_dont_know_gets_the_layer(served, cats, tmp_path):
@@ -219,7 +218,7 @@ def test_a_version_that_we_dont_know_gets_the_layer(served, cats, tmp_path):
     )
     assert (result.returncode, result.dataset, result.read) == (0, train("sd", cats).dataset, [])
     assert "not one that dsindex knows" in result.lines[0]
-    assert "From the drive: 3 listings." in result.lines[1]
+    assert "From the drive: 3 folder listings." in result.lines[1]
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -279,4 +278,21 @@ def test_an_offline_root_is_not_answered_from_what_was_last_known(slow_drive, se
     fill(drive.backing / "cats")
     daemon = serve(drive.path, "--watch", "poll")
     drive.unmount()
-    assert assert_falls_back("offline", "sd", drive.path / "cats", url=daemon.url).dataset == []
+    assert train("sd", drive.path / "cats", url=daemon.url).dataset == []
+    assert train("sd", drive.path / "cats", url=daemon.url, options=["--strict"]).returncode == 1
+
+
+@pytest.mark.parametrize("mode", [["musubi"], ["sd", "--train_data_dir"]])
+def test_samples_come_in_the_drives_own_order(served, folder, mode):
+    for number in range(12):
+        fill(folder / f"1_{number}", 12 if number == 0 else 1)
+    arguments = *mode, folder / "1_0" if len(mode) == 1 else folder
+    dataset = train(*arguments).dataset
+    order = [str(each) for each in (dataset["latents"] if len(mode) == 1 else [item["path"] for item in dataset])]
+    assert order != sorted(order) and train(*arguments, url=served.url).dataset == dataset
+
+
+def test_the_traceback_of_a_trainer_has_none_of_our_frames(served, cats):
+    (cats / "img0001.txt").write_bytes(b"caf\xe9")
+    stock = train("sd", cats)
+    assert "UnicodeDecodeError" in stock.stderr and train("sd", cats, url=served.url).stderr == stock.stderr

@@ -13,7 +13,8 @@ TOP = Path(__file__).parents[2]
 
 @pytest.mark.skipif(sys.platform != "linux" or not shutil.which("wine"), reason="needs Linux, with wine on PATH")
 @pytest.mark.timeout(600)
-def test_the_windows_tests_pass_under_wine(shared):
+@pytest.mark.parametrize("file", ["windows/test_windows.py", "own/test_attach.py"])
+def test_the_windows_tests_pass_under_wine(shared, file):
     # Each file operation is a round trip to the Wine server, which is three times as quick on the same core.
     one_core = "taskset", "-c", str(min(os.sched_getaffinity(0)))
     command = [
@@ -27,5 +28,5 @@ def test_the_windows_tests_pass_under_wine(shared):
         "no:cacheprovider",
     ]
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    result = subprocess.run([*command, "tests/windows/test_windows.py"], cwd=TOP, **pipes)
+    result = subprocess.run([*command, f"tests/{file}"], cwd=TOP, **pipes)
     assert result.returncode == 0 and b" passed" in result.stdout, result.stdout.decode(errors="replace")

@@ -64,7 +64,7 @@ def test_run_starts_a_batch_file_and_gives_its_exit_code(user, tmp_path):
     assert user.run("run", "--", "no-such-program").returncode == 127
 
 
-def test_a_known_trainer_is_answered_and_any_other_program_is_told_why_not(user, train):
+def test_a_known_trainer_and_any_other_program_are_answered(user, train):
     write_safetensors(train / "猫_0640x0480_qi.safetensors")
     write_safetensors(train / "猫_qi_te.safetensors")
     command = sys.executable, TRAIN, "musubi", train
@@ -73,7 +73,34 @@ def test_a_known_trainer_is_answered_and_any_other_program_is_told_why_not(user,
     assert json.loads(result.stdout) == stock | {"read": [], "syncs": ["exact"]}, result.stderr
     program = "import PIL.Image; print(PIL.Image.open('Img0.jpg').size)"
     other = user.run("run", "--root", train, "--", sys.executable, "-c", program, cwd=train)
-    assert (other.stdout, "inotify" in other.stderr) == ("(640, 480)\n", True)
+    assert (other.stdout, "1 image size" in other.stderr) == ("(640, 480)\n", True), other.stderr
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "(file := open('Img0.txt', 'w')).write('new'); file.flush()",
+        "open('new', 'w').write('new'); os.replace('new', 'IMG0.TXT')",
+        "subprocess.run([sys.executable, '-I', '-c', 'open(`Img0.txt`, `w`).write(`new`)'])",
+        "os.system('echo new> Img0.txt')",
+        "child.stdin.write(b'\\n'); child.stdin.flush()\nwhile open('Img0.txt').read() != 'new': time.sleep(0.001)",
+    ],
+    ids=["still open", "another case", "a child", "the shell", "a child that goes on"],
+)
+def test_a_programs_own_writes_and_its_childrens_are_seen(user, train, change):
+    program = f"""
+import os, subprocess, sys, time
+from dsindex_client.hooks import snapshot
+snapshot.LIFE_S = 3600
+writer = "input(); open('Img0.txt', 'w').write('new'); input()"
+child = subprocess.Popen([sys.executable, "-I", "-S", "-c", writer], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
+print(open("Img0.txt").read(), os.path.getsize("Img0.txt"), os.path.isfile("Img0.txt"))
+{change.replace("`", '"')}
+print(open("Img0.txt").read().strip())
+child.kill()
+"""
+    result = user.run("run", "--root", train, "--", sys.executable, write(train.parent / "p.py", program), cwd=train)
+    assert (result.stdout, "2 file look-ups" in result.stderr) == ("of Img0 7 True\nnew\n", True), result.stderr
 
 
 def test_every_command_works_into_a_pipe(user, train, tmp_path):

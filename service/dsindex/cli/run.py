@@ -1,29 +1,13 @@
-"""dsindex run"""
-
-from typing import Annotated
-
-import typer
+"""dsindex run, in the list of commands. Its arguments go straight to the client's parser, which starts sooner."""
 
 from dsindex.own.launch import prepare
-from dsindex_client.launcher import Launch, launch
-from dsindex_client.paths import parse_map
+from dsindex_client.__main__ import SUMMARY, main
 
-from . import common
-
-CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+CONTEXT_SETTINGS = {"ignore_unknown_options": True, "allow_extra_args": True}
 
 
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="What you would type anyway.")],
-    roots: Annotated[
-        list[str] | None,
-        typer.Option("--root", metavar="DIR", help="A dataset folder that the command doesn't name. Repeatable."),
-    ] = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail where the index can't answer.")] = False,
-    verify: Annotated[bool, typer.Option("--verify", help="Ask the drive too, and report each difference.")] = False,
-    sync: common.SyncOption = "exact",
-    url: common.UrlOption = None,
-    maps: common.MapOption = None,
-) -> None:
-    """Start an unmodified trainer, and answer its dataset set-up from the index."""
-    launch(prepare(Launch(command, roots or [], url, parse_map(maps) if maps else None, sync, strict, verify)))
+def run() -> None:
+    main("dsindex", prepare)
+
+
+run.__doc__ = SUMMARY

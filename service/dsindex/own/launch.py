@@ -10,9 +10,10 @@ from . import choice
 
 
 def prepare(typed: Launch) -> Launch:
+    found = folders_in(typed.command)
+    typed = typed._replace(python=sys.executable, is_served=bool(found))
     if (named := choice.named_url(typed.url)) and named != own.URL:
         return add_roots(typed)
-    found = folders_in(typed.command)
     try:
         url = choice.choose(typed.url, typed.path_map, [*typed.roots, *found])
     except DsindexError:
@@ -21,8 +22,8 @@ def prepare(typed: Launch) -> Launch:
         return add_roots(typed._replace(url=url))
     if not (typed.roots or found):
         has_run = own.is_alive() or any(own.state_folder().glob("own-*"))
-        answered = "only those in `dsindex roots` are" if has_run else "nothing is"
-        _say(f"The command names no dataset folder, so {answered} answered. Name one: dsindex run --root DIR -- ...")
+        hint = "For other programs, name one: dsindex run --root DIR -- ..."
+        _say(f"The command names no dataset folder. A trainer that it starts is served by its own config. {hint}")
         if not has_run:
             return typed  # `dsindex serve` may be just starting.
     try:

@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
+from .. import own
 from ..client import Client
 from ..errors import DataChanged, DsindexError, NotFound, Offline, Unreachable
 from ..paths import PathMap, parse_map
 from ..records import Json, Sync
 from .run import Run
-from .table import Table
+from .snapshot import Snapshot
 from .watches import Watch
 
 _SILENCE_S, _NOTICE_AFTER_S, _NOTICE_EVERY_S = 5.0, 5.0, 30.0
 _PASSING_FAILURE_S = 1.0
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 # The first survey of a large folder takes a while, but no check of caches should wait for a first index.
 _SURVEY_S, _SURVEY_WAIT_S = 60.0, 1.0
 _T = TypeVar("_T")
@@ -26,16 +29,26 @@ class Daemon:
 
     def __init__(self, run: Run) -> None:
         self._run, self._failure = run, ""
+        self.others_wrote_ns = 0  # when the process last learnt that they may have
         self.to_daemon = PathMap(parse_map([os.environ.get("DSINDEX_MAP", "")])).to_daemon
 
     def roots(self, *, insist: bool) -> list[Json]:
         """A daemon that was started together with the command may not be listening yet. So unless we `insist`, a
         quick failure is not final.
         """
-        with self._run.notes.turn("status", 0):
+        with self._run.shared.lock("status", 0):
             status = self.ask("/", lambda client: client.status(), is_final=insist)
         roots: list[Json] = status["roots"]
         return roots
+
+    def try_again(self) -> None:
+        self._failure = ""
+        self._run.shared.write(self._run.in_family("failure"), "")
+
+    @staticmethod
+    def is_on_this_host() -> bool:
+        url = os.environ.get("DSINDEX_URL") or own.URL
+        return own.is_name(url) or urlsplit(url if "://" in url else f"//{url}").hostname in _LOOPBACK
 
     def count(self, dir: str, kind: str) -> int:
         """Roughly: the folder is checked only if the daemon doesn't know of it yet."""
@@ -44,15 +57,17 @@ class Daemon:
         except NotFound:
             return self.ask(dir, lambda client: client.count(dir, kind, "folders"))
 
-    def table(
-        self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch | None, *, details: bool, since_ns: int
-    ) -> Table:
+    def snapshot(
+        self, dir: str, kinds: Sequence[str], sync: Sync, watch: Watch, *, details: bool, since_ns: int
+    ) -> Snapshot:
         """Ranks share a sync that began after `since_ns`."""
         began_ns = time.monotonic_ns()
-        with self._run.notes.turn(f"{sync} {kinds} {dir}", since_ns) as is_synced:
+        if self.others_wrote_ns:
+            sync, since_ns = "exact", max(since_ns, self.others_wrote_ns)
+        with self._run.shared.lock(f"{sync} {kinds} {dir}", since_ns) as is_synced:
 
-            def fetch(client: _Client) -> Table:
-                return Table(client.facts(dir, kinds, "none" if is_synced else sync, details), watch, began_ns)
+            def fetch(client: _Client) -> Snapshot:
+                return Snapshot(client.facts(dir, kinds, "none" if is_synced else sync, details), watch, began_ns)
 
             try:
                 return self.ask(dir, fetch)
@@ -67,7 +82,7 @@ class Daemon:
 
     def ask(self, dir: str, question: Callable[["_Client"], _T], *, is_final: bool = True) -> _T:
         topic, began = self._run.in_family("failure"), time.monotonic()
-        self._failure = self._failure or self._run.notes.read(topic)
+        self._failure = self._failure or self._run.shared.read(topic)
         if self._failure:
             raise Unreachable(self._failure)
 
@@ -85,7 +100,7 @@ class Daemon:
         except DsindexError as error:
             if is_final or time.monotonic() > began + _PASSING_FAILURE_S:
                 self._failure = str(error)
-                self._run.notes.write(topic, self._failure)
+                self._run.shared.write(topic, self._failure)
             raise
 
 

@@ -1,47 +1,33 @@
 """Patch libraries and trainers in memory, each just after it is imported. Nothing is imported for them.
 
-A library or a trainer is one file with a `patch(module, layer)`, and one line in `_HOOKS`.
+A library or a trainer is one file with a `patch(module, layer)`, and one line in `names.py`.
 """
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from . import names
+from .calls.stand_in import out_of_tracebacks
 from .layer import Layer
 
-# The hook's file, and the modules that it patches. A name that ends in `_` stands for all that begin so.
-_HOOKS = {
-    "calls.pillow": ("PIL.Image",),
-    "calls.imagesize": ("imagesize",),
-    "calls.npz": ("numpy",),
-    "calls.safetensors": ("safetensors",),
-    "trainers.sd_scripts": ("library.config_util", "library.train_util", "library.dataset", "library.strategy_"),
-    "trainers.musubi": ("musubi_tuner.dataset.config_utils", "musubi_tuner.utils.safetensors_utils"),
-    "trainers.musubi_caching": (
-        "musubi_tuner.cache_latents",
-        "musubi_tuner.fpack_cache_latents",
-        "musubi_tuner.cache_text_encoder_outputs",
-    ),
-    "trainers.dinov2": ("dinov2.data.datasets.image_net",),
-}
-_BY_MODULE = {module: hook for hook, modules in _HOOKS.items() for module in modules}
 
-
-def install(layer: Layer) -> None:
-    sys.meta_path.insert(0, _Finder(layer))
+def install(layer: Layer, off: Collection[str]) -> None:
+    hooks = {hook: modules for hook, modules in names.ON_IMPORT.items() if hook.partition(".")[2] not in off}
+    sys.meta_path.insert(0, _Finder(layer, {module: hook for hook, modules in hooks.items() for module in modules}))
 
 
 class _Finder:
-    def __init__(self, layer: Layer) -> None:
-        self._layer = layer
+    def __init__(self, layer: Layer, by_module: Mapping[str, str]) -> None:
+        self._layer, self._by_module = layer, by_module
 
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        hook = _BY_MODULE.get(name) or _BY_MODULE.get(name[: name.find("_") + 1])
+        hook = self._by_module.get(name) or self._by_module.get(name[: name.find("_") + 1])
         if hook is None:
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
@@ -59,6 +45,7 @@ class _Loader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
+    @out_of_tracebacks
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)

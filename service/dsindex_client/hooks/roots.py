@@ -1,8 +1,10 @@
-"""Which paths the daemon serves, and which names it indexes. Asked at almost every call, so answers are remembered."""
+"""Which paths the index answers for, and which names it holds. Asked at almost every call, so answers are kept."""
 
 import os
 import time
+from typing import NamedTuple
 
+from ..drives import Answer, Drive, is_answered
 from ..errors import DsindexError
 from ..paths import absolute, join
 from ..records import Json
@@ -14,33 +16,45 @@ _RETRY_S = 1.0
 _MAX_REMEMBERED = 50_000
 
 
-class Roots:
-    """`kinds` maps an extension in lower case to `image`, `caption` or `cache`."""
+class Root(NamedTuple):
+    """As this host sees it. `lists_stats` says that the kernel has each file's stat after a listing."""
 
-    def __init__(self, daemon: Daemon) -> None:
-        self._daemon = daemon
+    drive: Drive
+    is_answered: bool
+    lists_stats: bool
+
+
+class Roots:
+    """`kinds` maps an extension in lower case to `image`, `caption` or `cache`. Each `dir` is absolute."""
+
+    def __init__(self, daemon: Daemon, answer: Answer) -> None:
+        self._daemon, self._answer = daemon, answer
         self.kinds = {ending: kind for kind, endings in _FIRST_KINDS.items() for ending in endings.split()}
-        self.served: dict[str, bool] = {}
-        self._prefixes: tuple[str, ...] | None = None
-        self._shares: tuple[str, ...] = ()
+        self.known: dict[str, Root | None] = {}
+        self._by_prefix: dict[str, Json] | None = None
         self._real_paths: dict[str, str] = {}
         self._retry_at, self._has_insisted = 0.0, False
 
-    def serves(self, dir: str, *, insist: bool = False) -> bool:
-        """`dir` is absolute. Raises DsindexError when the daemon has just failed."""
-        if self._prefixes is None:
+    def of(self, dir: str, *, insist: bool = False) -> Root | None:
+        """Raises DsindexError when the daemon has just failed."""
+        if dir in self.known:
+            return self.known.get(dir)
+        if self._by_prefix is None:
             if self._has_insisted or (time.monotonic() < self._retry_at and not insist):
-                return False
+                return None
             self._load(insist)
-        if len(self.served) > _MAX_REMEMBERED:
-            self.served.clear()
+        if len(self.known) > _MAX_REMEMBERED:
+            self.known.clear()
             self._real_paths.clear()
-        is_served = self.served[dir] = self._leads_into(self._prefixes or (), dir)
-        return is_served
+        root = self.known[dir] = self._around(dir) or self._around(self._real_path(dir))  # A link may lead into one.
+        return root
 
-    def is_on_share(self, dir: str) -> bool:
-        """A folder that the daemon sees under another path may be a share to us, and a disk to it."""
-        return self._leads_into(self._shares, dir) or self._daemon.to_daemon(dir) != absolute(dir)
+    def top_of(self, dir: str) -> str:
+        """The outermost folder of a root that holds `dir`, with its links resolved."""
+        top = os.path.realpath(dir)
+        while (above := os.path.dirname(top)) != top and self.of(above):
+            top = above
+        return top
 
     def _load(self, insist: bool) -> None:
         try:
@@ -49,18 +63,19 @@ class Roots:
             self._retry_at, self._has_insisted = time.monotonic() + _RETRY_S, insist
             raise
         for root in roots:
-            for kind, endings in root.get("extensions", {}).items():
+            for kind, endings in root["extensions"].items():
                 self.kinds.update(dict.fromkeys(endings, kind))
-        self._shares = _spellings([root for root in roots if not root.get("local")])
-        self._prefixes = _spellings(roots)
+        self._by_prefix = {join(root[key]): root for root in roots for key in ("path", "real_path") if root[key]}
 
-    def _leads_into(self, roots: tuple[str, ...], dir: str) -> bool:
-        """A link from outside may lead into a root."""
-
-        def is_inside(path: str) -> bool:
-            return join(self._daemon.to_daemon(path)).startswith(roots)
-
-        return is_inside(dir) or is_inside(self._real_path(dir))
+    def _around(self, dir: str) -> Root | None:
+        path, by_prefix = self._daemon.to_daemon(dir), self._by_prefix or {}
+        if not (prefix := max(filter(join(path).startswith, by_prefix), key=len, default=None)):
+            return None
+        status = by_prefix[prefix]
+        # What is a disk to a daemon elsewhere is a share to us.
+        is_elsewhere = path != absolute(dir) or not self._daemon.is_on_this_host()
+        drive: Drive = "share" if is_elsewhere else status.get("drive", "share")
+        return Root(drive, is_answered(drive, self._answer), bool(status.get("lists_stats")))
 
     def _real_path(self, dir: str) -> str:
         """As `os.path.realpath`, for one call a folder."""
@@ -71,7 +86,3 @@ class Roots:
             path = os.path.join(self._real_path(parent), name)
             self._real_paths[dir] = os.path.realpath(path) if os.path.islink(path) else os.path.normpath(path)
         return self._real_paths[dir]
-
-
-def _spellings(roots: list[Json]) -> tuple[str, ...]:
-    return tuple(join(root[key]) for root in roots for key in ("path", "real_path") if root.get(key))

@@ -47,7 +47,7 @@ class StaleCaches:
             shown = "; ".join(commands[:_MAX_COMMANDS]) + " and so on" * (len(commands) > _MAX_COMMANDS)
             caches = f"{count:,} stale cache{'s' * (count != 1)}"
             message = f"The trainer is about to use {caches}, made before a source or caption changed."
-            self._run.say_once("stale", f"warning: {message} To name them, run: {shown}")
+            self._run.say_once(self._run.in_family("stale"), f"warning: {message} To name them, run: {shown}")
 
 
 def _command(image_dir: str, dir: str) -> str:

@@ -12,14 +12,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal
 
-from .run import ANSWERED, FAILED, Run
+from .run import ANSWERED, FAILED, LEFT_ALONE, USED_CLIENT, Run
 
 Subject = Literal["listing", "stat", "size", "caption", "cache", "other read"]
-Source = Literal["index", "drive", "listed", "ahead", "difference"]
+Source = Literal["index", "drive", "ahead", "difference"]
 Count = tuple[Source, Subject]
 
-_SUBJECTS: tuple[Subject, ...] = ("listing", "stat", "size", "caption", "cache", "other read")
-_SOURCES: tuple[Source, ...] = ("index", "drive", "listed", "ahead", "difference")
+_SUBJECTS: dict[Subject, str] = {
+    "size": "image size", "caption": "caption", "cache": "cache header", "stat": "file look-up",
+    "listing": "folder listing", "other read": "opened file",
+}  # fmt: skip
+_SOURCES: tuple[Source, ...] = ("index", "drive", "ahead", "difference")
 _COLUMNS = {count: column for column, count in enumerate((a, b) for a in _SOURCES for b in _SUBJECTS)}
 _ROWS = 1024
 _FILE_BYTES = 8 * _ROWS * len(_COLUMNS)
@@ -38,18 +41,24 @@ class Tally:
     def add(self, source: Source, subject: Subject) -> None:
         count = source, subject
         if count not in self._own and source != "drive":
-            self._run.notes.claim(FAILED if source == "difference" else ANSWERED)
+            self._run.shared.claim(FAILED if source == "difference" else ANSWERED)
         self._own[count] += 1
         (self._cells or self._map())[self._row_start + _COLUMNS[count]] += 1
 
     def explain(self, reason: str) -> None:
         """Keep a reason for the closing line, should nothing be answered."""
-        self._run.notes.write(self._run.in_family("reason"), reason)
+        self._run.shared.write(self._run.in_family("reason"), reason)
 
     def close_set_up(self, trainer: str) -> None:
         """A known trainer's line comes before it trains, with one rank's counts."""
-        if any(source == "index" for source, _ in self._own):
+        if any(source == "index" for source, _ in self._own) or self._run.shared.has(self._run.in_family(LEFT_ALONE)):
             self._run.say_once(self._run.in_family("closing line"), self._line(trainer, self._own))
+
+    def close_training(self, trainer: str) -> None:
+        """A window gets a line for each of its trainings."""
+        self._run.shared.claim(self._run.in_family("closing line"))
+        self._run.say(self._line(trainer, self._own))
+        self._own = Counter()
 
     def close(self) -> None:
         run = self._run
@@ -58,33 +67,41 @@ class Tally:
         cells, totals = self._cells or self._map(), Counter[Count]()
         for count, column in _COLUMNS.items():
             totals[count] = sum(cells[column :: len(_COLUMNS)])
-        # DINOv2 needs no answers, and a warning about the daemon has said it all.
-        is_said = run.notes.has("daemon") or (run.has_known_trainer() and run.notes.has(ANSWERED))
+        # DINOv2 and a script with its own client need no answers, and a warning about the daemon has said it all.
+        is_said = (
+            run.shared.has("daemon")
+            or run.shared.has(run.in_family(USED_CLIENT))
+            or (run.has_known_trainer() and run.shared.has(ANSWERED))
+        )
         if _listed(totals, "index") or not is_said:
             script = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0].endswith(".py") else "the command"
             run.say_once(run.in_family("closing line"), self._line(script, totals))
 
     def _line(self, program: str, counts: Mapping[Count, int]) -> str:
-        answered, drive, listed, ahead, differences = (_listed(counts, source) for source in _SOURCES)
+        run = self._run
+        answered, drive, ahead, differences = (_listed(counts, source) for source in _SOURCES)
         if answered:
-            line = f"Answered {program} from the index (sync {self._run.sync}): {answered}."
+            trips = sum(number for (source, _), number in counts.items() if source == "index")
+            line = f"{'Would have saved' if run.verify else 'Saved'} {program} {trips:,} trip{'s' * (trips != 1)} "
+            line += f"to the drive: {answered}."
+        elif run.shared.has(run.in_family(LEFT_ALONE)) and not (drive or ahead):
+            why = "as was asked" if run.answer == "never" else "since it is on a fast disk"
+            return f"Left {program} to read its dataset itself, {why}."
         else:
-            reason = self._run.notes.read(self._run.in_family("reason"))
+            reason = run.shared.read(run.in_family("reason"))
             reason = reason or ("" if drive else "It used no image, caption or cache under the daemon's roots.")
             line = f"The index gave {program} no answer. {reason}".rstrip()
+        if ahead:
+            line += f" Ready before it asked: {ahead}."
         if answered or drive:
             line += f" From the drive: {drive or 'nothing'}."
-        if listed:
-            line += f" Told by those listings: {listed}."
-        if ahead:
-            line += f" Made ahead, in parallel: {ahead}."
-        if self._run.verify:
+        if run.verify:
             line += f" Differences: {differences or 'none'}."
         return line
 
     def _map(self) -> memoryview:
         self._cells = memoryview(bytearray(_FILE_BYTES)).cast("q")
-        with suppress(OSError), open(self._run.notes.path(self._run.in_family("tally")), "a+b") as file:
+        with suppress(OSError), open(self._run.shared.path(self._run.in_family("tally")), "a+b") as file:
             # Written out, since touching a hole would kill the process if the disk were full.
             file.write(bytes(max(0, _FILE_BYTES - file.tell())))
             file.flush()
@@ -93,5 +110,5 @@ class Tally:
 
 
 def _listed(counts: Mapping[Count, int], source: Source) -> str:
-    numbers = ((counts.get((source, subject), 0), subject) for subject in _SUBJECTS)
+    numbers = ((counts.get((source, subject), 0), words) for subject, words in _SUBJECTS.items())
     return ", ".join(f"{number:,} {subject}{'s' * (number != 1)}" for number, subject in numbers if number)

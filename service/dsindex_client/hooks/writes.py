@@ -1,11 +1,12 @@
 """Hear of this process's own writes just before they happen, through Python's audit events.
 
-That adds three things to inotify. Files that the program believes to be open are opened while they are still there.
+That adds three things to a watch. Files that the program believes to be open are opened while they are still there.
 Writes through a memory map or a new hard link, which raise no event, are not missed. And a sync that the user has
 waived is made after all, once the run may have written what it will ask about.
 """
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
@@ -30,20 +31,24 @@ class OwnWrites:
         self._forgotten_ns = 0
         self._has_children = False
 
-    def hook(self) -> Callable[[str, tuple[Any, ...]], None]:
+    def hook(self, on_crash: Callable[[], None]) -> Callable[[str, tuple[Any, ...]], None]:
         def hear(event: str, arguments: tuple[Any, ...]) -> None:  # A plain function is quickest, and all events come.
             if event in _EVENTS and (event != "open" or arguments[2] & _WRITING):
-                self._hear(event, arguments[: _EVENTS[event]])
+                self.hear(event, arguments[: _EVENTS[event]])
+            elif event == "sys.excepthook":
+                on_crash()
 
         return hear
 
     def has_written(self, name: str, since_ns: int) -> bool:
-        return self._written_ns.get(name, self._forgotten_ns) >= since_ns
+        if sys.platform == "win32":  # It reports no write to a file that is still open.
+            return bool(self._forgotten_ns) or name.casefold() in self._written_ns
+        return self._written_ns.get(name.casefold(), self._forgotten_ns) >= since_ns
 
     def may_be_unindexed(self) -> bool:
-        return self._has_children or self._run.notes.has(_WRITTEN)
+        return self._has_children or self._run.shared.has(_WRITTEN)
 
-    def _hear(self, event: str, paths: tuple[Any, ...]) -> None:
+    def hear(self, event: str, paths: tuple[Any, ...]) -> None:
         if not paths:
             deferred.open_all()
             if event == "os.chdir":
@@ -60,6 +65,6 @@ class OwnWrites:
     def _note(self, name: str) -> None:
         if len(self._written_ns) >= _MAX_NAMES:
             self._written_ns, self._forgotten_ns = {}, time.monotonic_ns()
-        self._written_ns[name] = time.monotonic_ns()
+        self._written_ns[name.casefold()] = time.monotonic_ns()
         if self._run.sync != "exact":
-            self._run.notes.claim(_WRITTEN)
+            self._run.shared.claim(_WRITTEN)

@@ -1,7 +1,6 @@
 """Run by every Python that starts under `dsindex run`. Keep this folder otherwise empty.
 
-Loads `dsindex_client` from where it lies, without putting its neighbours on
-the path, then runs the `sitecustomize` that this one would have hidden.
+It starts `boot.py`, and then runs the `sitecustomize` that this one would have hidden.
 """
 
 import importlib.util
@@ -11,13 +10,11 @@ import sys
 _HERE = os.path.dirname(os.path.abspath(__file__))
 
 
-def _install_hooks() -> None:
-    location = os.path.join(os.path.dirname(_HERE), "__init__.py")
-    spec = importlib.util.spec_from_file_location("dsindex_client", location)
+def _boot() -> None:
+    spec = importlib.util.spec_from_file_location("dsindex_boot", os.path.join(os.path.dirname(_HERE), "boot.py"))
     assert spec and spec.loader
-    sys.modules[spec.name] = package = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(package)
-    importlib.import_module("dsindex_client.hooks").install()
+    spec.loader.exec_module(boot := importlib.util.module_from_spec(spec))
+    boot.start()
 
 
 def _run_hidden_sitecustomize() -> None:
@@ -31,8 +28,6 @@ def _run_hidden_sitecustomize() -> None:
 
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
 try:
-    # A launch script may also call an older Python, for something other than training.
-    if sys.version_info >= (3, 10) and "dsindex_client" not in sys.modules:
-        _install_hooks()
+    _boot()
 finally:
     _run_hidden_sitecustomize()

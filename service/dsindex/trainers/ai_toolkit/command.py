@@ -73,10 +73,21 @@ def folders_of(content: object) -> list[str]:
 
 
 def folders_in(command: Sequence[str]) -> list[str]:
+    return [dir for file in _jobs_in(command) for dir in folders_of(parse(file, _name_in(command)))]
+
+
+def files_in(command: Sequence[str], _scratch: str) -> list[list[str]]:
+    """A later job may use what an earlier one makes."""
+    return [[file.path] for file in _jobs_in(command)[:1] if not (_name_in(command) and "[name]" in file.text)]
+
+
+def _jobs_in(command: Sequence[str]) -> list[ConfigFile]:
     """Each word may be a job's path or, after `run.py`, its name in the folder `config` beside that."""
     homes = [os.path.join(os.path.dirname(word), "config") for word in command if os.path.basename(word) == "run.py"]
     paths = [word for word in command if word.endswith(EXTENSIONS)]
     paths += (os.path.join(home, word + ending) for home in homes for word in command for ending in EXTENSIONS)
-    name = dict(flags_in(["--name" if word == "-n" else word for word in command])).get("name")
-    jobs = (file for file in map(file_at, paths) if file and is_a_job(file))
-    return [dir for file in jobs for dir in folders_of(parse(file, name))]
+    return [file for file in map(file_at, paths) if file and is_a_job(file)]
+
+
+def _name_in(command: Sequence[str]) -> str | None:
+    return dict(flags_in(["--name" if word == "-n" else word for word in command])).get("name")

@@ -41,3 +41,9 @@ def folders_of(file: ConfigFile) -> list[str]:
 def folders_in(command: Sequence[str]) -> list[str]:
     file = file_at(dict(flags_in(command)).get("config"))
     return folders_of(file) if file else []
+
+
+def files_in(command: Sequence[str], _scratch: str) -> list[list[str]]:
+    """With its caches made anew, their faults don't matter."""
+    flags = dict(flags_in(command))
+    return [] if "regenerate_cache" in flags else [[flags["config"]]]

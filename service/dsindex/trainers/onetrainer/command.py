@@ -45,3 +45,9 @@ def folders_in(command: Sequence[str]) -> list[str]:
     contents = contents_of(file_at(flags.get("preset-path")), file_at(flags.get("config-path")))
     values = dict(value.partition("=")[::2] for name, value in flags_in(command) if name == "config-value")
     return folders_of(*contents, values) if any(map(is_a_config, contents)) else []
+
+
+def files_in(command: Sequence[str], _scratch: str) -> list[list[str]]:
+    flags = dict(flags_in(command))
+    files = [flags[name] for name in ("preset-path", "config-path") if name in flags]
+    return [files] if len(files) == 1 and "config-value" not in flags else []

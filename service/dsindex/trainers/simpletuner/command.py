@@ -124,15 +124,26 @@ def folders_of(file: ConfigFile) -> list[str]:
 
 
 def folders_in(command: Sequence[str]) -> list[str]:
+    file = _config_in(command)
+    return folders_of(file) if file else []
+
+
+def files_in(command: Sequence[str], _scratch: str) -> list[list[str]]:
+    """Words after `train` may overrule the file."""
+    after = command[command.index("train") + 1 :] if "train" in command else []
+    is_overruled = any(not re.match(r"(--)?env\b", word) for word in after if "=" in word or word.startswith("--"))
+    return [[file.path]] if (file := _config_in(command)) and not is_overruled else []
+
+
+def _config_in(command: Sequence[str]) -> ConfigFile | None:
     has_launcher = any(os.path.basename(word) in ("simpletuner", "simpletuner.cli") for word in command)
     is_launched = has_launcher and "train" in command
     is_script = any(re.search(r"(^|[/\\])simpletuner[/\\.]train(\.py)?$", word) for word in command)
     if not (is_launched or is_script):
-        return []
+        return None
     given = dict(word.split("=", 1) for word in command if "=" in word) | dict(flags_in(command))
     paths = [] if "example" in given else _config_paths(given, is_launched)
-    file = next(filter(None, map(file_at, paths)), None)
-    return folders_of(file) if file else []
+    return next(filter(None, map(file_at, paths)), None)
 
 
 def _config_paths(given: Mapping[str, str], is_launched: bool) -> Iterator[str]:

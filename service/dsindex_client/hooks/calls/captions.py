@@ -9,8 +9,8 @@ from typing import Any
 
 from ..deferred import Deferred
 from ..layer import Layer
-from ..table import Facts
-from ..view import Place
+from ..modes import Place
+from ..snapshot import Facts
 from .stand_in import stand_in
 
 _TEXT_MODES = ("r", "rt")
@@ -45,7 +45,7 @@ def install(layer: Layer) -> None:
 def _open(layer: Layer, place: Place, name: str, from_drive: Callable[[], Any], mode: str, *decoding: Any) -> Any:
     def from_index(facts: Facts) -> Any:
         content = (facts.caption or "").encode("utf-8", "surrogateescape")
-        buffer = io.BufferedReader(_Raw(name, content, layer.defer(place, partial(io.FileIO, name))))
+        buffer = io.BufferedReader(_Raw(name, content, layer.defer(place, facts, partial(io.FileIO, name))))
         if mode == "rb":
             return buffer
         encoding, errors, newline = decoding
@@ -54,7 +54,7 @@ def _open(layer: Layer, place: Place, name: str, from_drive: Callable[[], Any], 
         text.mode = mode  # type: ignore[misc]
         return text
 
-    return layer.ask(place, "caption", from_index, from_drive, needs="caption", gist=_content)
+    return layer.ask(place, "caption", from_index, from_drive, needs="caption", key=_content)
 
 
 def _content(file: Any) -> bytes:
@@ -99,7 +99,7 @@ class _Raw(io.RawIOBase):
         super().close()
 
     def _source(self) -> io.BytesIO:
-        real: io.BytesIO | None = self._file.opened
+        real: io.BytesIO | None = self._file.open() if self._file.was_rewritten() else self._file.opened
         if real and not self._memory.closed:
             real.seek(self._memory.tell())
             self._memory.close()

@@ -6,7 +6,7 @@ from functools import cache, partial
 from typing import Any
 
 from ..layer import Layer
-from ..table import Facts
+from ..snapshot import Facts
 from .stand_in import stand_in
 
 # In other formats, readers disagree about rotation.
@@ -50,6 +50,6 @@ def patch(module: Any, layer: Layer) -> None:
         place = layer.locate(args[0]) if len(args) == 1 and not options else None
         if not place or place.kind not in ("image", None):
             return real(*args, **options)
-        return layer.ask(place, "size", from_index, partial(real, *args), needs="size", gist=tuple)
+        return layer.ask(place, "size", from_index, partial(real, *args), needs="size", key=tuple)
 
     stand_in(module, "get", get)

@@ -4,25 +4,23 @@ Their entries answer `stat` through the layer, and in a tree the next folders ar
 """
 
 import os
-import time
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..ahead import Ahead
 from ..layer import Layer, as_text, from_top
-from .listed import Listed
+from ..listing.ahead import Ahead
+from ..listing.file_types import FileTypes
 from .stand_in import stand_in
-from .warm import Trial, WarmFolders
 
 _MAX_NAMES_KEPT = 100_000
+_Lstat = Callable[[str], os.stat_result]
 
 
-def install(layer: Layer, ahead: Ahead, listed: Listed, warm: WarmFolders) -> None:
+def install(layer: Layer, ahead: Ahead, file_types: FileTypes) -> None:
     real_scandir, real_listdir = os.scandir, os.listdir
 
     def served(path: str | None) -> str | None:
-        dir = from_top(path + os.sep) if path and layer.view.get() else None
+        dir = from_top(path + os.sep) if path and layer.mode.get() else None
         dir = dir and dir.rstrip(os.sep)
         return dir if dir and layer.serves(dir) else None
 
@@ -31,32 +29,24 @@ def install(layer: Layer, ahead: Ahead, listed: Listed, warm: WarmFolders) -> No
         layer.tally.add("drive" if entries is None else "ahead", "listing")
         return entries
 
+    def lstat_by_kernel(path: str) -> os.stat_result:
+        return layer.within(None, os.lstat, path)
+
     def scandir(path: Any = None) -> Any:
         spelled = os.curdir if path is None else as_text(path)
         if not (spelled and (dir := served(spelled))):
             return real_scandir(path)
-        if warm.is_known(dir):
-            layer.tally.add("drive", "listing")
-            return real_scandir(path)
-        trial = warm.trial(dir)
-        if (entries := take(dir)) is not None:
-            listing = _Listing(spelled, trial, iter(entries))
-        else:
-            began = time.perf_counter()
-            real = real_scandir(path)
-            listing = _Listing(spelled, trial, _timed(ahead, dir, real, time.perf_counter() - began), real)
+        root, entries = layer.root_of(dir), take(dir)
+        lstat = lstat_by_kernel if root and root.lists_stats else os.lstat
+        listing = _Listing(spelled, lstat, real_scandir(path) if entries is None else iter(entries))
         ahead.enter(dir, listing._names)
         return listing
 
     def listdir(path: Any = None) -> Any:
         if not (dir := served(os.curdir if path is None else as_text(path))):
             return real_listdir(path)
-        if (entries := take(dir)) is not None:
-            names = [entry.name for entry in entries]
-        else:
-            began = time.perf_counter()
-            names = listed.listdir(path, dir)
-            ahead.notice(dir, time.perf_counter() - began, len(names))
+        entries = take(dir)
+        names = file_types.listdir(path, dir) if entries is None else [entry.name for entry in entries]
         ahead.enter(dir, names[:_MAX_NAMES_KEPT])
         return names
 
@@ -64,19 +54,9 @@ def install(layer: Layer, ahead: Ahead, listed: Listed, warm: WarmFolders) -> No
     stand_in(os, "listdir", listdir)
 
 
-def _timed(ahead: Ahead, dir: str, entries: Iterator[Any], opening_s: float) -> Iterator[Any]:
-    """The first entry waits for the drive's first page."""
-    began = time.perf_counter()
-    first = list(islice(entries, 1))
-    ahead.notice(dir, opening_s + time.perf_counter() - began, 0)
-    yield from first
-    yield from entries
-
-
 class _Listing:
-    def __init__(self, spelled: str, trial: Trial, entries: Iterator[Any], real: Any = None) -> None:
-        self._prefix, self._entries, self._real = os.path.join(spelled, ""), entries, real
-        self._trial = trial
+    def __init__(self, spelled: str, lstat: _Lstat, entries: Iterator[Any]) -> None:
+        self._prefix, self._lstat, self._entries = os.path.join(spelled, ""), lstat, entries
         self._names: list[str] = []
 
     def __iter__(self) -> "_Listing":
@@ -84,8 +64,7 @@ class _Listing:
 
     def __next__(self) -> "_Entry":
         entry = _Entry()
-        entry._real, entry._prefix, entry._trial = next(self._entries), self._prefix, self._trial
-        self._trial.entries += 1
+        entry._real, entry._prefix, entry._lstat = next(self._entries), self._prefix, self._lstat
         entry.name = entry._real.name
         if len(self._names) < _MAX_NAMES_KEPT:
             self._names.append(entry.name)
@@ -98,19 +77,19 @@ class _Listing:
         self.close()
 
     def close(self) -> None:
+        if hasattr(self._entries, "close"):
+            self._entries.close()
         self._entries = iter(())
-        if self._real:
-            self._real.close()
 
 
 class _Entry:
     """A real `DirEntry`, but for `stat`. It has no `__init__`, which would slow the walk of a large tree."""
 
-    __slots__ = ("_prefix", "_real", "_stat", "_trial", "name")
+    __slots__ = ("_lstat", "_prefix", "_real", "_stat", "name")
     __class__ = property(lambda _: os.DirEntry)
     _real: "os.DirEntry[str]"
     _stat: os.stat_result
-    _trial: Trial
+    _lstat: _Lstat
     _prefix: str
     name: str
 
@@ -119,10 +98,10 @@ class _Entry:
         return self._prefix + self.name
 
     def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
-        if self._real.is_symlink() or os.name == "nt":  # There the listing has brought the stat along.
+        if self._real.is_symlink():
             return self._real.stat(follow_symlinks=follow_symlinks)
         if not hasattr(self, "_stat"):
-            self._stat = self._trial.stat(self.path) or os.lstat(self.path)
+            self._stat = self._lstat(self.path)
         return self._stat
 
     def is_dir(self, *, follow_symlinks: bool = True) -> bool:

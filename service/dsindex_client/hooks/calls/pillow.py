@@ -7,7 +7,7 @@ from typing import Any
 
 from ..deferred import Deferred
 from ..layer import Layer
-from ..table import Facts
+from ..snapshot import Facts
 from .stand_in import stand_in
 
 _PLUG_INS = {"JPEG": "Jpeg", "PNG": "Png", "WEBP": "WebP", "BMP": "Bmp"}
@@ -28,14 +28,14 @@ def patch(module: Any, layer: Layer) -> None:
             if is_huge or not (cls := _unopened_class(facts.format)):
                 return None
             known = {"size": (width, height), "width": width, "height": height, "format": facts.format}
-            return _make(cls, known, layer.defer(place, partial(real, fp)))
+            return _make(cls, known, layer.defer(place, facts, partial(real, fp)))
 
-        return layer.ask(place, "size", from_index, partial(real, fp), needs="size", gist=_gist)
+        return layer.ask(place, "size", from_index, partial(real, fp), needs="size", key=_comparison_key)
 
     stand_in(module, "open", open)
 
 
-def _gist(image: Any) -> object:
+def _comparison_key(image: Any) -> object:
     return image.size, image.format
 
 
@@ -91,8 +91,12 @@ def _close(image: Any, close: Callable[[Any], object]) -> None:
 
 
 def _become_real(image: Any) -> None:
+    """Other threads may be reading its attributes, so their dict must stay the same one."""
     attributes = _attributes(image)
     if file := attributes.get("_file"):
-        real = file.open()
-        object.__setattr__(image, "__dict__", vars(real))
-        object.__setattr__(image, "__class__", type(real))
+        with file.lock:
+            if "_file" in attributes:
+                real = file.open()
+                attributes.update(vars(real))
+                object.__setattr__(image, "__class__", type(real))
+                del attributes["_known"], attributes["_file"]

@@ -1,12 +1,13 @@
 """`safetensors.safe_open`: tensor names and metadata."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from ..layer import Layer
-from ..table import Facts
-from .stand_in import stand_in
+from ..snapshot import Facts
+from .stand_in import stand_in, wrap
 from .unopened import Unopened
 
 # The real call imports its framework, and may fail at that.
@@ -35,12 +36,18 @@ def patch(module: Any, layer: Layer) -> None:
         from_drive = partial(real, *args, **options)
 
         def from_index(facts: Facts) -> Any:
-            return _Reader(real, facts, layer.defer(place, from_drive)) if facts.opens else None
+            return _Reader(real, facts, layer.defer(place, facts, from_drive)) if facts.opens else None
 
-        return layer.ask(place, "cache", from_index, from_drive, needs="keys", gist=_gist)
+        return layer.ask(place, "cache", from_index, from_drive, needs="keys", key=_comparison_key)
+
+    def write(original: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+        """Python doesn't hear of this write."""
+        layer.writes.hear("open", (*args[1:2], options.get("filename")))
+        return original(*args, **options)
 
     stand_in(module, "safe_open", safe_open)
+    wrap(module, "serialize_file", write)
 
 
-def _gist(reader: Any) -> object:
+def _comparison_key(reader: Any) -> object:
     return reader.keys(), reader.metadata()

@@ -4,8 +4,8 @@ import functools
 import os
 import pkgutil
 import sys
-from collections.abc import Callable
-from types import FunctionType
+from collections.abc import Callable, Iterator
+from types import FunctionType, TracebackType
 from typing import Any
 
 # Where the standard library keeps its own references: module, and class within it.
@@ -17,16 +17,24 @@ class _StandIn:
     """Like a built-in, and unlike a function, it doesn't turn into a method when a class holds it."""
 
     __wrapped__: Any
-    _home: str
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pkgutil.resolve_name, (self._home,)
+    def __reduce__(self) -> str:
+        """The same bytes as the real one's, by which `datasets` knows a function. Pickle looks that name up."""
+        name: str = self.__wrapped__.__name__
+        setattr(sys.modules[self.__module__], name, self)
+        return name
 
     def __repr__(self) -> str:
         return repr(self.__wrapped__)
 
 
 class _ClassStandIn(_StandIn):
+    _home: str
+
+    def __reduce__(self) -> Any:
+        """Its own module goes on needing the real class."""
+        return pkgutil.resolve_name, (self._home,)
+
     def __instancecheck__(self, instance: object) -> bool:
         return isinstance(instance, self.__wrapped__)
 
@@ -42,9 +50,39 @@ class _ClassStandIn(_StandIn):
         return getattr(self.__wrapped__, name)
 
 
+def out_of_tracebacks(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Drop our frames from the errors that only pass through them. A fault of our own keeps its frames."""
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except BaseException as error:
+            steps = list(_steps(error.__traceback__))
+            if not _is_ours(steps[-1]) or isinstance(error, OSError | ValueError | TypeError | KeyboardInterrupt):
+                following = None
+                for step in reversed(steps):
+                    step.tb_next = following
+                    following = following if _is_ours(step) else step
+                error.__traceback__ = following
+            raise
+
+    return call
+
+
+def _steps(step: TracebackType | None) -> Iterator[TracebackType]:
+    while step:
+        yield step
+        step = step.tb_next
+
+
+def _is_ours(step: TracebackType) -> bool:
+    return str(step.tb_frame.f_globals.get("__name__")).startswith("dsindex_client.hooks")
+
+
 def stand_in(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     real = getattr(owner, name)
     substitute: Any
+    replacement = out_of_tracebacks(replacement)
     if isinstance(real, FunctionType):
         substitute = functools.wraps(real)(replacement)
         if isinstance(owner, type):  # It may be inherited, and pickle goes by these names.
@@ -57,7 +95,8 @@ def stand_in(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
     for functions in _SUPPORT:
         if real in functions:
             functions.add(substitute)
-    for module, cls in _HOLDERS:
+    defining = [(real.__module__, "")] if isinstance(real, FunctionType) else []  # Pickle looks there.
+    for module, cls in (*_HOLDERS, *defining):
         holder = getattr(sys.modules.get(module), cls, None) if cls else sys.modules.get(module)
         if getattr(holder, name, None) is real:
             setattr(holder, name, substitute)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from ...paths import absolute
-from ..ahead import Ahead
 from ..layer import Layer
-from ..table import Facts, Stat, Table
-from ..view import Place
-from .listed import Listed
+from ..listing.ahead import Ahead
+from ..listing.file_types import FileTypes
+from ..modes import Place
+from ..snapshot import Facts, Snapshot, Stat
 from .stand_in import stand_in
 
 _TRIES = 3
@@ -22,12 +22,12 @@ _PLAIN_PATHS = (str, pathlib.PosixPath, pathlib.WindowsPath)  # A subclass of Pa
 _TESTS = (("exists", "exists", ("file", "folder")), ("isfile", "is_file", ("file",)), ("isdir", "is_dir", ("folder",)))
 
 
-def install(layer: Layer, ahead: Ahead, listed: Listed) -> None:
+def install(layer: Layer, ahead: Ahead, file_types: FileTypes) -> None:
     real_stat, real_lstat, locate = os.stat, os.lstat, layer.locate
     devices = _Devices(real_stat, layer.daemon.to_daemon)
 
     def ask(place: Place, from_drive: Callable[[], os.stat_result]) -> os.stat_result:
-        return layer.ask(place, "stat", partial(devices.stat_result, place), from_drive, gist=_gist)
+        return layer.ask(place, "stat", partial(devices.stat_result, place), from_drive, key=_comparison_key)
 
     def stat(path: Any, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> os.stat_result:
         if dir_fd is None and (place := locate(path)):
@@ -41,15 +41,31 @@ def install(layer: Layer, ahead: Ahead, listed: Listed) -> None:
         known = ahead.stat(path) if ahead.jobs and dir_fd is None else None
         return known or real_lstat(path, dir_fd=dir_fd)
 
-    stand_in(os, "stat", stat)
-    stand_in(os, "lstat", lstat)
+    def getsize(filename: Any) -> int:
+        if not (place := locate(filename)):
+            return real_getsize(filename)
+        return layer.ask(place, "stat", _size_bytes, partial(real_getsize, filename))
+
+    if os.name == "nt":  # Its stat has fields that the index lacks.
+        real_getsize = os.path.getsize
+        stand_in(os.path, "getsize", getsize)
+    else:
+        stand_in(os, "stat", stat)
+        stand_in(os, "lstat", lstat)
     # These need no whole stat, so they can be answered where that can't.
     for function, method, types in _TESTS:
-        stand_in(os.path, function, _test(layer, listed, getattr(os.path, function), types))
-        stand_in(pathlib.Path, method, _test(layer, listed, getattr(pathlib.Path, method), types))
+        stand_in(os.path, function, _test(layer, file_types, getattr(os.path, function), types))
+        stand_in(pathlib.Path, method, _test(layer, file_types, getattr(pathlib.Path, method), types))
+    stand_in(os.path, "lexists", _test(layer, file_types, os.path.lexists, ("file", "folder")))
 
 
-def _test(layer: Layer, listed: Listed, real: Callable[..., bool], types: tuple[str, ...]) -> Callable[..., bool]:
+def _size_bytes(facts: Facts) -> int | None:
+    return Stat._make(facts.stat).size_bytes if facts.stat else None
+
+
+def _test(
+    layer: Layer, file_types: FileTypes, real: Callable[..., bool], types: tuple[str, ...]
+) -> Callable[..., bool]:
     locate = layer.locate
 
     def from_index(facts: Facts) -> bool | None:
@@ -58,8 +74,8 @@ def _test(layer: Layer, listed: Listed, real: Callable[..., bool], types: tuple[
     def test(*args: Any, **options: Any) -> bool:
         if len(args) == 1 and not options and type(args[0]) in _PLAIN_PATHS and (place := locate(args[0])):
             # A cache goes to the index, which warns if it is stale.
-            if place.kind != "cache" and listed.has_plain_file(place):
-                layer.tally.add("listed", "stat")
+            if place.kind != "cache" and file_types.has_plain_file(place):
+                layer.tally.add("index", "stat")
                 return "file" in types
             return layer.ask(place, "stat", from_index, partial(real, *args))
         return real(*args, **options)
@@ -82,15 +98,15 @@ class _Devices:
         self._stat, self._to_daemon = real_stat, to_daemon
         self._block_bytes: dict[_Mount, int] = {}
         self._mismatches: Counter[_Mount] = Counter()
-        self._mounts: WeakKeyDictionary[Table, _Mount] = WeakKeyDictionary()
+        self._mounts: WeakKeyDictionary[Snapshot, _Mount] = WeakKeyDictionary()
 
     def stat_result(self, place: Place, facts: Facts) -> os.stat_result | None:
-        table = place.shelf.table
-        if not (facts.stat and table):
+        snapshot = place.folder.snapshot
+        if not (facts.stat and snapshot):
             return None
         stat = Stat._make(facts.stat)
         try:
-            mount = self._mounts.get(table) or self._mounts.setdefault(table, self._mount_of(place.dir))
+            mount = self._mounts.get(snapshot) or self._mounts.setdefault(snapshot, self._mount_of(place.dir))
             if mount not in self._block_bytes and not self._compare(place, stat, mount):
                 return None
         except OSError:
@@ -118,7 +134,7 @@ class _Devices:
         return mount in self._block_bytes
 
 
-def _gist(info: os.stat_result) -> dict[str, int]:
+def _comparison_key(info: os.stat_result) -> dict[str, int]:
     """The time of access and the blocks change without an event, and are left out."""
     fields = ("size", "mtime_ns", "ctime_ns", "mode", "ino", "dev", "nlink", "uid", "gid")
     return {field: getattr(info, f"st_{field}") for field in fields}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..deferred import Deferred
-from ..table import Facts
+from ..snapshot import Facts
 
 
 class Unopened:
@@ -11,7 +11,8 @@ class Unopened:
 
     def __init__(self, real_class: type, facts: Facts, file: Deferred) -> None:
         self._real_class, self._file = real_class, file
-        self._keys, self._values = facts.keys or [], facts.values or {}
+        self._keys, self._values = facts.keys if facts.keys is not None else [], facts.values or {}
+        self._first_keys = list(self._keys)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -21,7 +22,7 @@ class Unopened:
         return getattr(self._file.open(), name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in ("_real_class", "_file", "_keys", "_values"):
+        if name in ("_real_class", "_file", "_keys", "_first_keys", "_values"):
             object.__setattr__(self, name, value)
         else:
             setattr(self._file.open(), name, value)

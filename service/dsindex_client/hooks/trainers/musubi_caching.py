@@ -14,7 +14,6 @@ from functools import partial
 from typing import Any
 
 from ...errors import DsindexError
-from ...paths import absolute
 from ..calls.stand_in import wrap
 from ..daemon import topic_of
 from ..layer import Layer
@@ -113,11 +112,8 @@ def _leave_out(layer: Layer, undo: ExitStack, sources: Sources, finished: Finish
         layer.run.say(
             f"Skipped {skipped:,} {noun} with finished {caches} in {sources.cache_dir}. Left to do: {len(left):,}."
         )
-        if sources.dir and (cache_dir := absolute(sources.cache_dir)) != absolute(sources.dir):
-            layer.stale.pair(cache_dir, absolute(sources.dir))
         names = (os.path.basename(path) for paths in finished.values() for path in paths)
-        layer.stale.use(absolute(sources.cache_dir), names)
-        layer.stale.warn()
+        layer.warn_of_stale(names, sources.cache_dir, sources.dir or sources.cache_dir)
 
 
 def _stand_down(layer: Layer, why: str) -> None:

@@ -18,7 +18,7 @@ from ...errors import NotFound
 from ...musubi_clips import MODES, TARGET_FPS, Extraction, latent_name
 from ...records import Entry, Video
 from ..layer import Layer
-from . import one_listing
+from ..listing.once import Listings
 
 Finished = dict[str, set[str]]  # stem -> the paths of its caches
 # For each class of data source: the name of its list, and that of its folder.
@@ -45,6 +45,7 @@ class Sources:
         self.are_videos = cls.startswith("Video")
         self._items = getattr(self.datasource, self.list_name)
         self.paths = [item if self.dir else self._path_in(item) for item in self._items]
+        self._listings: Listings = vars(dataset).get("_dsindex_listings") or Listings()  # as it found its sources
         self._entries, self._videos = cache(self._fetch_entries), cache(self._fetch_videos)
 
     def with_latents(self, on_drive: Iterable[str]) -> Finished:
@@ -93,7 +94,7 @@ class Sources:
             return False
         name = _stem(item) + ending
         entry = self._entries(self.dir, "caption").get(name)
-        if entry and entry.caption is not None and name in one_listing.names_of(self._dataset, self.dir):
+        if entry and entry.caption is not None and name in self._listings.names(self.dir):
             with suppress(UnicodeDecodeError):
                 entry.caption.decode()
                 return True

@@ -8,4 +8,4 @@ def generate_dataset_group_by_blueprint(directories):
 
 
 def generate_dreambooth_subsets_config_by_subdirs(parent):
-    return sorted(str(child) for child in Path(parent).iterdir() if child.is_dir())
+    return [str(child) for child in Path(parent).iterdir() if child.is_dir()]

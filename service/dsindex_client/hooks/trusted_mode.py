@@ -1,7 +1,7 @@
-"""The view for those calls of a known trainer that build its dataset or check its caches.
+"""The mode for those calls of a known trainer that build its dataset or check its caches.
 
 Its source shows that these write nothing that they then ask about, and delete nothing by a listing. So here the index
-is believed further than elsewhere: for listings, for links, for files that don't exist, and without inotify.
+is believed further than elsewhere: for links, for files that don't exist, and without a watch.
 """
 
 import bisect
@@ -9,32 +9,32 @@ import os
 import time
 import unicodedata
 from array import array
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..errors import DsindexError, NotFound
 from ..paths import absolute
 from .daemon import topic_of
+from .folder_cache import FolderCache
 from .layer import Layer
-from .shelf import Shelf
-from .table import ABSENT, Facts, Table
-from .view import Place, View
+from .listing import once
+from .modes import Mode, Place
+from .snapshot import ABSENT, Facts, Snapshot
 
-# A table expires while a model loads. Latents and text caches are checked after one such pause each.
+# A snapshot expires while a model loads. Latents and text caches are checked after one such pause each.
 _FREE_FETCHES = 3
 _METADATA = (".json", ".jsonl", ".toml")
 
 
-class _Folder(Shelf):
+class _Folder(FolderCache):
     def __init__(self) -> None:
         super().__init__()
         self.why_unknown: DsindexError | None = None
-        self.names_text: str | None = None
         self.folded: Sequence[int] | None = None
         self.tells_case = False
 
 
-class SetUp(View):
+class TrustedMode(Mode):
     takes_any_name = True
 
     def __init__(self, layer: Layer, trainer: str, kinds: Sequence[str]) -> None:
@@ -49,9 +49,22 @@ class SetUp(View):
         self._folders: dict[str, _Folder] = {}
         self._absolute: dict[str, str] = {}
 
-    def begin(self) -> None:
+    def build(self, original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """Make the trainer's call that builds its dataset."""
         self._layer.run.note_known_trainer()
         self.start_afresh()
+        with once.listings(on_match=self._use_caches):
+            return self._layer.within(self, original, *args, **kwargs)
+
+    def keeps_caches(self, cache_dir: str, image_dir: str) -> None:
+        """Say whose caches a folder holds, if they don't lie beside their images."""
+        self._layer.stale.pair(absolute(cache_dir), absolute(image_dir))
+
+    def will_rewrite(self, cache_path: str) -> None:
+        dir, name = os.path.split(os.path.abspath(cache_path))
+        if not self._layer.leaves_alone(dir):
+            self._layer.tally.add("drive", "cache")
+            self._layer.stale.will_rewrite(dir, name)
 
     def finish(self) -> None:
         """Say what was answered, and free it before the trainer forks its workers."""
@@ -62,19 +75,21 @@ class SetUp(View):
 
     def place(self, dir: str, name: str, kind: str | None) -> Place | None:
         dir = self._normal(dir)
-        if name in ("", os.curdir, os.pardir) or not (kind or (self.knows(dir) and not name.endswith(_METADATA))):
+        if name in ("", os.curdir, os.pardir) or not (kind or (self._knows(dir) and not name.endswith(_METADATA))):
+            return None
+        if self._layer.leaves_alone(dir):
             return None
         return Place(self, self._folder(dir), dir, name, kind)
 
     def facts(self, place: Place, needs: str | None) -> Facts | None:
-        table = self._table(place.dir)
-        facts = table and self._layer.find(table, place.name)
-        if not table or not facts:
+        snapshot = self._snapshot(place.dir)
+        facts = snapshot and self._layer.find(snapshot, place.name)
+        if not snapshot or not facts:
             if needs == "size":
                 self._complain(place.dir)
             return None
         if facts is ABSENT:
-            return ABSENT if self._is_absent(place, table) else None
+            return ABSENT if self._is_absent(place, snapshot) else None
         if needs and getattr(facts, needs) is None:
             reason = "it is ignored, unreadable, too large, of an unknown kind, or a link out of the roots"
             self._layer.run.fall_back("file", f"The index can't answer for {place.path}: {reason}.")
@@ -82,28 +97,15 @@ class SetUp(View):
             self._layer.stale.use(place.dir, [place.name])
         return facts
 
-    def knows(self, dir: str) -> bool:
-        folder = self._folders.get(self._normal(dir))
+    def _knows(self, dir: str) -> bool:
+        folder = self._folders.get(dir)
         return bool(folder and folder.fetches)
 
-    def has_folder(self, dir: str) -> bool:
-        return self._table(self._normal(dir)) is not None
-
-    def names(self, dir: str) -> list[str] | None:
-        """In name order. None if only the drive can say."""
-        dir = self._normal(dir)
-        table, folder = self._table(dir), self._folder(dir)
-        if not table or (table.watch and table.watch.has_other_names):
-            self._complain(dir)
-            return None
-        if folder.names_text is None:
-            folder.names_text = "/".join(table.names())
-        return folder.names_text.split("/") if table.length else []
-
-    def use_caches(self, dir: str, names: Sequence[str]) -> None:
+    def _use_caches(self, dir: str, names: Sequence[str]) -> None:
         """For names that the trainer has found by a pattern, and takes without asking more."""
-        if names and self._layer.kind_of(names[0]) == "cache":
-            self._layer.stale.use(self._normal(dir), names)
+        if names and self._layer.kind_of(names[0]) == "cache" and not self._layer.leaves_alone(dir := absolute(dir)):
+            self._layer.within(None, self._snapshot, dir)  # So that the index is up to date.
+            self._layer.within(None, self._layer.stale.use, dir, names)
 
     def _restart_clock(self) -> None:
         self._started_ns = time.monotonic_ns()
@@ -123,40 +125,42 @@ class SetUp(View):
         if error and (not isinstance(error, NotFound) or os.path.isdir(dir)):
             self._layer.run.fall_back(topic_of(error), str(error))
 
-    def _table(self, dir: str) -> Table | None:
+    def _snapshot(self, dir: str) -> Snapshot | None:
         folder = self._folder(dir)
         with folder.lock:
             is_free = folder.fetches < _FREE_FETCHES or self._layer.run.verify
             is_wanted = not folder.why_unknown and (is_free or folder.is_busy)
-            if not folder.live_table() and is_wanted:
-                folder.names_text = folder.folded = None
+            if not folder.live_snapshot() and is_wanted:
+                folder.folded = None
                 try:
-                    folder.stock(self._fetch(dir))
+                    folder.keep(self._fetch(dir))
                 except DsindexError as error:
                     folder.why_unknown = error
                     if not isinstance(error, NotFound):
                         self._complain(dir)
-            return folder.table
+            return folder.snapshot
 
-    def _fetch(self, dir: str) -> Table:
-        layer, watch = self._layer, None
-        with suppress(OSError):
-            watch = layer.watches.watch(dir)
+    def _fetch(self, dir: str) -> Snapshot:
+        layer = self._layer
+        try:
+            watch = layer.watch(dir)
+        except OSError:
+            watch = layer.watches.blind()
         # So ranks share a sync, but a script's second trainer sees what its first one wrote.
         since_ns = self._synced_ns.get(dir, self._started_ns)
         try:
-            return layer.daemon.table(dir, self._kinds, layer.run.sync, watch, details=False, since_ns=since_ns)
+            return layer.daemon.snapshot(dir, self._kinds, layer.run.sync, watch, details=False, since_ns=since_ns)
         finally:
             self._synced_ns[dir] = time.monotonic_ns()
 
-    def _is_absent(self, place: Place, table: Table) -> bool:
+    def _is_absent(self, place: Place, snapshot: Snapshot) -> bool:
         """SMB, exFAT, macOS and Windows take other spellings for the same name."""
         folder, name = self._folder(place.dir), place.name
         has_one_form = unicodedata.normalize("NFC", name) == unicodedata.normalize("NFD", name)
         if folder.tells_case and has_one_form:
             return True
         if (folded := folder.folded) is None:
-            folded = folder.folded = array("q", sorted(map(_fold, table.names())))
+            folded = folder.folded = array("q", sorted(map(_fold, snapshot.names())))
         at = bisect.bisect_left(folded, _fold(name))
         if at == len(folded) or folded[at] != _fold(name):
             return True

@@ -15,12 +15,11 @@ from contextlib import suppress
 from itertools import filterfalse, islice
 from stat import S_ISDIR
 
-from .layer import Layer, as_text, from_top
-from .watches import Watch
+from ..layer import Layer, as_text, from_top
+from ..watches import Watch
 
 LIFE_S = 1.0
 _IDLE_S = 0.05
-_SLOW_S, _PER_NAME_S = 0.001, 0.000003
 _FIRST_WINDOW, _WIDENING, _MAX_WINDOW, _MAX_THREADS = 4, 4, 128, 24
 _MAX_ENTRIES = 2000  # A longer listing is left to the program, which may not hold it all at once.
 # A guess by name costs no drive operation, and a wrong one costs little.
@@ -47,7 +46,7 @@ class _Job:
     def is_good(self) -> bool:
         """Waits for it."""
         self.done.wait()
-        is_unchanged = bool(self.watch and self.watch.is_sound() and not self.watch.has_other_names)
+        is_unchanged = bool(self.watch and self.watch.is_valid() and not self.watch.has_other_names)
         return is_unchanged and time.monotonic() < self.expires_at
 
 
@@ -98,26 +97,28 @@ class Ahead:
             self._widen(dir, job)
             self._planned.discard(dir)
             self._start_jobs()
-        return job.entries if job and job.is_good() else None
+        if job and job.is_good() and job.entries is not None:
+            return job.entries
+        self._plan_neighbours(dir)
+        return None
 
     def stat(self, path: object) -> os.stat_result | None:
         """Of a folder that is being listed ahead. Programs test for it first, and a listing voids the kernel's copy."""
-        if not ((text := as_text(path)) and (dir := from_top(text)) and self._layer.view.get()):
+        if not ((text := as_text(path)) and (dir := from_top(text)) and self._layer.mode.get()):
             return None
         with self._lock:
             self._drop_expired()
             self._widen(dir, job := self.jobs.get(dir))
         return job.stat if job and job.is_good() else None
 
-    def notice(self, dir: str, took_s: float, names: int) -> None:
-        """The program has listed `dir` itself. If that was slow, its neighbours are planned."""
+    def _plan_neighbours(self, dir: str) -> None:
+        """Of a folder that the program has to list itself."""
         above, name = os.path.split(dir)
         parent = self._parents.get(above)
         if not parent:
             return
         previous, parent.latest = parent.latest, name
-        is_slow = took_s > _SLOW_S + names * _PER_NAME_S or self._layer.run.is_eager
-        if not (is_slow and self._is_brisk and parent.guesses_left) or previous == name:
+        if not (self._is_brisk and parent.guesses_left) or previous == name:
             return
         parent.guesses_left -= 1
         folders = list(filterfalse(_LIKE_A_FILE, parent.names))
@@ -191,7 +192,7 @@ class Ahead:
 
     def _list(self, job: _Job) -> list[str]:
         """Gives the sub-folders to go on with."""
-        job.watch = self._layer.watches.watch(job.dir)
+        job.watch = self._layer.watch(job.dir)
         stat = self._lstat(job.dir)
         job.stat = stat if S_ISDIR(stat.st_mode) else None
         with self._scandir(job.dir) as listing:

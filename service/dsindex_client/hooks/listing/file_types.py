@@ -8,14 +8,12 @@ import time
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ..ahead import LIFE_S
 from ..layer import Layer
-from ..shelf import SLOW_CALL_S
-from ..view import Place
+from ..modes import Place
 from ..watches import Watch
+from .ahead import LIFE_S
 
 _MAX_ENTRIES = 100_000
-_SLOW_CALLS = 3  # Some drives give no types, and each then takes a stat.
 
 
 class _Listing(NamedTuple):
@@ -25,14 +23,13 @@ class _Listing(NamedTuple):
     expires_at: float
 
 
-class Listed:
+class FileTypes:
     _latest: _Listing | None
     _searchable: _Listing | None
 
     def __init__(self, layer: Layer) -> None:
         """Make it before the stand-ins are installed."""
         self._layer, self._scandir, self._listdir = layer, os.scandir, os.listdir
-        self._slow_calls = 0
         self._forget()
         layer.at_fork(self._forget)
 
@@ -53,20 +50,16 @@ class Listed:
 
     def has_plain_file(self, place: Place) -> bool:
         """False if it can't be said from the listing."""
-        latest, began = self._latest, time.monotonic()
-        if not (latest and latest.dir == place.dir and began < latest.expires_at):
+        latest = self._latest
+        if not (latest and latest.dir == place.dir and time.monotonic() < latest.expires_at):
             return False
         entry = latest.entries.get(place.name)
-        if not (entry and latest.watch.is_sound()) or latest.watch.has_changed(place.name):
+        if not (entry and latest.watch.is_valid()) or latest.watch.has_changed(place.name):
             return False
         try:
-            is_plain = entry.is_file(follow_symlinks=False) and self._may_search(latest)
+            return entry.is_file(follow_symlinks=False) and self._may_search(latest)
         except OSError:
             return False
-        self._slow_calls = self._slow_calls + 1 if time.monotonic() > began + SLOW_CALL_S else 0
-        if self._slow_calls >= _SLOW_CALLS:
-            self._forget()
-        return is_plain
 
     def _may_search(self, listing: _Listing) -> bool:
         """A folder's permissions may allow a listing, and no stat."""
@@ -76,9 +69,9 @@ class Listed:
 
     def _watch(self, dir: str) -> Watch | None:
         layer = self._layer
-        if self._slow_calls < _SLOW_CALLS and not layer.run.verify and layer.roots.is_on_share(dir):
+        if not layer.run.verify and (root := layer.root_of(dir)) and root.drive == "share":
             with suppress(OSError):
-                return layer.watches.watch(dir)
+                return layer.watch(dir)
         return None
 
     def _forget(self) -> None:

@@ -1,0 +1,1 @@
+"""Listings always come from the drive, in its order. These files make fewer of them, and get more from each."""
