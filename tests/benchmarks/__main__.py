@@ -12,6 +12,7 @@ from . import (
     launch,
     layer,
     load,
+    local_launches,
     many_folders,
     other_trainers,
     scale,
@@ -25,10 +26,9 @@ from .common import Skipped
 
 ROWS = [
     trainers.trainers,
-    trainers.hooked_local_launches,
     first_run.first_run,
     other_trainers.other_trainers,
-    other_trainers.local_launches,
+    local_launches.local_launches,
     shares.shares,
     videos.caching,
     videos.video_index,

@@ -2,7 +2,7 @@
 
 Needs slowfs, `../shared/drivers` and the variables in docs/contributing.md. Each launch is a new fork. On slowfs
 `nas`, a latency model, the time is that of building the dataset, without imports: stock once, the others as the median
-of three. On the local disk it is that of the whole command, as the median of seven, taking turns with stock.
+of three.
 """
 
 import json
@@ -11,7 +11,6 @@ import subprocess
 import tempfile
 import time
 from contextlib import contextmanager
-from functools import partial
 from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ from support.daemon import DSINDEX
 from trainers import real
 
 from .common import Skipped, mounted, scratch, serving
-from .trainers import ATTRIBUTE_CACHE_S, Launch, compare_on_local_disk, report_speed_up
+from .trainers import ATTRIBUTE_CACHE_S, report_speed_up
 
 DRIVERS = Path(__file__).resolve().parents[3] / "shared/drivers"
 PYTHON = "DSINDEX_TEST_DRIVERS_PYTHON"
@@ -65,13 +64,6 @@ def started(trainer, work, *run_options):
         assert process.wait() in real.SOUND_EXITS, log.read()[-3000:]
 
 
-def whole_command(trainer, folder, work, *run_options):
-    began = time.perf_counter()
-    with started(trainer, work, *run_options) as launch:
-        build_s, dataset = launch(folder)
-    return Launch(build_s, time.perf_counter() - began, dataset)
-
-
 def fill(trainer, folder):
     for number in range(trainer.folders):
         real.plain_images(folder / f"class{number}" if trainer.folders > 1 else folder, trainer.images_each, number)
@@ -103,31 +95,17 @@ def on_nas(name, trainer, home):
                         assert timed(launch)[2] == stock[2]
 
 
-def on_local_disk(name, trainer, home):
-    fill(trainer, folder := home / "images")
-    whole_command(trainer, folder, home / "work")
-    compare_on_local_disk(name, folder, partial(whole_command, trainer, folder, home / "work"))
-
-
 def missing():
     variables = [PYTHON, *filter(None, (trainer.checkout for trainer in TRAINERS.values()))]
     is_ready = DRIVERS.is_dir() and all(map(os.environ.get, variables))
     return "" if is_ready else f"needs ../shared/drivers, and {', '.join(variables)}"
 
 
-def each_trainer(measure):
+def other_trainers():
     """BENCH_ONLY may name one."""
     if reason := missing():
         raise Skipped(reason)
     for name, trainer in TRAINERS.items():
         if os.environ.get("BENCH_ONLY", name) == name:
             with scratch() as home:
-                measure(name, trainer, home)
-
-
-def other_trainers():
-    each_trainer(on_nas)
-
-
-def local_launches():
-    each_trainer(on_local_disk)
+                on_nas(name, trainer, home)

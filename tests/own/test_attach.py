@@ -174,7 +174,9 @@ def test_a_command_is_checked_by_its_files_only_where_they_say_it_all(tmp_path, 
 @pytest.mark.skipif(os.name != "nt", reason="for Windows' embedded Python")
 def test_an_embedded_python_is_attached_and_gets_its_own_file_back(user, tmp_path):
     (top := tmp_path / "python_embeded").mkdir()
-    for file in [*Path(sys.base_prefix).glob("*.dll"), Path(sys.base_prefix, "python.exe")]:
+    for file in (
+        file for name in ("*.dll", "Library/bin/ffi*.dll", "python.exe") for file in Path(sys.base_prefix).glob(name)
+    ):
         shutil.copy(file, top)
     paths = f"{sys.base_prefix}/Lib\r\n{sys.base_prefix}/DLLs\r\n.\r\n\r\n#import site\r\n".encode()
     (listed := top / f"python3{sys.version_info.minor}._pth").write_bytes(paths)

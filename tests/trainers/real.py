@@ -46,14 +46,14 @@ def environment(trainer):
 
 
 @contextmanager
-def started(trainer, *run_options, env=None, driver=None):
+def started(trainer, *run_options, env=None, driver=None, words=(), cwd=None):
     """Yield a function that makes the trainer set up a dataset. With options, it is under `dsindex run`."""
     launcher = [sys.executable, "-m", "dsindex", "run", *run_options, "--"] if run_options else []
     script = Path(__file__).with_name("drivers") / (driver or _CHECKOUTS[trainer][2])
-    command = [*launcher, os.environ[_PYTHON], script]
+    command = [*launcher, os.environ[_PYTHON], script, *words]
     env = environment(trainer) | (env or {})
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=env, stderr=log, **pipes) as process:
+    with tempfile.TemporaryFile() as log, subprocess.Popen(command, env=env, cwd=cwd, stderr=log, **pipes) as process:
 
         def answer():
             if not (line := process.stdout.readline()):
@@ -112,3 +112,8 @@ def planned(plan):
 def trained(result):
     parts = result["datasets"]["training"]
     return ([part["buckets"] for part in parts], [part["batches"] for part in parts], result["datasets"]["batches"])
+
+
+def files_read(result, top):
+    """Without the folders that were listed."""
+    return [path for path in result["read"] if not (top / path).is_dir()]

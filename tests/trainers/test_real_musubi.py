@@ -49,7 +49,7 @@ def test_training_gets_the_stock_dataset_and_opens_no_file(stock, hooked, data, 
     result = hooked(data, config="data.toml")
     assert result["datasets"] == stock(data, config="data.toml")["datasets"]
     assert result["datasets"]["batches"] > 0
-    assert result["read"] == ["data.toml"]
+    assert real.files_read(result, data) == ["data.toml"]
 
 
 def test_caching_lists_the_drive_itself(stock, hooked, data):

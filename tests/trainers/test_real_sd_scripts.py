@@ -65,13 +65,13 @@ def compare(stock, hooked, data):
     """Set up both copies, check that they agree, and give the hooked run's result."""
     copy = data.with_name("hooked")
 
-    def compare(order=lambda datasets: datasets, **request):
+    def compare(**request):
         if not copy.exists():
             shutil.copytree(data, copy, symlinks=True)
         expected, result = stock(data, **request), hooked(copy, **request)
         wanted = json.loads(json.dumps(expected["datasets"]).replace(str(data), str(copy)))
-        assert order(result["datasets"]) == order(wanted)
-        return result
+        assert result["datasets"] == wanted
+        return result | {"read": real.files_read(result, copy)}
 
     return compare
 
@@ -83,7 +83,7 @@ def test_every_kind_of_dataset_is_the_stock_one_and_once_cached_opens_no_file(co
     compare(config="data.toml")  # The trainer's prefix walk may now want a neighbour's size.
     cached = compare(config="data.toml")
     assert not cached["datasets"]["encoded"]
-    assert [path for path in cached["read"] if not path.endswith((".toml", ".json"))] in ([], ["reg [1]"])
+    assert [path for path in cached["read"] if not path.endswith((".toml", ".json"))] == []
 
 
 @pytest.mark.parametrize("model", ["sd", "sdxl", "flux", "sd3", "lumina", "hi", "anima"])
@@ -99,13 +99,8 @@ def test_every_caching_strategy_has_the_same_hits_and_misses(compare, data, mode
     assert bool(compare(**request, t5_mask=True)["datasets"]["encoded"]) == (model in ("flux", "sd3"))
 
 
-def test_train_data_dir_gives_the_stock_images_in_name_order(compare):
-    def by_path(datasets):
-        return sorted(datasets["training"][0]["images"], key=lambda image: image["absolute_path"])
-
-    result = compare(by_path, train_data_dir=["train"], cache=False)
-    assert result["datasets"]["training"][0]["images"] == by_path(result["datasets"])
-    assert result["read"] == []
+def test_train_data_dir_gives_the_stock_images_in_the_stock_order(compare):
+    assert compare(train_data_dir=["train"], cache=False)["read"] == []
 
 
 @pytest.mark.parametrize("mode", CONFIGS)

@@ -47,7 +47,7 @@ def describe(dataset, load_batches):
     return {
         "images": getattr(dataset.datasource, "image_paths", None) or getattr(dataset.datasource, "data", None),
         "buckets": [[*key[:2], len(items)] for key, items in buckets],
-        "items": [[key, sorted(item.latent_cache_path for item in items)] for key, items in buckets],
+        "items": [[key, [item.latent_cache_path for item in items]] for key, items in buckets],
         "batches": len(dataset),
         "latent_shapes": [dataset[i]["latents"].shape for i in range(len(dataset) if load_batches else 0)],
     }

@@ -3,6 +3,7 @@
 A report may lag behind a write, on a share or while the file is open. `writes.py` makes up for that.
 """
 
+import errno
 import os
 import struct
 import sys
@@ -25,8 +26,10 @@ class SystemEvents(Events):
     """It is never freed, since Windows holds its buffer. `root` has its links resolved."""
 
     def __init__(self, invalidations: Invalidations, root: str) -> None:
-        import ctypes
-
+        try:
+            import ctypes
+        except ImportError:
+            raise OSError(errno.ENOSYS, "this Python has no ctypes") from None
         super().__init__(invalidations)
         self._ctypes: Any = ctypes
         self._kernel = ctypes.WinDLL("kernel32", use_last_error=True)
