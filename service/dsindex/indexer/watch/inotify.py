@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 _NAME_CHANGED = In.IN_CREATE | In.IN_DELETE | In.IN_MOVED_FROM | In.IN_MOVED_TO
 _MASK = _NAME_CHANGED | In.IN_MODIFY | In.IN_CLOSE_WRITE | In.IN_ATTRIB | In.IN_MOVE_SELF | In.IN_ONLYDIR
 _STILL_OPEN = In.IN_CREATE | In.IN_MODIFY
-_BARRIER_S = 30.0
+_BARRIER_S, _REMAKE_S = 30.0, 1.0
 _EVENTS_AT_ONCE = 2000
 _LIMITS = {errno.ENOSPC: "inotify watch limit reached", errno.EMFILE: "inotify instance limit reached"}
 _ids = itertools.count()
@@ -168,7 +168,8 @@ class InotifyWatch:
             if node:
                 self._on_event(node, event.mask, name)
             elif event.mask & In.IN_IGNORED:
-                self._restart(reader, "the observer has stopped")
+                # To make the folder again at once would fail an `rm -r` of the one around it.
+                self._loop.call_later(_REMAKE_S, self._restart, reader, "the observer has stopped")
             elif name in self._barriers:
                 self._barriers[name].set()
 
