@@ -17,6 +17,7 @@ from dsindex.api.app import App
 from dsindex.catalogue import CATALOGUE
 from dsindex.cli.main import build_app
 from dsindex.trainers.registry import TRAINERS
+from support.daemon import dsindex
 from support.files import write, write_image
 
 TOP = Path(__file__).parents[1]
@@ -64,6 +65,8 @@ def test_flags_in_examples_exist_and_links_lead_somewhere(page):
     for command, rest in re.findall(r"^dsindex (\w+)(.*)", content, re.MULTILINE):
         chosen = getattr(COMMANDS[command], "commands", {}).get(rest.strip().partition(" ")[0], COMMANDS[command])
         known = {flag for parameter in chosen.params for flag in (*parameter.opts, *parameter.secondary_opts)}
+        if command == "run":  # It has a parser of its own.
+            known = set(re.findall(r"--[a-z-]+", dsindex("run", "--help").stdout))
         assert set(re.findall(r"--[a-z-]+", rest.split(" -- ")[0])) <= known
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", content):
         target = page.parent / (file or page.name)

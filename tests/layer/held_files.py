@@ -11,13 +11,23 @@ import random
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import safetensors.numpy
 from PIL import Image
 
+OTHER = """
+import contextlib, os, pathlib, sys
+for line in sys.stdin:
+    with contextlib.suppress(PermissionError):
+        exec(line)
+    print(flush=True)
+"""
 chance = random.Random(int(sys.argv[1]))
-other = subprocess.Popen(["sh"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+other = subprocess.Popen(
+    [sys.executable, "-I", "-S", "-c", OTHER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+)
 sys.setswitchinterval(1e-5)
 OPENERS = {
     "png": Image.open,
@@ -47,7 +57,7 @@ USES = {
 
 
 def by_other(command):
-    other.stdin.write(f"{command}; echo\n".encode())
+    other.stdin.write(f"{command}\n".encode())
     other.stdout.readline()
 
 
@@ -61,17 +71,21 @@ def change(name, ending):
     elif way == "own way" and ending == "safetensors":
         safetensors.numpy.save_file({"a": np.zeros(2, "f4"), "b": np.zeros(1, "f8")}, name)
     elif way == "own way" and ending == "txt":
-        by_other(f"printf rewritten > {name}")
+        by_other(f"pathlib.Path({name!r}).write_text('rewritten')")
     elif way == "touch":
-        by_other(f"touch {name}")
-    elif way.startswith("other"):
-        by_other(f"touch -r {name} new/{name}; mv new/{name} {name}" if way == "other replaces" else f"rm {name}")
-    return way.startswith("other")
+        by_other(f"os.utime({name!r})")
+    elif way == "other replaces":
+        by_other(f"os.utime('new/{name}', ns=(os.stat({name!r}).st_mtime_ns,) * 2); os.replace('new/{name}', {name!r})")
+    elif way == "other removes":
+        by_other(f"os.remove({name!r})")
+    return way.startswith("other") or (way == "touch" and os.name == "nt")  # There it looks like a write.
 
 
 for name in sorted(name for name in os.listdir() if "." in name):
     ending = name.rpartition(".")[2]
-    held, may_be_gone = OPENERS[ending](name), change(name, ending)
+    held, may_be_gone = OPENERS[ending](name), False
+    with suppress(PermissionError, safetensors.SafetensorError):  # Windows lets no open file be replaced.
+        may_be_gone = change(name, ending)
     for use in chance.choices(USES[ending], k=3):
         try:
             answer = use(held)

@@ -18,7 +18,7 @@ PRELUDE = """
 import glob, io, json, os, pathlib, subprocess, sys
 opened = []
 def hear(event, args):
-    if event == "open" and not isinstance(args[0], int) and str(args[0])[:1] != "/": opened.append(str(args[0]))
+    if event == "open" and not isinstance(args[0], int) and not os.path.isabs(args[0]): opened.append(str(args[0]))
 sys.addaudithook(hear)
 def show(*values): print(json.dumps(values, default=repr), flush=True)
 def attempt(call, *args, **options):
@@ -72,7 +72,10 @@ def same(source, cwd, url, **options):
     python = {key: value for key, value in options.items() if key in ("python", "env")}
     stock, result = run(source, cwd, **python), run(source, cwd, url, **options)
     assert stock.returncode == 0 and stock.shown, stock.stderr
-    assert (result.returncode, result.shown) == (0, stock.shown), result.stderr
+    assert result.returncode == 0, result.stderr
+    assert result.shown == stock.shown, [
+        each for each in zip(result.shown, stock.shown, strict=False) if each[0] != each[1]
+    ]
     verified = run(source, cwd, url, ["--verify"], **python)
     assert (verified.shown, "Differences: none." in verified.stderr) == (stock.shown, True), verified.stderr
     return result

@@ -28,7 +28,7 @@ def test_sizes_keys_flags_and_metadata_open_no_file(polled, cats):
                 show(cache.keys(), cache.metadata(), isinstance(cache, safetensors.safe_open))
     """
     result = same(source, cats, polled.url)
-    assert (result.index, result.drive) == ({"size": 12, "cache": 6}, {"listing": 2})
+    assert (result.index, result.drive) == ({"size": 12, "cache": 6}, {} if os.name == "nt" else {"listing": 2})
     assert run(f"{source}\n        show(opened)", cats, polled.url).shown[-1] == [[]]
 
 
@@ -110,6 +110,7 @@ def test_a_bad_file_fails_where_it_would_have(polled, cats):
         "os.rename('../cats', '../dogs')",
     ],
 )
+@pytest.mark.skipif(os.name == "nt", reason="there it keeps its name instead")
 def test_an_open_file_outlives_its_name(polled, cats, change):
     names = ["0.png", "0.txt", "0.npz", "0.safetensors"]
     for name in names:
@@ -127,6 +128,7 @@ def test_an_open_file_outlives_its_name(polled, cats, change):
 
 
 def test_hugging_faces_imagefolder_builds_the_stock_dataset(polled, tmp_path):
+    pytest.importorskip("datasets")
     for number in range(3):
         real.plain_images(polled.dir / tmp_path.name / f"class {number}", 4, seed=number)
     source = """

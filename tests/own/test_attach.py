@@ -160,6 +160,7 @@ def test_the_flags_of_a_command_count_in_its_check(user, work):
     [
         ("accelerate launch --num_processes 2 train.py --config_file main-sd", ["main-sd.toml"]),
         ("python wan_cache_latents.py --dataset_config sd.toml", None),
+        ("python train_text_to_image.py --train_data_dir cats", None),
         ("python run.py job.yaml", ["job.yaml"]),
         ("python train.py --config-path config.json", ["config.json"]),
         ("python train.py --config-path config.json --config-value batch_size=9", None),

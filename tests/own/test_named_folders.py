@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from configs.datasets import ai_toolkit, diffusion_pipe, onetrainer
+from configs.datasets import ai_toolkit, captioned, diffusion_pipe, onetrainer
 from dsindex.trainers.commands import folders_in
 from support.files import write, write_image
 from trainers import real
@@ -48,7 +48,7 @@ def test_the_very_first_run_is_answered_and_a_folder_that_is_only_looked_at_is_n
     look = sys.executable, "-c", "import os, sys; os.stat(sys.argv[1])", looked_at
     assert "dsindex run --root DIR" in user.run("run", "--", *look).stderr
     result = user.run("run", "--strict", "--", *TRAIN, "sd", "--train_data_dir", "data", cwd=tmp_path)
-    assert (result.returncode, "2 sizes, 2 captions" in result.stderr) == (0, True), result.stderr
+    assert (result.returncode, "2 image sizes, 2 captions" in result.stderr) == (0, True), result.stderr
     assert user.run("run", "--", *look).returncode == 0
     assert user.roots() == [str(data)]
     mistyped = user.run("run", "--root", tmp_path / "typo", "--", *look)
@@ -70,7 +70,7 @@ def test_a_dataset_file_brings_its_cache_folder_once_that_exists(user, data, tmp
     [(ai_toolkit, ["{}"]), (onetrainer, ["--config-path", "{}"]), (diffusion_pipe, ["--deepspeed", "--config", "{}"])],
 )
 def test_the_other_trainers_need_no_root_either(user, tmp_path, files, words):
-    write_image(tmp_path / "cats/a.png", 8, 6)
+    captioned(tmp_path / "cats", "a.png")
     words = [word.format(files(tmp_path)) for word in words]
     result = user.run(
         "run", "--strict", "--", sys.executable, "-c", "import os; os.stat('cats/a.png')", *words, cwd=tmp_path

@@ -23,7 +23,7 @@ from dsindex_client.launcher import Launch
 
 from .printable import printable
 
-_SHOWN = 5
+_SHOWN, _MORE = 5, "`dsindex check` says more."
 
 
 def main(command: Sequence[str]) -> None:
@@ -61,14 +61,17 @@ def _keep_out_of_the_way() -> None:
 
 
 def _check(run: Run, command: Sequence[str], url: str | None, began: float) -> None:
-    from dsindex.catalogue import Problem, ProblemScope
+    from dsindex.catalogue import BAD_SETTING, Problem, ProblemScope
     from dsindex.jobs import configs
     from dsindex.jobs.check.config import ConfigCheck
     from dsindex.trainers.base import RunOptions
     from dsindex.trainers.config_file import BadConfig
     from dsindex.wording import counted
 
-    def is_being_written(problem: Problem) -> bool:
+    def is_in_doubt(problem: Problem) -> bool:
+        """A cache may be half written. And of a flag, the trainer is the better judge, and is quick to say."""
+        if problem.kind == BAD_SETTING.name and os.path.dirname(problem.path) == run.shared.folder:
+            return True
         with suppress(OSError, ValueError):
             return problem.scope is ProblemScope.CACHES and os.stat(problem.path).st_mtime >= began
         return False
@@ -79,14 +82,13 @@ def _check(run: Run, command: Sequence[str], url: str | None, began: float) -> N
             found = list(ConfigCheck(Client(url, wait=math.inf, allow_unreadable=True), run.sync, setup).problems())
         except BadConfig as error:
             found = [error.problem]
-        errors = [each for each in found if each.severity == "error" and not is_being_written(each)]
+        errors = [each for each in found if each.severity == "error" and not is_in_doubt(each)]
         if stale := sum(each.kind == "stale_cache" and each.severity != "error" for each in found):
             caches = f"{counted(stale, 'stale cache')}, made before a source or caption changed"
             run.say_once(run.in_family("stale"), f"warning: The dataset has {caches}. `dsindex check` names them.")
         if errors:
             lines = [f"error: {each.path}: {each.message} {each.remedy}" for each in errors[:_SHOWN]]
-            more = " `dsindex check` names them all." * (len(errors) > _SHOWN)
-            lines.append(f"{files[0]} has {counted(len(errors), 'error')} that would stop the trainer.{more}")
+            lines.append(f"{files[0]} has {counted(len(errors), 'error')} that would stop the trainer. {_MORE}")
             for line in _without_our_file(run, lines):
                 run.say(printable(line))
             if run.strict:

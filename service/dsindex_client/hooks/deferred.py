@@ -76,10 +76,14 @@ class Deferred:
         is_rewritten = self.was_rewritten()
         if self._watch.was_replaced(name := os.path.basename(self.path)):
             return False
-        if is_rewritten or not self._facts.stat:
-            return self._facts.caption is not None or not is_rewritten  # Of a caption, nothing was read ahead.
+        if not self._facts.stat or (
+            is_rewritten and self._facts.caption is not None
+        ):  # Nothing of that was read ahead.
+            return self._facts.caption is not None or not is_rewritten
         known = Stat._make(self._facts.stat)
         has_the_time = any(known.mtime_ns // unit * unit == real.st_mtime_ns for unit in _TIME_UNITS_NS)
+        if is_rewritten:  # Windows reports a change of attributes as it does a write.
+            return os.name == "nt" and has_the_time and known.size_bytes == real.st_size
         return known.size_bytes == real.st_size and (has_the_time or self._watch.has_changed(name))
 
 

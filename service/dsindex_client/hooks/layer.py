@@ -235,8 +235,11 @@ def from_top(path: str) -> str | None:
 
 def _may_open(facts: Facts, needs: str) -> bool:
     """Trainers drop a file that fails to open, so only the drive may answer where that could happen."""
-    if facts.stat is None or sys.platform == "win32":
+    if facts.stat is None:
         return True
+    is_sure = needs == "caption" or bool(facts.opens)
+    if sys.platform == "win32":
+        return is_sure
     stat = Stat._make(facts.stat)
     if os.geteuid() == stat.owner:
         bit = 0o400
@@ -244,4 +247,4 @@ def _may_open(facts: Facts, needs: str) -> bool:
         bit = 0o040
     else:
         bit = 0o004
-    return bool(stat.mode & bit or os.geteuid() == 0) and (needs == "caption" or bool(facts.opens))
+    return bool(stat.mode & bit or os.geteuid() == 0) and is_sure

@@ -1,6 +1,7 @@
 """Parse their files, and find the folders that those and a command line name. It is quick to import."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -42,6 +43,9 @@ def files_in_command(command: Sequence[str], scratch: str) -> list[list[str]]:
     settings: dict[str, object] = {}
     script_at = next((at for at, word in enumerate(command) if word.endswith(".py")), 0)
     flags = {name: _typed(name, value) for name, value in flags_in(command[script_at:])}
+    is_kohyas = os.path.isdir(os.path.join(os.path.dirname(command[script_at]), "library"))
+    if not (is_kohyas or flags.keys() & {"config_file", "dataset_config"}):  # Others have a --train_data_dir too.
+        return []
     if main := flags.pop("config_file", None):
         content = _read(path := f"{main}".removesuffix(".toml") + ".toml")
         if not flags:
