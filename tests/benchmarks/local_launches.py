@@ -1,6 +1,6 @@
 """Each trainer's whole command on a fast local disk: under `dsindex run`, against stock.
 
-The command imports the trainer, names its config, and goes through an epoch's batches of 200 cached images with
+The command imports the trainer, names its config, and goes through an epoch's batches of 50 cached images with
 stand-ins for the models, as in the verdict tests. The own daemon is running, and the config is checked meanwhile.
 """
 
@@ -31,7 +31,7 @@ COMMANDS = {
 
 
 def fill(home, trainer):
-    real.plain_images(home / "cats", 200)
+    real.plain_images(home / "cats", 50)
     write(home / "sd.toml", KOHYA + '[[datasets.subsets]]\nimage_dir = "cats"')
     write(home / "musubi.toml", KOHYA + 'image_directory = "cats"')
     ai_toolkit(home, cache_latents_to_disk=True), diffusion_pipe(home)

@@ -39,7 +39,7 @@ def main(command: Sequence[str]) -> None:
             url = prepare(Launch(command, [], None, None, run.sync, strict=False, verify=False)).url or url
             print(SERVED + (url or ""), file=answers, flush=True)
         if run.shared.read(run.in_family(CHECKING)):
-            _keep_out_of_the_way()
+            _keep_out_of_the_way(run)
             with suppress(DsindexError):  # The layer says what is wrong with the daemon.
                 _check(run, command, url, began)
     finally:
@@ -47,11 +47,12 @@ def main(command: Sequence[str]) -> None:
         run.shared.write(run.in_family(CHECKING), "")
 
 
-def _keep_out_of_the_way() -> None:
+def _keep_out_of_the_way(run: Run) -> None:
     import psutil
 
     def end_with_the_trainer() -> None:
         os.read(0, 1)
+        run.shared.write(run.in_family(CHECKING), "")
         os._exit(0)
 
     psutil.Process().nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))

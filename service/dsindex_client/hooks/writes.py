@@ -35,7 +35,7 @@ class OwnWrites:
         def hear(event: str, arguments: tuple[Any, ...]) -> None:  # A plain function is quickest, and all events come.
             if event in _EVENTS and (event != "open" or arguments[2] & _WRITING):
                 self.hear(event, arguments[: _EVENTS[event]])
-            elif event == "sys.excepthook":
+            elif event == "sys.excepthook" and arguments[1] is not KeyboardInterrupt:
                 on_crash()
 
         return hear
