@@ -39,7 +39,7 @@ def test_full_disk_degrades_with_a_message_and_recovers(small_disk, serve, data)
         (small_disk / "ballast").write_bytes(bytes(9 << 20))
     expected = fill(data, 3000) | {"first.png": (1, 1)}
     wait_for(lambda: any("Free space" in warning for warning in daemon.client.status()["warnings"]))
-    assert daemon.client.sizes([data / "first.png"]) == [(1, 1)]
+    assert daemon.client.sizes([data / "first.png"], sync="none") == [(1, 1)]
     assert daemon.get("/v1/images", dir=data, sync="exact").json()["error"]["code"] == "index_unwritable"
     assert daemon.client.status()["state"] == "degraded"
     (small_disk / "ballast").unlink()

@@ -47,6 +47,7 @@ VALUES = {
     "watch": ("poll", '"poll"', "poll"),
     "poll_interval": ("2.5", "2.5", 2.5),
     "sweep_interval": ("9", "9", 9),
+    "idle_after": ("60", "60", 60),
     "io_threads": ("3", "3", 3),
     "ignore": ("raw/; *_mask.png", '["raw/", "*_mask.png"]', ["raw/", "*_mask.png"]),
     "caption_extensions": ("TAGS, .cap", '["tags", "*.cap"]', [".tags", ".cap"]),
