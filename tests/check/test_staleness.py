@@ -52,6 +52,16 @@ def test_an_older_picture_moved_over_a_cached_one_makes_its_latent_stale_until_i
     assert stale(daemon, folder) == []
 
 
+def test_a_copy_that_is_dated_back_after_we_saw_it_is_stale_only_if_it_replaced_another_picture(cached):
+    daemon, folder = cached
+    os.utime(write_npz(folder / "c_0064x0048_flux.npz"), (1.5e9, 1.5e9))
+    for stem in "ac":
+        Image.new("RGB", (64, 48), "red").save(folder / f"{stem}.png")
+        stale(daemon, folder)
+        os.utime(folder / f"{stem}.png", LONG_AGO)
+    assert stale(daemon, folder) == ["a_0064x0048_flux.npz"]
+
+
 def test_two_captions_swapped_by_moves_make_both_text_caches_stale(cached):
     daemon, folder = cached
     for old, new in ("a.txt", "held"), ("b.txt", "a.txt"), ("held", "b.txt"):

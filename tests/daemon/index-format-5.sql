@@ -51,10 +51,10 @@ INSERT INTO "folders" VALUES(1,X'2F616273656E742D64726976652F736574',X'2F6162736
 INSERT INTO "folders" VALUES(2,X'2F616273656E742D64726976652F7365742F737562',X'2F616273656E742D64726976652F7365742F737562',0,X'2F',65024,2165038,1798517848184744553,1798517848184744553,'d1786125d8ac',2,NULL);
 CREATE TABLE histories (
     folder_id INTEGER, name BLOB, size_bytes INTEGER, mtime_ns INTEGER, content BLOB, changed_ns INTEGER,
-    noted_s INTEGER DEFAULT (strftime('%s', 'now')), checksum INTEGER,
+    noted_s INTEGER DEFAULT (strftime('%s', 'now')), checksum INTEGER, first_ns INTEGER,
     PRIMARY KEY (folder_id, name)
 ) WITHOUT ROWID;
-INSERT INTO "histories" VALUES(1,X'612E747874',5,1798517849506692281,X'6120636174',1798517849506692281,1798517849,NULL);
+INSERT INTO "histories" VALUES(1,X'612E747874',5,1798517849506692281,X'6120636174',1798517849506692281,1798517849,NULL,1798517849506692281);
 CREATE TABLE key_sets (id INTEGER PRIMARY KEY, keys TEXT NOT NULL);
 INSERT INTO "key_sets" VALUES(-4666679045771429172,'["latents"]');
 CREATE TABLE lacks (folder_id INTEGER, lacks INTEGER, n INTEGER, PRIMARY KEY (folder_id, lacks)) WITHOUT ROWID;
@@ -165,8 +165,8 @@ CREATE TRIGGER lack_changed AFTER UPDATE ON files WHEN new.lacks != old.lacks BE
 END;
 CREATE TRIGGER lacks_purged AFTER DELETE ON folders BEGIN DELETE FROM lacks WHERE folder_id = old.id; END;
 CREATE TRIGGER history_begun_by_removal AFTER DELETE ON files WHEN old.state = 0 AND old.kind IN (2, 3, 4, 8) BEGIN
-    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns)
-        SELECT id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns
+    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns, first_ns)
+        SELECT id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns, old.mtime_ns
         FROM folders WHERE id = old.folder_id AND path IS NOT NULL
         ON CONFLICT DO UPDATE SET noted_s = excluded.noted_s;
 END;
@@ -174,8 +174,8 @@ CREATE TRIGGER history_begun_by_change BEFORE UPDATE ON files WHEN old.state = 0
     new.state != 0 OR new.size_bytes != old.size_bytes OR new.mtime_ns != old.mtime_ns OR new.checksum != old.checksum
     OR (new.kind != 8 AND new.content != old.content)
 ) BEGIN
-    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns)
-        VALUES (old.folder_id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns)
+    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns, first_ns)
+        VALUES (old.folder_id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns, old.mtime_ns)
         ON CONFLICT DO NOTHING;
 END;
 CREATE TRIGGER history_continued_by_arrival AFTER INSERT ON files WHEN new.state = 0 BEGIN
@@ -185,7 +185,9 @@ CREATE TRIGGER history_continued_by_arrival AFTER INSERT ON files WHEN new.state
                 WHEN new.kind = 3 OR (checksum > 0 AND new.checksum > 0) THEN 1
                 ELSE new.kind = 2 AND content IS NOT NULL AND new.format NOT IN ('BMP', 'PPM', 'TIFF')
             END)
-        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0)) ELSE changed_ns END,
+        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0))
+        WHEN changed_ns = first_ns AND new.ctime_ns - first_ns < 60e9 THEN min(changed_ns, new.mtime_ns)
+        ELSE changed_ns END,
         size_bytes = new.size_bytes, mtime_ns = new.mtime_ns, content = new.content, checksum = new.checksum
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);
@@ -197,7 +199,9 @@ CREATE TRIGGER history_continued_by_change AFTER UPDATE ON files WHEN new.state 
                 WHEN new.kind = 3 OR (checksum > 0 AND new.checksum > 0) THEN 1
                 ELSE new.kind = 2 AND content IS NOT NULL AND new.format NOT IN ('BMP', 'PPM', 'TIFF')
             END)
-        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0)) ELSE changed_ns END,
+        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0))
+        WHEN changed_ns = first_ns AND new.ctime_ns - first_ns < 60e9 THEN min(changed_ns, new.mtime_ns)
+        ELSE changed_ns END,
         size_bytes = new.size_bytes, mtime_ns = new.mtime_ns, content = new.content, checksum = new.checksum
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);

@@ -109,8 +109,8 @@ async def _copy(connection: aiosqlite.Connection, source_id: int, folder_id: int
     )
     await fetch(
         connection,
-        "INSERT OR IGNORE INTO histories SELECT ?, name, size_bytes, mtime_ns, content, changed_ns, noted_s, checksum "
-        "FROM histories WHERE folder_id = ?",
+        "INSERT OR IGNORE INTO histories SELECT ?, name, size_bytes, mtime_ns, content, changed_ns, noted_s, checksum, "
+        "first_ns FROM histories WHERE folder_id = ?",
         (folder_id, source_id),
     )
 

@@ -2,6 +2,7 @@
 -- Kinds 2, 3, 4, 7 and 8 are image, caption, cache, ignored and video.
 ALTER TABLE files ADD COLUMN checksum INTEGER;  -- see model.Facts
 ALTER TABLE histories ADD COLUMN checksum INTEGER;
+ALTER TABLE histories ADD COLUMN first_ns INTEGER;  -- the mtime that the file was first seen with
 
 -- What another look at a file would add to its row: see model.Lack. The triggers count such rows for each folder.
 ALTER TABLE files ADD COLUMN lacks INTEGER GENERATED ALWAYS AS (CASE
@@ -30,13 +31,14 @@ ALTER TABLE folders DROP COLUMN lacks_traits;
 
 -- A new mtime alone is no change where the content is known to be the same: by all of a caption's bytes, by the
 -- checksum, or else by the length and the sample of a compressed image. A checksum that is still to be read is waited for.
+-- `cp -p` dates a new file back just after writing it. If we looked in between, the earlier time is still the true one.
 DROP TRIGGER history_begun_by_removal;
 DROP TRIGGER history_begun_by_change;
 DROP TRIGGER history_continued_by_arrival;
 DROP TRIGGER history_continued_by_change;
 CREATE TRIGGER history_begun_by_removal AFTER DELETE ON files WHEN old.state = 0 AND old.kind IN (2, 3, 4, 8) BEGIN
-    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns)
-        SELECT id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns
+    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns, first_ns)
+        SELECT id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns, old.mtime_ns
         FROM folders WHERE id = old.folder_id AND path IS NOT NULL
         ON CONFLICT DO UPDATE SET noted_s = excluded.noted_s;
 END;
@@ -44,8 +46,8 @@ CREATE TRIGGER history_begun_by_change BEFORE UPDATE ON files WHEN old.state = 0
     new.state != 0 OR new.size_bytes != old.size_bytes OR new.mtime_ns != old.mtime_ns OR new.checksum != old.checksum
     OR (new.kind != 8 AND new.content != old.content)
 ) BEGIN
-    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns)
-        VALUES (old.folder_id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns)
+    INSERT INTO histories (folder_id, name, size_bytes, mtime_ns, content, checksum, changed_ns, first_ns)
+        VALUES (old.folder_id, old.name, old.size_bytes, old.mtime_ns, old.content, old.checksum, old.mtime_ns, old.mtime_ns)
         ON CONFLICT DO NOTHING;
 END;
 CREATE TRIGGER history_continued_by_arrival AFTER INSERT ON files WHEN new.state = 0 BEGIN
@@ -55,7 +57,9 @@ CREATE TRIGGER history_continued_by_arrival AFTER INSERT ON files WHEN new.state
                 WHEN new.kind = 3 OR (checksum > 0 AND new.checksum > 0) THEN 1
                 ELSE new.kind = 2 AND content IS NOT NULL AND new.format NOT IN ('BMP', 'PPM', 'TIFF')
             END)
-        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0)) ELSE changed_ns END,
+        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0))
+        WHEN changed_ns = first_ns AND new.ctime_ns - first_ns < 60e9 THEN min(changed_ns, new.mtime_ns)
+        ELSE changed_ns END,
         size_bytes = new.size_bytes, mtime_ns = new.mtime_ns, content = new.content, checksum = new.checksum
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);
@@ -67,7 +71,9 @@ CREATE TRIGGER history_continued_by_change AFTER UPDATE ON files WHEN new.state 
                 WHEN new.kind = 3 OR (checksum > 0 AND new.checksum > 0) THEN 1
                 ELSE new.kind = 2 AND content IS NOT NULL AND new.format NOT IN ('BMP', 'PPM', 'TIFF')
             END)
-        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0)) ELSE changed_ns END,
+        THEN max(new.mtime_ns, new.ctime_ns, coalesce(new.arrived_ns, 0))
+        WHEN changed_ns = first_ns AND new.ctime_ns - first_ns < 60e9 THEN min(changed_ns, new.mtime_ns)
+        ELSE changed_ns END,
         size_bytes = new.size_bytes, mtime_ns = new.mtime_ns, content = new.content, checksum = new.checksum
     WHERE folder_id = new.folder_id AND name = new.name
         AND NOT (checksum IS NOT NULL AND new.checksum IS NULL AND size_bytes = new.size_bytes AND content IS new.content);
