@@ -36,6 +36,7 @@ class Launch(NamedTuple):
     answer: drives.Answer | None = None
     python: str | None = None  # dsindex's own
     is_served: bool = False  # The command names folders, and the daemon has been given them.
+    drive: drives.Drive = "share"  # the slowest that those lie on, where that is known
 
     def warn(self, error: DsindexError) -> None:
         """The trainer starts all the same, unless the run is strict."""
@@ -61,7 +62,7 @@ def add_roots(typed: Launch) -> Launch:
 
 
 def launch(typed: Launch) -> NoReturn:
-    command, _, url, path_map, sync, strict, verify, answer, python, is_served = typed
+    command, _, url, path_map, sync, strict, verify, answer, python, is_served, drive = typed
     names.turned_off()  # So that a slip is refused now, and once.
     answer = answer or drives.setting() or ("always" if strict or verify else "auto")
     environment = dict(os.environ)
@@ -74,7 +75,7 @@ def launch(typed: Launch) -> NoReturn:
         environment["DSINDEX_MAP"] = ";".join(f"{absolute(here)}={there}" for here, there in path_map.items())
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")]))
     served = boot.signs_in(list(command)) if is_served else []
-    run = Run(sync, strict, verify, answer, SharedState.create(), os.getpid(), python, served)
+    run = Run(sync, strict, verify, answer, SharedState.create(), os.getpid(), python, served, drive)
     environment[VARIABLE] = run.dumps()
     try:
         if (sign := run.shared.remove_after_the_run()) is not None:

@@ -1,12 +1,14 @@
 """Stats, captions and listings, on each Python that a trainer may run on."""
 
 import os
+import re
 
 import pytest
 
 from layer.programs import run, same
 from support.pythons import VERSIONS, python
 
+ON_WINDOWS = os.name == "nt"
 on_each_python = pytest.mark.parametrize("version", VERSIONS)
 
 
@@ -38,8 +40,11 @@ def test_a_stat_is_answered_however_it_is_reached(polled, cats, version, call):
     """
     result, stock = run(source, cats, polled.url, python=python(version)), run(source, cats, python=python(version))
     assert len(stock.shown) == 3 and result.shown == stock.shown
-    # Python 3.12's Path.glob lists the folder, even for a plain name.
-    assert not result.drive["stat"] and (result.index["stat"] >= 3 or (version, call[:4]) == ("3.12", "list"))
+    # Python 3.12's Path.glob lists the folder, even for a plain name. Windows is answered only whether a file is there.
+    may_ask_the_drive = (version, call[:4]) == ("3.12", "list") or (
+        ON_WINDOWS and not re.search("exists|is_?[df]", call)
+    )
+    assert not result.drive["stat"] and (result.index["stat"] >= 3 or may_ask_the_drive)
 
 
 @on_each_python
@@ -47,11 +52,12 @@ def test_odd_paths_and_arguments_act_as_ever(polled, cats, version):
     (cats / "link.txt").symlink_to("0.txt")
     (cats / "dangling.png").symlink_to("nowhere")
     (cats / "folder.png").mkdir()
-    (cats / "\udcff.txt").write_bytes(b"\xff")
-    os.utime(cats / "2.txt", (-5, -5))
+    if not ON_WINDOWS:
+        (cats / "\udcff.txt").write_bytes(b"\xff")
+        os.utime(cats / "2.txt", (-5, -5))
     source = """
         class Text(str): pass
-        here = os.open(".", os.O_RDONLY)
+        here = attempt(os.open, ".", os.O_RDONLY)
         paths = ["0.txt", Text("1.txt"), b"0.txt", "0.txt/", "0.txt/.", "./0.txt", "../cats//0.txt", "none/../0.txt"]
         paths += ["0.txt/../0.txt", "0.TXT", "link.txt", "dangling.png", "folder.png", "\\udcff.txt", "2.txt", "no.txt"]
         paths += ["", "a\\0.txt", "a\\0/0.txt", "x" * 300 + ".txt", "/0.txt", None, 1.5]
@@ -60,7 +66,8 @@ def test_odd_paths_and_arguments_act_as_ever(polled, cats, version):
             show([attempt(call, path) for call in (os.path.exists, os.path.isfile, os.path.isdir)])
             show(attempt(lambda: open(path).read()), attempt(lambda: len(os.listdir(path))))
         os.chdir("folder.png")
-        show(os.stat("0.txt", dir_fd=here).st_size, os.path.exists("0.txt"), os.listdir(here), attempt(open, "0.txt"))
+        show(attempt(lambda: os.stat("0.txt", dir_fd=here).st_size), attempt(os.listdir, here))
+        show(os.path.exists("0.txt"), attempt(open, "0.txt"))
     """
     assert same(source, cats, polled.url, python=python(version)).index["caption"] >= 4
 
@@ -90,7 +97,7 @@ def test_a_caption_has_a_real_descriptor_for_whoever_asks(polled, cats, tmp_path
     source = f"""
         import mmap, shutil
         with open("0.txt", "rb") as file:
-            show(file.read(3), os.fstat(file.fileno()).st_size, mmap.mmap(file.fileno(), 0, prot=1)[:], file.read())
+            show(file.read(3), os.fstat(file.fileno()).st_size, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)[:], file.read())
         show(open(shutil.copy2("1.txt", {str(tmp_path)!r})).read())
     """
     assert same(source, cats, polled.url).index["caption"] == 2
@@ -110,7 +117,7 @@ def test_listings_are_the_drives_own_and_their_entries_pass_for_real(polled, cat
         show(list(entries))
     """
     result = same(source, cats, polled.url, python=python(version))
-    assert not result.index["listing"] and result.index["stat"] >= 24
+    assert not result.index["listing"] and result.index["stat"] >= (12 if ON_WINDOWS else 24)
 
 
 @on_each_python
@@ -125,7 +132,7 @@ def test_stand_ins_pickle_and_work_in_threads_forks_and_spawned_workers(polled, 
         class Holder: stat = os.stat
         show(Holder().stat("0.txt").st_size, pickle.loads(pickle.dumps(os.stat("0.txt"))).st_mtime_ns)
         paths = [pathlib.Path(f"{n % 3}.txt") for n in range(300)]
-        for method in "fork", "spawn", "forkserver":
+        for method in multiprocessing.get_all_start_methods():
             with multiprocessing.get_context(method).Pool(2) as pool:
                 show(pool.map(pathlib.Path.read_text, paths), [each.st_size for each in pool.map(os.stat, paths)])
         with ThreadPoolExecutor(8) as pool:
@@ -133,10 +140,10 @@ def test_stand_ins_pickle_and_work_in_threads_forks_and_spawned_workers(polled, 
         show(calls == [os.stat, os.lstat, os.scandir, os.listdir, open, io.open, os.path.isfile, pathlib.Path.exists])
     """
     result = same(source, cats, polled.url, python=python(version))
-    assert (result.index["caption"], result.drive) == (1200, {})
+    assert (result.index["caption"], result.drive) == (600 if ON_WINDOWS else 1200, {})
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can turn into another user")
+@pytest.mark.skipif(ON_WINDOWS or os.geteuid() != 0, reason="only root can turn into another user")
 def test_a_caption_that_the_program_may_not_read_is_not_read_for_it(polled, cats):
     (cats / "1.txt").chmod(0o600)
     source = """

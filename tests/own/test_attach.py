@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -146,6 +147,22 @@ def test_an_error_in_the_dataset_is_named_before_the_crash_and_stops_only_a_stri
     write(work / "train.py", "import threading; threading.Event().wait()")
     strict = user.run("run", "--strict", "--", sys.executable, "train.py", "--config_file", "main-sd.toml")
     assert strict.returncode == 1 and "main-sd.toml has 1 error that would stop" in strict.stderr
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a drive that is sure to be fast")
+def test_on_a_fast_disk_no_call_is_replaced_and_the_config_is_still_checked(user, python, work):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as in_memory:
+        captioned(Path(in_memory), "a.png")
+        write(work / "sd.toml", SD.replace("cats", in_memory) + 'caption_extension = ".txt"')
+        write(work / "train.py", f"import os; print(type(os.stat).__name__); open('{in_memory}/a.txt').read()")
+        command, auto = ("train.py", "--dataset_config", "sd.toml"), {"DSINDEX_ANSWER": "auto"}
+        for result in python(*command, **auto), user.run("run", "--", sys.executable, *command, env=auto):
+            assert result.stdout == "builtin_function_or_method\n"
+            assert result.stderr.endswith("Left train.py to read its dataset itself, since it is on a fast disk.\n")
+        Path(in_memory, "a.txt").write_bytes(b"caf\xe9")
+        errors = python(*command, **auto).stderr
+        assert 0 <= errors.find(f"dsindex: error: {in_memory}/a.txt") < errors.find("Traceback"), errors
+        user.run("roots", "remove", in_memory)
 
 
 def test_the_flags_of_a_command_count_in_its_check(user, work):

@@ -17,6 +17,7 @@ from support.user import User
 
 SOON = {"timeout": 40}
 STARTED = "Started your own daemon"
+DELETES_THE_LOCK = pytest.mark.skipif(os.name == "nt", reason="there a lock that is held can't be deleted")
 
 
 def started(user, data):
@@ -34,19 +35,22 @@ def test_a_lost_or_damaged_address_is_written_again(user, data, damage):
     assert user.card["pid"] == daemon.pid
 
 
-@pytest.mark.parametrize("lost", ["daemon.json", "daemon.lock", "*"])
+@pytest.mark.parametrize(
+    "lost", ["daemon.json", *(pytest.param(each, marks=DELETES_THE_LOCK) for each in ("daemon.lock", "*"))]
+)
 @pytest.mark.parametrize("command", ["find", "stop", "run"])
 def test_commands_end_a_daemon_that_cannot_repair_its_files(user, data, lost, command):
     daemon = started(user, data)
     daemon.suspend()
     for path in user.state.glob(lost):
         shutil.rmtree(path) if path.is_dir() else path.unlink()
-    arguments = {"find": [data], "stop": [], "run": ["--root", data, "--", "true"]}[command]
+    arguments = {"find": [data], "stop": [], "run": ["--root", data, "--", sys.executable, "-c", ""]}[command]
     result = user.run(command, *arguments, limits={"dsindex.own.control.STOP_S": 1}, **SOON)
     assert (result.returncode, has_ended(daemon)) == (0, True), result.stderr
     assert ("Stopped" if command == "stop" else STARTED) in result.stdout + result.stderr
 
 
+@DELETES_THE_LOCK
 def test_it_ends_by_itself_when_the_state_folder_is_deleted(user, data):
     daemon = started(user, data)
     user.run("status", "--wait")

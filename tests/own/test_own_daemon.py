@@ -2,7 +2,6 @@
 
 import json
 import os
-import signal
 import subprocess
 import sys
 import urllib.error
@@ -36,7 +35,7 @@ def test_a_first_command_starts_it_and_its_roots_outlast_a_stop(user, data):
     assert user.run("buckets", data).stderr == ""
     assert "This is your own daemon" in user.run("status").stdout
     pid = user.card["pid"]
-    assert os.getsid(pid) != os.getsid(0), "it would end with the terminal"
+    assert os.name == "nt" or os.getsid(pid) != os.getsid(0), "it would end with the terminal"
     assert user.run("stop").stdout.startswith("Stopped")
     wait_for(lambda: is_gone(pid))
     assert (user.run("stop").returncode, user.run("status").returncode) == (0, 1)
@@ -87,9 +86,9 @@ def test_one_that_is_dead_hung_or_from_before_an_upgrade_is_replaced(user, data)
         assert (json.loads(result.stdout)["images"], STARTED in result.stderr) == (1, True)
         wait_for(lambda: is_gone(old))
 
-    os.kill(user.card["pid"], signal.SIGKILL)
+    psutil.Process(user.card["pid"]).kill()
     assert_replaced()
-    os.kill(user.card["pid"], signal.SIGSTOP)
+    psutil.Process(user.card["pid"]).suspend()
     assert_replaced(limits={"dsindex.own.control.HUNG_AFTER_S": 0.5, "dsindex.own.control.STOP_S": 1})
     for older in {"version": "0.0.1"}, {"installed_ns": 0}:
         (user.state / "daemon.json").write_text(json.dumps(user.card | older))
@@ -100,7 +99,7 @@ def test_it_is_private_and_leaves_another_users_alone(user, data, tmp_path):
     other = User(tmp_path / "other")
     try:
         other.run("roots")
-        user.run("roots", "add", data, umask=0)
+        user.run("roots", "add", data, umask=-1 if os.name == "nt" else 0)
         assert (other.roots(), user.roots()) == ([], [str(data)])
         for token in "", other.card["token"]:
             request = urllib.request.Request(f"{user.card['url']}/v1/roots", b'{"path": "/"}')
@@ -109,7 +108,8 @@ def test_it_is_private_and_leaves_another_users_alone(user, data, tmp_path):
                 urllib.request.urlopen(request)
     finally:
         other.leave()
-    assert not [path for path in (user.state, *user.state.rglob("*")) if path.stat().st_mode & 0o077]
+    if os.name != "nt":  # There the user's own folder keeps others out.
+        assert not [path for path in (user.state, *user.state.rglob("*")) if path.stat().st_mode & 0o077]
     process, token = psutil.Process(user.card["pid"]), user.card["token"]
     assert token not in " ".join(process.cmdline()) + (user.state / "daemon.log").read_text()
 

@@ -4,6 +4,7 @@ import functools
 import os
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -12,6 +13,8 @@ VERSIONS = ("3.10", "3.11", "3.12", "3.13")
 
 @functools.cache
 def _find(version):
+    if os.name == "nt":  # It has no programs of such names.
+        return sys.executable if sys.version.startswith(f"{version}.") else ""
     if not (program := shutil.which(f"python{version}")):
         return ""
     command = [program, "-c", "import sys; print(sys.executable, end='')"]

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from starlette.types import Receive, Scope, Send
 
-from dsindex.indexer.indexer import VERSION
+from dsindex import __version__
 
 from . import errors, routers
 from .guards import Guards
@@ -16,7 +16,7 @@ class App(FastAPI):
 
     def __init__(self, token: str, loopback_only: bool) -> None:
         # FastAPI's own docs pages load their scripts from a CDN, so only the OpenAPI document is served.
-        super().__init__(title="dsindex", version=VERSION, docs_url=None, redoc_url=None)
+        super().__init__(title="dsindex", version=__version__, docs_url=None, redoc_url=None)
         self._routers_left = routers()
         self.router.default = self._try_more_routes
         errors.install(self)

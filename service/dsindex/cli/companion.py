@@ -4,6 +4,7 @@ Its standard output is the trainer's standard error. It answers the layer on its
 """
 
 import io
+import json
 import math
 import os
 import re
@@ -36,8 +37,9 @@ def main(command: Sequence[str]) -> None:
             return
         url = os.environ.get("DSINDEX_URL")
         if not set(run.checked) <= set(run.served):
-            url = prepare(Launch(command, [], None, None, run.sync, strict=False, verify=False)).url or url
-            print(SERVED + (url or ""), file=answers, flush=True)
+            served = prepare(Launch(command, [], None, None, run.sync, strict=False, verify=False))
+            url = served.url or url
+            print(SERVED + json.dumps([url, served.drive]), file=answers, flush=True)
         if run.shared.read(run.in_family(CHECKING)):
             _keep_out_of_the_way(run)
             with suppress(DsindexError):  # The layer says what is wrong with the daemon.

@@ -3,12 +3,12 @@
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
+from dsindex import __version__
 from dsindex.errors import StartupError
 from dsindex_client import DsindexError
 
@@ -56,7 +56,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"dsindex {version('dsindex')}")
+        print(f"dsindex {__version__}")
         raise typer.Exit
 
 

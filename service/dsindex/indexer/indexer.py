@@ -6,12 +6,12 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from importlib.metadata import version
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from async_lru import alru_cache
 
+from dsindex import __version__
 from dsindex.errors import Invalid, Refusal, Unavailable, Unknown
 from dsindex.formats import video
 from dsindex.model import Folder, Holders, Kind, Scope
@@ -35,7 +35,6 @@ from .root_runner import RootRunner
 from .tasks import Tasks, ordered
 
 log = logging.getLogger(__name__)
-VERSION = version("dsindex")
 _PREVIEWS_KEPT = 1500  # of about 15 kB each
 _Key = TypeVar("_Key")
 
@@ -136,7 +135,7 @@ class Indexer:
             warnings=[*self._warnings, *filter(None, problems)],
             index_bytes=self._db.size_bytes,
             files_read_on_cluster=cluster.files_read if cluster else None,
-            version=VERSION,
+            version=__version__,
         )
 
     async def scopes(

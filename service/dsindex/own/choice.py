@@ -4,8 +4,11 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from os.path import normcase
+from typing import get_args
 
+from dsindex.names import is_within
 from dsindex_client import Client, DsindexError, NotFound, own
+from dsindex_client.drives import Drive
 from dsindex_client.paths import absolute, nearest
 
 _PROBE_S = 5.0
@@ -57,6 +60,18 @@ def take_on(dirs: Iterable[str], *, must_exist: bool) -> None:
         except NotFound:
             if must_exist:
                 raise
+
+
+def slowest_drive(dirs: Sequence[str]) -> Drive:
+    """Of the own daemon's roots that hold these folders, or lie in them."""
+    real = [os.path.realpath(dir) for dir in dirs]
+    drives = (
+        root["drive"]
+        for root in Client(own.URL).status()["roots"]
+        for top in (root["path"], root["real_path"])
+        if any(is_within(dir, top) or is_within(top, dir) for dir in (*map(absolute, dirs), *real))
+    )
+    return min(drives, key=get_args(Drive).index, default="share")
 
 
 def as_root(dir: str) -> str:

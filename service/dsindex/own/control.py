@@ -6,10 +6,10 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 
 import dsindex_client
+from dsindex import __version__
 from dsindex_client import Client, DsindexError, NotReady, Unauthorized, Unreachable, own
 from dsindex_client.hooks.run import VARIABLE
 
@@ -54,7 +54,7 @@ def stop() -> bool:
 
 
 def _is_fit(info: own.DaemonInfo | None) -> bool:
-    if not info or info.version != version("dsindex") or info.installed_ns < installed_ns():
+    if not info or info.version != __version__ or info.installed_ns < installed_ns():
         return False
     try:
         Client(own.URL, timeout=HUNG_AFTER_S).status()

@@ -30,6 +30,7 @@ def prepare(typed: Launch) -> Launch:
         choice.start(_say)
         choice.take_on(found, must_exist=False)
         choice.take_on(typed.roots, must_exist=True)
+        typed = typed._replace(drive=choice.slowest_drive([*found, *typed.roots]))
     except DsindexError as error:
         typed.warn(error)
     return typed._replace(url=url)

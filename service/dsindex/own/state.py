@@ -9,9 +9,9 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from importlib.metadata import version
 from pathlib import Path
 
+from dsindex import __version__
 from dsindex.drafts import drafted
 from dsindex_client import host, own
 
@@ -70,7 +70,7 @@ def leave_info(home: Path, url: str, token: str, installed_ns: int = 0) -> None:
     write(home / own.PLACE, host.place())
     write(
         home / own.INFO_FILE,
-        json.dumps(own.DaemonInfo(url, token, os.getpid(), version("dsindex"), installed_ns)._asdict()),
+        json.dumps(own.DaemonInfo(url, token, os.getpid(), __version__, installed_ns)._asdict()),
     )
 
 

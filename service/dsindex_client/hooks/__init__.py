@@ -32,6 +32,12 @@ def install(python: str | None) -> None:
         run.shared.remove_after_the_run()
     os.environ[VARIABLE] = run.dumps()
 
+    if run.leaves_all_alone and not has_a_window:
+        from . import left_alone
+
+        left_alone.install(run)
+        return
+
     from . import calls, imports
     from .layer import Layer
 

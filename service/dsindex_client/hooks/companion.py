@@ -4,6 +4,7 @@ The trainer's Python may lack the libraries for that. If dsindex is broken or go
 """
 
 import atexit
+import json
 import os
 import subprocess
 import sys
@@ -12,10 +13,11 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+from ..drives import Drive
 from . import names
 from .run import CHECKING, VARIABLE, Run
 
-SERVED = "served by "  # begins its answer, which ends with the daemon's address
+SERVED = "served by "  # begins its answer. The rest is JSON: the daemon's address, and the folders' slowest drive.
 _ANSWER_S, _LAST_WORDS_S = 60.0, 10.0
 
 
@@ -37,9 +39,9 @@ def start(run: Run, command: Sequence[str], signs: Sequence[str]) -> Run | None:
             start_new_session=True,
             creationflags=0 if sys.__stderr__ else getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        if is_served or _take_address(process):
+        if drive := run.drive if is_served else _take_answer(process):
             atexit.register(_end, process, run, os.getpid())
-            return run._replace(served=signs)
+            return run._replace(served=signs, drive=drive)
         _end(process, run._replace(strict=False), os.getpid())
     run.shared.write(run.in_family(CHECKING), "")
     return None
@@ -52,16 +54,18 @@ def wait_for_check(run: Run) -> None:
         time.sleep(0.05)
 
 
-def _take_address(process: "subprocess.Popen[bytes]") -> bool:
+def _take_answer(process: "subprocess.Popen[bytes]") -> Drive | None:
     assert process.stderr
     (timer := threading.Timer(_ANSWER_S, process.kill)).start()
     with process.stderr:
         answer = next((line for line in map(os.fsdecode, process.stderr) if line.startswith(SERVED)), "")
     timer.cancel()
     timer.join()
-    if url := answer.removeprefix(SERVED).strip():
+    drive: Drive | None
+    url, drive = json.loads(answer.removeprefix(SERVED)) if answer else (None, None)
+    if url:
         os.environ["DSINDEX_URL"] = url
-    return bool(answer)
+    return drive
 
 
 def _end(process: "subprocess.Popen[bytes]", run: Run, owner_pid: int) -> None:

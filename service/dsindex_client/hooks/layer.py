@@ -96,7 +96,7 @@ class Layer:
 
     def root_of(self, dir: str, *, insist: bool = False) -> Root | None:
         """`insist` says that the program is at a dataset, so that the daemon should be there."""
-        if dir in self.roots.known or "\0" in dir:
+        if dir in self.roots.known or "\0" in dir:  # Most calls end here.
             return self.roots.known.get(dir)
         try:
             root = self.within(None, self.roots.of, dir, insist=insist)

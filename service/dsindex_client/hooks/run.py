@@ -34,7 +34,8 @@ class Run(NamedTuple):
     launcher_pid: int
     python: str | None  # dsindex's own, if this host has it
     served: Sequence[str] = ()  # the signs of the commands whose folders the daemon has been given
-    checked: Sequence[str] = ()  # and of those whose check has begun
+    drive: drives.Drive = "share"  # the slowest that those folders lie on
+    checked: Sequence[str] = ()  # the signs of the commands whose check has begun
     head_pid: int = 0
     head_started_ns: int = 0
 
@@ -56,6 +57,14 @@ class Run(NamedTuple):
 
     def as_head(self) -> "Run":
         return self._replace(head_pid=os.getpid(), head_started_ns=time.monotonic_ns())
+
+    @property
+    def leaves_all_alone(self) -> bool:
+        return bool(self.served) and not drives.is_answered(self.drive, self.answer)
+
+    def why_left_alone(self, program: str) -> str:
+        why = "as was asked" if self.answer == "never" else "since it is on a fast disk"
+        return f"Left {program} to read its dataset itself, {why}."
 
     def note_known_trainer(self, *, needs_answers: bool = True) -> None:
         """Its hook marks the set-up. So nothing that it asks outside that calls for a warning."""
@@ -94,3 +103,7 @@ class Run(NamedTuple):
             # Not an Exception, which the trainer might catch.
             raise SystemExit(f"dsindex: {reason} Stopping, because of --strict.")
         self.say_once(topic, f"warning: {reason} The trainer reads the drive instead.")
+
+
+def program_name() -> str:
+    return os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0].endswith(".py") else "the command"

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Literal
 
-from .run import ANSWERED, FAILED, LEFT_ALONE, USED_CLIENT, Run
+from .run import ANSWERED, FAILED, LEFT_ALONE, USED_CLIENT, Run, program_name
 
 Subject = Literal["listing", "stat", "size", "caption", "cache", "other read"]
 Source = Literal["index", "drive", "ahead", "difference"]
@@ -31,7 +31,7 @@ _FILE_BYTES = 8 * _ROWS * len(_COLUMNS)
 class Tally:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._cells: memoryview | None = None
+        self._cells = _mapped(run)  # At once, so that the head has filled the file before a child comes to it.
         self.start_afresh()
 
     def start_afresh(self) -> None:
@@ -43,7 +43,7 @@ class Tally:
         if count not in self._own and source != "drive":
             self._run.shared.claim(FAILED if source == "difference" else ANSWERED)
         self._own[count] += 1
-        (self._cells or self._map())[self._row_start + _COLUMNS[count]] += 1
+        self._cells[self._row_start + _COLUMNS[count]] += 1
 
     def explain(self, reason: str) -> None:
         """Keep a reason for the closing line, should nothing be answered."""
@@ -64,9 +64,7 @@ class Tally:
         run = self._run
         if hasattr(sys, "last_value"):  # After a failure, the last words should be the error's.
             return
-        cells, totals = self._cells or self._map(), Counter[Count]()
-        for count, column in _COLUMNS.items():
-            totals[count] = sum(cells[column :: len(_COLUMNS)])
+        totals = {count: sum(self._cells[column :: len(_COLUMNS)]) for count, column in _COLUMNS.items()}
         # DINOv2 and a script with its own client need no answers, and a warning about the daemon has said it all.
         is_said = (
             run.shared.has("daemon")
@@ -74,8 +72,7 @@ class Tally:
             or (run.has_known_trainer() and run.shared.has(ANSWERED))
         )
         if _listed(totals, "index") or not is_said:
-            script = os.path.basename(sys.argv[0]) if sys.argv and sys.argv[0].endswith(".py") else "the command"
-            run.say_once(run.in_family("closing line"), self._line(script, totals))
+            run.say_once(run.in_family("closing line"), self._line(program_name(), totals))
 
     def _line(self, program: str, counts: Mapping[Count, int]) -> str:
         run = self._run
@@ -85,8 +82,7 @@ class Tally:
             line = f"{'Would have saved' if run.verify else 'Saved'} {program} {trips:,} trip{'s' * (trips != 1)} "
             line += f"to the drive: {answered}."
         elif run.shared.has(run.in_family(LEFT_ALONE)) and not (drive or ahead):
-            why = "as was asked" if run.answer == "never" else "since it is on a fast disk"
-            return f"Left {program} to read its dataset itself, {why}."
+            return run.why_left_alone(program)
         else:
             reason = run.shared.read(run.in_family("reason"))
             reason = reason or ("" if drive else "It used no image, caption or cache under the daemon's roots.")
@@ -99,14 +95,14 @@ class Tally:
             line += f" Differences: {differences or 'none'}."
         return line
 
-    def _map(self) -> memoryview:
-        self._cells = memoryview(bytearray(_FILE_BYTES)).cast("q")
-        with suppress(OSError), open(self._run.shared.path(self._run.in_family("tally")), "a+b") as file:
-            # Written out, since touching a hole would kill the process if the disk were full.
-            file.write(bytes(max(0, _FILE_BYTES - file.tell())))
-            file.flush()
-            self._cells = memoryview(mmap.mmap(file.fileno(), _FILE_BYTES)).cast("q")
-        return self._cells
+
+def _mapped(run: Run) -> memoryview:
+    with suppress(OSError), open(run.shared.path(run.in_family("tally")), "a+b") as file:
+        # Written out, since touching a hole would kill the process if the disk were full.
+        file.write(bytes(max(0, _FILE_BYTES - file.tell())))
+        file.flush()
+        return memoryview(mmap.mmap(file.fileno(), _FILE_BYTES)).cast("q")
+    return memoryview(bytearray(_FILE_BYTES)).cast("q")
 
 
 def _listed(counts: Mapping[Count, int], source: Source) -> str:
