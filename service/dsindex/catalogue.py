@@ -4,6 +4,7 @@ Each kind is declared once, and joins `CATALOGUE` by that. One that a single rul
 there. Those that several find are here.
 """
 
+import difflib
 from dataclasses import asdict, dataclass
 from enum import Enum, auto
 from typing import Literal
@@ -68,6 +69,16 @@ class ProblemKind:
 
 
 CATALOGUE: dict[str, ProblemKind] = {}
+
+
+def why_unknown(kind: str) -> str | None:
+    """For a kind that a user has typed."""
+    if kind in CATALOGUE:
+        return None
+    alike = difflib.get_close_matches(kind.lower(), CATALOGUE, n=1)
+    hint = f"Did you mean {alike[0]!r}?" if alike else "`dsindex check` names those that the dataset has."
+    return f"problem: {kind!r} is no kind of problem. {hint}"
+
 
 REPLACE = "Replace it with a good copy, or move it away."
 CACHE_AGAIN = "Run `dsindex clean`, and then the caching step."

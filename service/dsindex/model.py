@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
+from os.path import dirname
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, TypedDict
 
@@ -17,8 +18,9 @@ NOTHING: Mapping[Any, Any] = MappingProxyType({})
 MAX_SIDE = 2**31 - 1
 # The rest of a stat, in one column: mode, link count, owner, group, blocks, and the time of access in nanoseconds.
 ACCESS = struct.Struct("<IIIIQq")
-_SIDECARS = "txt caption captions cap tag tags json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
-_SIDECAR_ENDINGS = tuple(f".{extension}" for extension in _SIDECARS.split())
+TEXT_ENDINGS = (".txt", ".caption", ".captions", ".cap", ".tag", ".tags")  # that people give their captions
+_OTHER_SIDECARS = "json jsonl yaml yml toml csv xml xmp aae md npy pt pth bak tmp"
+_SIDECAR_ENDINGS = (*TEXT_ENDINGS, *(f".{extension}" for extension in _OTHER_SIDECARS.split()))
 
 
 # The enums below are stored by number: add members, never renumber.
@@ -321,6 +323,12 @@ class Scope:
     # Whether a folder has been added, moved or removed since.
     has_changed: Callable[[], bool]
     reads_videos: bool = True
+
+    @property
+    def tops(self) -> list[Folder]:
+        """The folder that was asked about or, on the dashboard, each root."""
+        paths = {folder.path for folder in self.folders}
+        return [each for each in self.folders if each is self.folders[0] or dirname(each.path) not in paths]
 
     @property
     def caveats(self) -> Caveats:

@@ -16,7 +16,20 @@ from .errors import (
     Unauthorized,
     Unreachable,
 )
-from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Policy, Sync, Video
+from .records import (
+    Assignment,
+    Batch,
+    Caption,
+    Change,
+    Changes,
+    ClassSample,
+    Entry,
+    Filters,
+    Image,
+    Policy,
+    Sync,
+    Video,
+)
 from .sampler import BucketBatchSampler
 
 __all__ = [
@@ -24,6 +37,7 @@ __all__ = [
     "BadRequest",
     "Batch",
     "BucketBatchSampler",
+    "Caption",
     "Change",
     "Changes",
     "ClassSample",

@@ -19,6 +19,9 @@ _COUNTS = {
         "outside the roots. Their images pass no filter of tags or text.",
     ),
     "passed_over": ("image is", "images are", "left out, which the policy's trainer passes over or takes for masks."),
+    "other_problems": ("such problem is", "such problems are", f"of no image or video. {_NAMED}"),
+    "bad_captions": ("caption", "captions", f"can't be read, and their files are left out. {_NAMED}"),
+    "uncaptioned": ("file has", "files have", "no caption, and so an empty text."),
     "unverified": ("size comes", "sizes come", "from cache names. --sync exact reads their headers first."),
 }
 FIELDS = ("offline", *_COUNTS)

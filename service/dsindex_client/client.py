@@ -1,16 +1,30 @@
 """One method for each question that the daemon answers."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import islice
 from typing import Any, TypeVar
 
 from . import caveats
-from .errors import OUTSIDE, DataChanged, NotFound
+from .errors import OUTSIDE, DataChanged, Incomplete, NotFound
 from .paths import PathMap, absolute, join, parse_map
 from .question import Question
-from .records import Assignment, Batch, Change, Changes, ClassSample, Entry, Filters, Image, Json, Policy, Sync, Video
+from .records import (
+    Assignment,
+    Batch,
+    Caption,
+    Change,
+    Changes,
+    ClassSample,
+    Entry,
+    Filters,
+    Image,
+    Json,
+    Policy,
+    Sync,
+    Video,
+)
 from .transport import Transport
 
 _ITEMS_PER_REQUEST = 20_000
@@ -111,15 +125,50 @@ class Client:
         sync: Sync | None = None,
         exif: str = "ignore",
         filters: Filters | None = None,
+        policy: Policy | None = None,
     ) -> Iterator[Image]:
-        """Every readable image: folders by path, then names by code point."""
-        return self._rows(Image, "/v1/images", self._about(dir, filters), _scope(recursive, sync, exif=exif))
+        """Every readable image: folders by path, then names by code point. Filters of crops go by the `policy`."""
+        query = _scope(recursive, sync, exif=exif) | dict(policy or {})
+        return self._rows(Image, "/v1/images", self._about(dir, filters), query)
+
+    def captions(
+        self,
+        dir: StrPath,
+        *,
+        recursive: bool = True,
+        sync: Sync | None = None,
+        filters: Filters | None = None,
+        policy: Policy | None = None,
+        extension: str | None = None,
+        videos: bool = False,
+    ) -> Iterator[Caption]:
+        """Each of `images`, or else of `videos`, with its caption. Raises Incomplete at one that can't be read."""
+        query = _scope(recursive, sync, extension=extension, videos=videos, complete=self._complete, **(policy or {}))
+        question, unread = self._about(dir, filters), 0
+        for page in question.lines("/v1/captions", query):
+            prefix = join(question.to_local(page["dir"])) if "name" in page else ""
+            for name, text in zip(page.get("name", ()), page.get("caption", ()), strict=True):
+                if text is not None:
+                    yield Caption(prefix + name, text)
+                elif self._complete:
+                    why = "It is not UTF-8, too long, denied, or a link out of the roots."
+                    raise Incomplete(f"The caption of {prefix}{name} can't be read. {why}")
+                else:
+                    unread += 1
+        left_out = ("unreadable_videos", "skipped_videos") if videos else ("unreadable_images",)
+        self._warn(page | {"bad_captions": unread}, "bad_captions", "uncaptioned", *left_out)
 
     def videos(
-        self, dir: StrPath, *, recursive: bool = True, sync: Sync | None = None, filters: Filters | None = None
+        self,
+        dir: StrPath,
+        *,
+        recursive: bool = True,
+        sync: Sync | None = None,
+        filters: Filters | None = None,
+        policy: Policy | None = None,
     ) -> Iterator[Video]:
         """Every readable video, in the order of `images`. Raises NotFound if the daemon lacks its `video` extra."""
-        return self._rows(Video, "/v1/videos", self._about(dir, filters), _scope(recursive, sync))
+        return self._rows(Video, "/v1/videos", self._about(dir, filters), _scope(recursive, sync, **(policy or {})))
 
     def entries(
         self,
@@ -231,11 +280,11 @@ class Client:
         filters: Filters | None = None,
         videos: bool = False,
         limit: int | None = None,
+        policy: Policy | None = None,
     ) -> Json:
         """How many images, or else `videos`, have each tag. `tags` has the commonest first."""
-        return self._about(dir, filters, is_slow=True).call(
-            "/v1/tags", _scope(recursive, sync, exif=exif, videos=videos, limit=limit)
-        )
+        query = _scope(recursive, sync, exif=exif, videos=videos, limit=limit) | dict(policy or {})
+        return self._about(dir, filters, is_slow=True).call("/v1/tags", query)
 
     def changes(
         self, dir: StrPath, since: str | None = None, *, recursive: bool = True, sync: Sync | None = None
@@ -317,7 +366,10 @@ class Client:
                 resolved[number] = self._paths.to_daemon(os.path.join(real(dir), name))
         return resolved
 
-    def _rows(self, row: type[_Row], route: str, question: Question, query: Mapping[str, object]) -> Iterator[_Row]:
+    def _rows(
+        self, row: type[_Row], route: str, question: Question, query: Mapping[str, object]
+    ) -> Generator[_Row, None, Json]:
+        """Returns the last line."""
         make: Any = partial(tuple.__new__, row)  # `row._make` without a Python call for each of millions
         for page in question.lines(route, {**query, "complete": self._complete}):
             if "name" in page:
@@ -326,11 +378,20 @@ class Client:
             elif row is Video and (skipped := page.get("skipped_videos")):
                 raise NotFound(f"The daemon lacks its `video` extra, so it has not read the videos ({skipped:,}).")
         self._warn(page, "unreadable_videos" if row is Video else "unreadable_images")
+        return page
 
 
 def lines_about(client: Client, dir: StrPath, route: str, query: Mapping[str, object]) -> Iterator[Json]:
     """For the routes that only dsindex's own commands ask."""
     return client._about(dir).lines(route, query)
+
+
+def listed(
+    client: Client, row: type[_Row], dir: StrPath, filters: Filters, query: Mapping[str, object], last_line: Json
+) -> Iterator[_Row]:
+    """For dsindex's own commands: `images` or `videos`, which then fills in the answer's `last_line`."""
+    route = "/v1/videos" if row is Video else "/v1/images"
+    last_line |= yield from client._rows(row, route, client._about(dir, filters), query)
 
 
 def _scope(recursive: bool, sync: Sync | None, **more: object) -> dict[str, object]:

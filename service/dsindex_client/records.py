@@ -33,8 +33,14 @@ class Filters(TypedDict, total=False):
     max_width: int
     min_height: int
     max_height: int
+    min_short_side: int
+    max_short_side: int
     min_ratio: str | float
     max_ratio: str | float
+    min_crop: float  # in percent
+    min_frames: int
+    max_frames: int
+    problem: str
     tag: str | Sequence[str]
     without_tag: str | Sequence[str]
     caption: str
@@ -63,6 +69,13 @@ class Image(NamedTuple):
     width: int
     height: int
     orientation: int | None
+
+
+class Caption(NamedTuple):
+    """`path` is the image's. `text` is empty where it has no caption."""
+
+    path: str
+    text: str
 
 
 class Video(NamedTuple):

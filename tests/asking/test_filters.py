@@ -198,7 +198,9 @@ def test_the_sampler_trains_on_a_subset_and_notices_when_a_caption_changes_it(se
     write(pets / "train/dog/c.txt", "dog, blurry")
     served.client.sync(pets)
     with pytest.raises(DataChanged):
-        list(sampler)
+        BucketBatchSampler(
+            served.client, pets, batch_size=4, filters={"without_tag": "blurry"}, fingerprint=sampler.fingerprint
+        )
 
 
 def test_export_and_pack_take_a_subset(served, pets, dsindex, tmp_path):

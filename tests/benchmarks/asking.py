@@ -1,11 +1,14 @@
 """Filters, tags and changes, at a million captioned images on the local disk."""
 
 import os
+import re
 import sqlite3
 import time
 from collections import deque
 from contextlib import closing
+from functools import partial
 from statistics import median
+from urllib.parse import unquote_plus
 
 import numpy as np
 
@@ -63,6 +66,22 @@ def ten_changes_s(daemon, top):
             path.unlink()
 
 
+def time_the_dashboard(daemon):
+    page = daemon.get("/", start=4800).body.decode()
+    picture = unquote_plus(re.search(r'open=([^"&]*)', page)[1])
+    for view, query in {
+        "first page": {},
+        "a later page": {"start": 4800},
+        "the large view": {"start": 4800, "open": picture},
+        "a bucket": {"bucket": re.search(r"bucket=(\w+)", page)[1]},
+        "a crop": {"min_crop": 1},
+        "a common tag": {"tag": "some tag 1"},
+        "the commonest problem": {"problem": re.search(r"problem=(\w+)", page)[1]},
+    }.items():
+        seconds = median_s(partial(daemon.get, "/", **query))
+        report(f"dashboard, {view}", f"{seconds:.2f} s", "1 s", seconds <= 1)
+
+
 def asking():
     small, whole = captioned(1000), captioned(IMAGES)
     with serving(small) as daemon:
@@ -92,9 +111,9 @@ def asking():
         others = {
             "listing a common tag": lambda: deque(client.images(whole, sync="none", filters={"tag": "some tag 1"}), 0),
             "count of a caption filter": lambda: client.buckets(whole, sync="none", filters={"caption": "tag 12"}),
-            "dashboard": lambda: daemon.get("/"),
         }
         print("     | asking |", "; ".join(f"{work} {median_s(ask, 3):.1f} s" for work, ask in others.items()))
+        time_the_dashboard(daemon)
         whole_s, peak = ten_changes_s(daemon, whole), peak_mb(daemon.process.pid)
     figures = f"{whole_s * 1e3:.1f} ms; among 1,000 {small_s * 1e3:.1f} ms; {whole_s / small_s:.2f} times"
     report("ten changes from a cursor", figures, "2 times", whole_s <= 2 * small_s)

@@ -1,5 +1,15 @@
 """What a visitor sees on the page."""
 
+import html
+import re
+from urllib.parse import parse_qsl
+
+
+def words(daemon, address="/"):
+    """Without a browser."""
+    body = daemon.get("/", **dict(parse_qsl(address.partition("?")[2]))).body.decode()
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", re.sub("</?code>", "", body))).split())
+
 
 def names(page):
     return page.locator("figure .name").all_inner_texts()

@@ -1,10 +1,11 @@
-"""The dashboard, over HTTP and in headless Chromium."""
+"""The dashboard, over HTTP and in browsers."""
 
 import io
 
 from PIL import Image
 
-from dashboard.page import bars, follow, names, preview_widths, wait_for_text
+from dashboard.page import bars, follow, names, preview_widths, wait_for_text, words
+from dsindex.trainers.registry import POLICIES
 from support.daemon import wait_for
 from support.files import write, write_image
 from support.videos import write_video
@@ -31,8 +32,9 @@ def test_page_works_behind_the_token_and_shows_names_and_captions_as_text(serve,
     assert page.locator(".kept").first.get_attribute("d") == "M200.0 0.0h400.0v100.0h-400.0z"
     follow(page, page.locator("#tags .bar"))
     assert names(page) == [f"{MARKUP}.png"]
+    follow(page, page.locator("#choices li a"))
     follow(page, page.locator("#problems .bar", has_text="unreadable_image"))
-    assert (page.inner_text("figure .path"), names(page)) == (f"{data}/{MARKUP}/", [f"{MARKUP}.jpg"])
+    assert (page.inner_text("figure .path"), names(page)) == (f"{data}/{MARKUP}", [f"{MARKUP}.jpg"])
 
 
 def test_policy_controls_redraw_the_page_and_a_bad_value_is_explained(serve, data, visit):
@@ -45,20 +47,15 @@ def test_policy_controls_redraw_the_page_and_a_bad_value_is_explained(serve, dat
     page.press("[name=ratios]", "Enter")
     wait_for(lambda: bars(page, "buckets") == ["1024×1024 2"])
     assert "musubi's 65" in page.inner_text(".figures")
-    for policy in ("optimal", "diffusion-pipe", "ai-toolkit", "onetrainer", "sd-scripts"):
-        page.select_option("[name=policy]", policy)
-        page.wait_for_selector("main:not([aria-busy])")
-        assert (len(bars(page, "buckets")), f"policy={policy}" in page.url) == (2, True)
-        assert page.is_visible("[name=min_ar]") == (policy == "diffusion-pipe")
     page.fill("[name=resolution]", MARKUP[:20])
     page.get_by_role("button", name="Show").click()
-    wait_for_text(page, "main .notice", "is not a size")
+    wait_for_text(page, "#fault-resolution", "is not a size")
     assert page.input_value("[name=resolution]") == MARKUP[:20]
 
 
 def test_page_follows_the_dataset_from_empty_to_offline_to_a_stopped_daemon(serve, data, tmp_path, visit):
     daemon = serve(data)
-    page = visit(daemon, color_scheme="dark")
+    page = visit(daemon)
     assert page.is_visible("#empty")
     write_image(data / "a.png", 800, 100)
     page.wait_for_selector("figure img")
@@ -100,15 +97,52 @@ def test_only_indexed_images_inside_the_roots_are_previewed_or_quoted(serve, dat
     assert reply.headers["Content-Security-Policy"].startswith("default-src 'none'")
 
 
-def test_the_address_that_the_command_prints_opens_the_users_own_dashboard(user, data, browser):
+def test_the_users_own_dashboard_works_from_the_printed_address_and_drops_its_token(user, data, visit):
     write_image(data / "a.png", 800, 100)
     user.run("buckets", data)
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.goto(user.run("dashboard").stdout.strip())
-        assert page.inner_text("#images") == "1"
-        write_image(data / "b.png", 100, 800)
-        wait_for(lambda: page.inner_text("#images") == "2" and all(preview_widths(page)))
+    page = visit(user)
+    page.fill("[name=resolution]", "512")
+    page.press("[name=resolution]", "Enter")
+    wait_for_text(page, "#buckets", "1024×256")
+    assert page.url == page.evaluate("document.URL") == f"{user.card['url']}/?resolution=512"
+    write_image(data / "b.png", 100, 800)
+    wait_for(lambda: page.inner_text("#images") == "2" and all(preview_widths(page)))
+    user.run("stop")
+    wait_for_text(page, "#silent:visible", "dsindex dashboard")
+
+
+def test_the_page_loads_under_every_policy_with_two_roots(serve, data, tmp_path, visit):
+    write_image(data / "10_cat/a.png", 200, 100)
+    write_image(tmp_path / "other/b.png", 100, 100)
+    page = visit(serve(data, tmp_path / "other"))
+    for policy in POLICIES:
+        page.select_option("[name=policy]", policy)
+        page.wait_for_url(f"**/?policy={policy}*")
+        assert (len(bars(page, "buckets")), page.locator(".notice.error, .banner:visible").count()) == (2, 0), policy
+        assert page.is_visible("[name=min_ar]") == (policy == "diffusion-pipe")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_folders_with_repeats_and_no_captions_are_no_classes(serve, data):
+    for name in "10_cat/a.png", "5_dog/b.png":
+        write_image(data / name, 1024, 1024)
+    text = words(serve(data))
+    assert "with captions 0 caches 0" in text and "missing_caption 2" in text
+
+
+def test_each_empty_state_says_what_to_type(serve, data, tmp_path):
+    text = words(daemon := serve("--allow-new-roots"))
+    assert "Roots none" in text and "Run dsindex roots add FOLDER" in text
+    (drive := tmp_path / "my drive").mkdir()
+    daemon.client.add_root(drive)
+    daemon.client.sync(drive)
+    drive.rmdir()
+    wait_for(lambda: f"run dsindex roots remove '{drive}'" in words(daemon))
+    write(data / "a.png", b"")
+    daemon = serve(data)
+    assert f"run dsindex check {data}" in words(daemon)
+    refused = daemon.get("/", authorized=False, headers={"Accept": "text/html"})
+    assert (refused.status, refused.body[:9], b"dsindex dashboard" in refused.body) == (401, b"This page", True)
 
 
 def test_videos_show_a_frame_each_and_a_plot_of_lengths(serve, data, visit):

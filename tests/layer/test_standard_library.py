@@ -97,7 +97,8 @@ def test_a_caption_has_a_real_descriptor_for_whoever_asks(polled, cats, tmp_path
     source = f"""
         import mmap, shutil
         with open("0.txt", "rb") as file:
-            show(file.read(3), os.fstat(file.fileno()).st_size, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)[:], file.read())
+            show(file.read(3), os.fstat(file.fileno()).st_size)
+            show(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)[:], file.read())
         show(open(shutil.copy2("1.txt", {str(tmp_path)!r})).read())
     """
     assert same(source, cats, polled.url).index["caption"] == 2

@@ -12,7 +12,7 @@ from dsindex.cli.main import build_app
 
 @cache
 def _commands():
-    return typer.main.get_command(build_app(["check", "buckets", "clean"]))
+    return typer.main.get_command(build_app(["check", "buckets", "clean", "discard", "find"]))
 
 
 def run_command(*arguments):

@@ -10,12 +10,12 @@ from dsindex.indexer.need import CAPTIONS, EVERYTHING, HEADERS, VIDEOS, Need, fo
 from dsindex.queries import changes, duplicates, tags
 from dsindex.store.changes import Cursor
 
-from .common import Core, DirQuery, ExifQuery, FilteredQuery, JsonLines, answer, lines_of, new_router, while_wanted
+from .common import Core, DirQuery, JsonLines, ListingQuery, answer, lines_of, new_router, while_wanted
 
 router = new_router("images")
 
 
-class TagsQuery(FilteredQuery, ExifQuery):
+class TagsQuery(ListingQuery):
     videos: bool = Field(False, description="Count videos instead of images.")
     limit: int = Field(100_000, ge=0, le=200_000, description="The most to list. `distinct` counts all.")
 
@@ -27,8 +27,8 @@ class ChangesQuery(DirQuery):
 @router.get("/v1/tags", response_model=tags.Tags)
 async def count_tags(request: Request, query: Annotated[TagsQuery, Query()]) -> Response:
     """How many images have each tag, commonest first."""
-    need = VIDEOS if query.videos else for_sizes(query.apply_exif)
-    selection = await Core.of(request).selection(query, need | CAPTIONS, apply_exif=query.apply_exif)
+    need = VIDEOS if query.videos else for_sizes(query.resolved().apply_exif)
+    selection = await Core.of(request).selection(query, need | CAPTIONS)
     return answer(await while_wanted(request, tags.answer(selection, query.limit, query.videos)))
 
 

@@ -17,16 +17,12 @@ Side = Annotated[int, Field(ge=0, le=MAX_SIDE)]
 router = new_router("buckets")
 
 
-class AssignmentsQuery(FilteredQuery, PolicyQuery):
-    pass
-
-
-class BucketsQuery(AssignmentsQuery):
+class BucketsQuery(FilteredQuery):
     batch_size: int | None = Field(None, ge=1, le=1_000_000, description="Also count batches of this size.")
     shards: bool = Field(False, description="Also count the samples in shards.")
 
 
-class BatchesQuery(AssignmentsQuery, batches.BatchPlan):
+class BatchesQuery(FilteredQuery, batches.BatchPlan):
     pass
 
 
@@ -39,9 +35,7 @@ class AssignRequest(BaseModel):
 async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> Response:
     """How many images each bucket gets, and how much of them is cropped."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(
-        query, for_sizes(params.apply_exif) | (SHARDS if query.shards else NAMES), apply_exif=params.apply_exif
-    )
+    selection = await core.selection(query, for_sizes(params.apply_exif) | (SHARDS if query.shards else NAMES))
     return answer(await while_wanted(request, buckets.summary(selection, params, query.batch_size, query.shards)))
 
 
@@ -53,12 +47,10 @@ async def summary(request: Request, query: Annotated[BucketsQuery, Query()]) -> 
         '"crop_left":[2],"crop_top":[0]}\n{"end":true,"images":1,"policy":"musubi","step":16}\n'
     ),
 )
-async def assignments(request: Request, query: Annotated[AssignmentsQuery, Query()]) -> Response:
+async def assignments(request: Request, query: Annotated[FilteredQuery, Query()]) -> Response:
     """As /v1/images, with each image's bucket, resized size and crop."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(
-        query, for_sizes(params.apply_exif or query.is_exact), apply_exif=params.apply_exif
-    )
+    selection = await core.selection(query, for_sizes(params.apply_exif or query.is_exact))
     bucketing = await while_wanted(request, buckets.bucketing_for(replace(selection), params))
     return JsonLines(images.stream(selection, bucketing))
 
@@ -79,5 +71,5 @@ async def assign(request: Request, body: AssignRequest, query: Annotated[PolicyQ
 async def plan(request: Request, query: Annotated[BatchesQuery, Query()]) -> Response:
     """One rank's batches for one epoch."""
     core, params = Core.of(request), query.resolved()
-    selection = await core.selection(query, for_sizes(params.apply_exif) | HEADERS, apply_exif=params.apply_exif)
+    selection = await core.selection(query, for_sizes(params.apply_exif) | HEADERS)
     return JsonLines(await while_wanted(request, batches.prepare(selection, params, query)))

@@ -2,23 +2,28 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, Self, TypeVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from dsindex.buckets import Params
+from dsindex.catalogue import why_unknown
+from dsindex.check.indexed import question
 from dsindex.check.indexed.counts import ProblemCounts
-from dsindex.errors import Unavailable, WouldMislead
-from dsindex.filters import Filters
+from dsindex.check.indexed.flagging import Searches
+from dsindex.errors import Invalid, Unavailable, WouldMislead
+from dsindex.filters import Filters, Needs
 from dsindex.indexer.indexer import Indexer, Want
 from dsindex.indexer.need import CAPTIONS, Need
 from dsindex.indexer.passes import WaitOptions
 from dsindex.indexer.served import ServedRoots
 from dsindex.model import Exif, Folder, Holders, Scope, Sync
 from dsindex.queries.answers import dumps, example
+from dsindex.queries.buckets import with_buckets
 from dsindex.queries.images import by_folder
 from dsindex.queries.selection import Selection
 from dsindex.store.changes import Feed
@@ -41,6 +46,7 @@ class Core:
     counts: ProblemCounts
     roots: ServedRoots
     feed: Feed
+    searches: Searches = field(default_factory=Searches)
 
     @staticmethod
     def of(request: Request) -> "Core":
@@ -60,11 +66,17 @@ class Core:
         query.refuse_any(holders.unreadable)
         return holders
 
-    async def selection(self, query: "FilteredQuery", need: Need, *, apply_exif: bool = False) -> Selection:
+    async def selection(self, query: "FilteredQuery", need: Need) -> Selection:
+        params = query.resolved()
         if query.needs_captions:
             need |= CAPTIONS
-        selection = Selection(self.db, await self.scope(query, need), query, apply_exif)
-        return await selection.under(query.policy if isinstance(query, Params) else None)
+        if query.problem:
+            need |= question.need_for(query.problem)
+            run = query.run_for(query.problem)
+        selection = Selection(self.db, scope := await self.scope(query, need), query, params.apply_exif)
+        if query.problem:
+            selection = replace(selection, flagged=await question.flagged(self.counts, run, scope, query.problem))
+        return await with_buckets(await selection.under(query.policy), params)
 
 
 class ErrorDetail(BaseModel):
@@ -113,10 +125,6 @@ class DirQuery(SyncQuery):
     recursive: bool = True
 
 
-class FilteredQuery(DirQuery, Filters):
-    pass
-
-
 class ExifQuery(BaseModel):
     exif: Exif = Field("ignore", description="`apply` swaps the sides where the orientation says so.")
 
@@ -130,7 +138,35 @@ class PolicyQuery(Params):
 
     def resolved(self) -> Params:
         """With the policy's defaults. Call it first, so that a bad policy is refused before any wait."""
+        return self._resolved
+
+    @cached_property
+    def _resolved(self) -> Params:
         return registry.build(self).params
+
+
+class FilteredQuery(DirQuery, Filters, PolicyQuery):
+    def run_for(self, kind: str) -> question.RunQuestion:
+        """Raises Invalid unless this kind of problem can be looked for."""
+        run = question.RunQuestion.model_validate(self.model_dump(exclude_unset=True, exclude_none=True))
+        run.checked()
+        if why := why_unknown(kind):
+            raise Invalid(why)
+        if kind in run.guessed:
+            raise Invalid(f"problem: {kind} depends on the run's resolution. Give `resolution` too.")
+        return run
+
+
+class ListingQuery(FilteredQuery, question.RunQuestion):
+    """For an answer that has no buckets. The settings of a run then serve only the filters."""
+
+    @model_validator(mode="after")
+    def _has_no_idle_setting(self) -> Self:
+        used = {"policy", "exif", *(Params.model_fields if Needs.BUCKETS in self.needs else ())}
+        idle = (self.model_fields_set & question.RunQuestion.model_fields.keys()) - used
+        if idle and Needs.PROBLEMS not in self.needs:
+            raise Invalid(f"{min(idle)}: here it serves only the filters of crops and problems. Leave it out.")
+        return self
 
 
 def new_router(tag: str) -> APIRouter:

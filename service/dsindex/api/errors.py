@@ -1,8 +1,11 @@
-"""Every error leaves as `{"error": {"code", "message"}}`."""
+"""Every error for a program leaves as `{"error": {"code", "message"}}`."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.responses import PlainTextResponse
+from starlette.types import Scope
 
 from dsindex.errors import Refusal, Unavailable
 
@@ -11,6 +14,15 @@ from .common import answer
 
 def error_response(status: int, code: str, message: str, headers: dict[str, str] | None = None) -> Response:
     return answer({"error": {"code": code, "message": message}}, status, headers)
+
+
+def for_a_person(status: int, message: str, headers: dict[str, str] | None = None) -> Response:
+    """In the place of the dashboard."""
+    return PlainTextResponse(message, status, headers)
+
+
+def is_for_a_person(scope: Scope) -> bool:
+    return scope["path"] == "/" and "text/html" in Headers(scope=scope).get("accept", "")
 
 
 def install(app: FastAPI) -> None:
@@ -22,8 +34,11 @@ def install(app: FastAPI) -> None:
         return error_response(error.status, error.code, str(error))
 
     @app.exception_handler(Exception)
-    async def failed(_: Request, error: Exception) -> Response:
-        return error_response(500, "internal_error", "dsindex has hit a fault of its own. Its log has the details.")
+    async def failed(request: Request, error: Exception) -> Response:
+        message = "dsindex has hit a fault of its own. Its log has the details."
+        if is_for_a_person(request.scope):
+            return for_a_person(500, f"{message} Go back, or try other settings.")
+        return error_response(500, "internal_error", message)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:

@@ -14,12 +14,17 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from dsindex.settings import is_loopback
 
-from .errors import error_response
+from .errors import error_response, for_a_person, is_for_a_person
 
 MAX_BODY_BYTES = 48 << 20
 # Parsed JSON takes up to 30 times its length when it is all punctuation, so that is limited too.
 MAX_BODY_VALUES = 1_500_000
 _OPEN_ROUTES = {"/healthz", "/readyz"}
+_HOW_TO_GET_IN = (
+    "This page needs the daemon's token.\n\n"
+    "If the daemon is yours, run this command, and open the address that it prints:\n\n    dsindex dashboard\n\n"
+    "Otherwise reload the page, leave the name empty, and give the token as the password.\n"
+)
 
 
 class Guards:
@@ -60,6 +65,8 @@ class Guards:
                 # The page's script is not to make it ask again and again.
                 is_a_program = scope["path"].startswith("/v1/") or "x-requested-with" in headers
                 scheme = "Bearer" if is_a_program else 'Basic realm="dsindex: the token is the password"'
+                if is_for_a_person(scope):
+                    return for_a_person(401, _HOW_TO_GET_IN, {"WWW-Authenticate": scheme})
                 message = (
                     "The token is missing or wrong. Set DSINDEX_TOKEN to the daemon's. "
                     "If it was given none, that is in the file dsindex/token in its user's state folder."

@@ -5,11 +5,11 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from dsindex.errors import Unavailable
+from dsindex.errors import Invalid, Unavailable
 from dsindex.formats.video import is_video
-from dsindex.indexer.need import NAMES, VIDEOS, Need, for_sizes, of_kinds
+from dsindex.indexer.need import CAPTIONS, NAMES, VIDEOS, Need, for_sizes, of_kinds
 from dsindex.model import Lack
-from dsindex.queries import facts, images, videos
+from dsindex.queries import captions, facts, images, videos
 from dsindex.queries.answers import example
 
 from .common import (
@@ -17,8 +17,8 @@ from .common import (
     Core,
     DirQuery,
     ExifQuery,
-    FilteredQuery,
     JsonLines,
+    ListingQuery,
     SyncQuery,
     answer,
     lines_of,
@@ -36,8 +36,9 @@ class ImageQuery(SizesQuery):
     path: str = Field(examples=["/data/portraits/a.jpg"])
 
 
-class ImagesQuery(FilteredQuery, ExifQuery):
-    pass
+class CaptionsQuery(ListingQuery):
+    videos: bool = Field(False, description="List videos instead of images.")
+    extension: str | None = Field(None, max_length=32, description="By default `txt`, or else `caption`.")
 
 
 class FactsQuery(DirQuery):
@@ -79,10 +80,27 @@ async def image(request: Request, query: Annotated[ImageQuery, Query()]) -> Resp
         '{"end":true,"images":1,"unverified":0,"offline":false,"unreadable_folders":0,"changed":false}\n'
     ),
 )
-async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -> Response:
+async def all_images(request: Request, query: Annotated[ListingQuery, Query()]) -> Response:
     """Every readable image, as JSON lines that each hold a page of one folder in columns."""
-    need = for_sizes(query.apply_exif or query.is_exact)
-    return JsonLines(images.stream(await Core.of(request).selection(query, need, apply_exif=query.apply_exif)))
+    need = for_sizes(query.resolved().apply_exif or query.is_exact)
+    return JsonLines(images.stream(await Core.of(request).selection(query, need)))
+
+
+@router.get(
+    "/v1/captions",
+    **lines_of(
+        '{"dir":"/data/portraits","name":["a.jpg","b.jpg"],"caption":["a cat",""]}\n'
+        '{"end":true,"images":2,"uncaptioned":1,"offline":false,"unreadable_folders":0,"changed":false}\n'
+    ),
+)
+async def all_captions(request: Request, query: Annotated[CaptionsQuery, Query()]) -> Response:
+    """As /v1/images, with each one's caption. That is empty where there is none, and null if it can't be read."""
+    core, need = Core.of(request), VIDEOS if query.videos else for_sizes(query.resolved().apply_exif)
+    selection = await core.selection(query, need | CAPTIONS)
+    read = {ending for root in core.indexer.status().roots for ending in root.extensions["caption"]}
+    if query.extension and query.extension.removeprefix(".") not in read:
+        raise Invalid(f"extension: the daemon doesn't read {query.extension!r} files. Add it to `caption_extensions`.")
+    return JsonLines(captions.stream(selection, query.extension, query.videos))
 
 
 @router.get(
@@ -92,7 +110,7 @@ async def all_images(request: Request, query: Annotated[ImagesQuery, Query()]) -
         '{"end":true,"videos":1,"skipped_videos":0,"offline":false,"unreadable_folders":0,"changed":false}\n'
     ),
 )
-async def all_videos(request: Request, query: Annotated[FilteredQuery, Query()]) -> Response:
+async def all_videos(request: Request, query: Annotated[ListingQuery, Query()]) -> Response:
     """Every readable video, as JSON lines that each hold a page of one folder in columns."""
     return JsonLines(videos.stream(await Core.of(request).selection(query, VIDEOS)))
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from dsindex.check.indexed import question
 from dsindex.indexer.indexer import Want
-from dsindex.indexer.need import EVERYTHING, Need
+from dsindex.indexer.need import EVERYTHING
 
 from .common import Core, DirQuery, PolicyQuery, answer, new_router, while_wanted
 
@@ -23,8 +23,7 @@ async def find_problems(request: Request, query: Annotated[ProblemsQuery, Query(
     """What would stop or spoil a run: the counts of all problems, and one page of them."""
     core, caches = Core.of(request), [Want(query.cache_dir, EVERYTHING)] if query.cache_dir else []
     query.checked()  # bad parameters are refused now, not after the wait
-    need = EVERYTHING | Need(wants=query.wants)
+    need = question.need_for(query.kind)
     scopes = await core.indexer.scopes([Want(query.dir, need, query.recursive), *caches], query.wait_options)
-    problems = question.problems(core.counts, query, *scopes, has_resolution="resolution" in request.query_params)
-    found = await while_wanted(request, problems)
+    found = await while_wanted(request, question.problems(core.counts, query, *scopes))
     return answer({**dict(found), "problems": [problem.as_json() for problem in found.problems]})

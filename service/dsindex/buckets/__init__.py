@@ -30,13 +30,16 @@ _N = TypeVar("_N", int, Ints)
 class Params(BaseModel):
     """A policy as asked for. None stands for the policy's default.
 
-    Each field is a parameter of the routes, a flag of the commands and, if it has a title, a dashboard control.
+    Each field is a parameter of the routes, a flag of the commands and a dashboard control. That of a flag is
+    titled for what ticking it does.
     """
 
     policy: str | None = Field(None, description="Whose buckets.")
     resolution: str = Field("1024", max_length=32, description="1024 (the default) or 1024x768.")
     step: int | None = Field(None, ge=1, le=1024, description="Sides are multiples of this.")
-    architecture: str | None = Field(None, max_length=32, description="The model's short name, such as qi.")
+    architecture: str | None = Field(
+        None, max_length=32, title="Model", description="The model's short name, such as qi."
+    )
     min_side: int | None = Field(
         None, ge=0, le=MAX_BUCKET_SIDE, title="Shortest side", description="The shortest side of a bucket."
     )
@@ -44,9 +47,11 @@ class Params(BaseModel):
         None, ge=1, le=MAX_BUCKET_SIDE, title="Longest side", description="The longest side of a bucket."
     )
     no_upscale: bool = Field(False, title="No upscaling", description="Never enlarge an image.")
-    enable_bucket: bool = Field(True, description="Without buckets, all go to the resolution.")
+    enable_bucket: bool = Field(True, title="No buckets", description="Without buckets, all go to the resolution.")
     ratios: str | None = Field(None, max_length=8192, title="Ratios", description="Your own ratios, like 1:1,4:3,3:4.")
-    sizes: str | None = Field(None, max_length=8192, description="Your own buckets, like 1024x1024,832x1216.")
+    sizes: str | None = Field(
+        None, max_length=8192, title="Sizes", description="Your own buckets, like 1024x1024,832x1216."
+    )
     min_ar: float | None = Field(None, ge=1 / 64, le=64, title="Least ratio", description="The least width / height.")
     max_ar: float | None = Field(None, ge=1 / 64, le=64, title="Greatest ratio", description="The greatest such ratio.")
     count: int | None = Field(None, ge=1, le=256, title="Buckets", description="How many buckets.")

@@ -49,6 +49,9 @@ def loss(bucket_ratio: Floats, ratio: Floats) -> Floats:
 
 
 def parse_ratios(text: str | None) -> list[float]:
+    if slip := re.search(r"(?:^|[,;\s])([0-9]+\s*;\s*[0-9]+)\s*(?:$|[,;\s])", text or ""):
+        one, two = (slip[1].replace(";", mark) for mark in ":,")
+        raise Invalid(f"ratios: {slip[1]!r} is unclear. Write {one!r} for one ratio, or {two!r} for two.")
     return [parse_ratio(item, "ratios") for item in _items(text)]
 
 

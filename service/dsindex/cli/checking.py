@@ -1,4 +1,4 @@
-"""What `check` and `clean` share: from their options to a check."""
+"""From the options of a command to the check that it goes by."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from dsindex.catalogue import ProblemScope
+from dsindex.jobs import JobError
 from dsindex.jobs.check.config import ConfigCheck
 from dsindex.jobs.check.folder import FolderCheck
 from dsindex.trainers.registry import TRAINERS
@@ -24,6 +26,15 @@ def say_whose(about: Mapping[str, Any]) -> None:
         say(f"Read as a file of {TRAINERS[about['trainer']].title}.", "dim")
         for note in about["assumed"]:
             say(note, "yellow")
+
+
+def refuse_if_faulty(check: ConfigCheck, refusal: str) -> None:
+    """Where a dataset is left out for a fault, or a folder can't be read, there is no telling what trains."""
+    for problem in check.config.problems:
+        if problem.severity == "error" and problem.scope is ProblemScope.CONFIG:
+            raise JobError(f"{refusal} until this is mended. {problem.path}: {problem.message}")
+    if check.folders.caveats["unreadable_folders"]:
+        raise JobError(f"{refusal} while a folder can't be read. `dsindex check` names it.")
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from .policy import Command, gathered
 
 def _option(name: str) -> inspect.Parameter:
     """Values are passed on as they are, for the daemon to judge."""
-    kind = list[str] if name in REPEATABLE else int if name.endswith(("width", "height")) else str
+    kind = list[str] if name in REPEATABLE else int if name.endswith(("width", "height", "side", "frames")) else str
     help = (Filters.model_fields[name].description or "").replace("*", r"\*")
     option = typer.Option(f"--{name.replace('_', '-')}", help=help, rich_help_panel="Filters")
     return inspect.Parameter(

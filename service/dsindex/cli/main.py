@@ -14,8 +14,9 @@ from dsindex_client import DsindexError
 
 # Each is a file here, with a function or a group of the same name.
 COMMANDS = (
-    "run", "attach", "detach", "check", "clean", "undo", "trash", "buckets", "find", "tags", "duplicates", "changes",
-    "sizes", "classes", "shards", "export", "pack", "status", "dashboard", "roots", "forget", "stop", "serve",
+    "run", "attach", "detach", "check", "clean", "discard", "undo", "trash", "buckets", "find", "tags", "duplicates",
+    "changes", "sizes", "classes", "shards", "export", "pack", "status", "dashboard", "roots", "forget", "stop",
+    "serve",
 )  # fmt: skip
 
 

@@ -6,24 +6,26 @@ from typing import Annotated
 import typer
 
 from dsindex.wording import counted
-from dsindex_client import Filters
+from dsindex_client import Filters, Policy
 from dsindex_client.records import Json
 
 from . import common
 from .common import bar, connect, new_table, out, print_json, say, warn_of_caveats
 from .filters import takes_filters
+from .policy import takes_policy
 from .printable import printable
 
 _SHOWN, _BAR_CELLS = 50, 24
 
 
+@takes_policy()
 @takes_filters
 def tags(
+    policy: Policy,
     filters: Filters,
     dir: Annotated[str, typer.Argument(help="A dataset folder.")],
     limit: Annotated[int | None, typer.Option(min=1, help=f"How many to show: {_SHOWN}, or 100,000 as JSON.")] = None,
     videos: Annotated[bool, typer.Option("--videos", help="Count the videos, though there are images too.")] = False,
-    exif: common.ExifOption = "ignore",
     recursive: common.RecursiveOption = True,
     as_json: common.JsonOption = False,
     sync: common.ReportSyncOption = None,
@@ -33,7 +35,7 @@ def tags(
     """Count the images by tag. A tag is a comma-separated part of a caption."""
     most = limit or (None if as_json else _SHOWN)
     with connect(url, maps, dir) as client:
-        ask = partial(client.tags, dir, recursive=recursive, sync=sync, exif=exif, filters=filters, limit=most)
+        ask = partial(client.tags, dir, recursive=recursive, sync=sync, policy=policy, filters=filters, limit=most)
         answer = ask(videos=videos)
         if not (videos or answer["images"]):
             there = client.buckets(dir, recursive=recursive, sync="none")

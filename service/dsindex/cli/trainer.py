@@ -1,4 +1,4 @@
-"""The options that say what a trainer is given, for `check`, `buckets` and `clean`."""
+"""The options that say what a trainer is given, for the commands that take its file."""
 
 import inspect
 import os
@@ -21,14 +21,17 @@ from .policy import gathered
 _DECIDED = "The trainer's settings decide the policy. To try another, give a folder instead."
 
 
+def is_named_as_a_config(path: str) -> bool:
+    return os.path.splitext(path)[1].lower() in (".toml", ".json", ".jsonc", ".yaml", ".yml", ".env")
+
+
 def _is_file(path: str) -> bool:
     """A folder may be away, or only the daemon may see it. So a name with no extension isn't looked up on the drive,
     where that could hang, and a file that is missing shows by its name.
     """
-    extension = os.path.splitext(path)[1][1:].lower()
-    if extension in ("toml", "json", "jsonc", "yaml", "yml"):
+    if is_named_as_a_config(path):
         return not os.path.isdir(path)
-    return extension.isalpha() and os.path.isfile(path)
+    return os.path.splitext(path)[1][1:].isalpha() and os.path.isfile(path)
 
 
 def _option(*names: str, **options: Any) -> Any:
@@ -51,6 +54,10 @@ class TrainerOptions:
         bool | None, _option("--cache-latents/--no-cache-latents", help="Whether the trainer is run with that flag.")
     ] = None
     trainer_version: Annotated[str | None, _option(help="Such as 0.11, where versions differ.")] = None
+
+    @property
+    def names_a_run(self) -> bool:
+        return bool(self.dataset_config or self.config_file or self.train_data_dir or self.reg_data_dir or self.trainer)
 
     def setup(self, path: str | None, policy: Policy) -> configs.Setup | None:
         """None if the user has named a plain folder. Raises BadConfig."""

@@ -15,7 +15,7 @@ from dsindex_client import Client, DsindexError, own
 
 from .common import JsonOption, err, print_json, say
 
-trash = typer.Typer(help="Show what `dsindex clean` has moved to the trash, or empty it.")
+trash = typer.Typer(help="Show what `clean` and `discard` have moved to the trash, or empty it.")
 InOption = Annotated[
     list[str] | None,
     typer.Option("--in", metavar="DIR", help="Also search this dataset, if it has moved or another user cleaned it."),

@@ -15,7 +15,7 @@ def undo(
     name: Annotated[str | None, typer.Argument(metavar="BATCH", help="As `dsindex trash` shows it.")] = None,
     dirs: InOption = None,
 ) -> None:
-    """Put back what the last `dsindex clean` took. It overwrites nothing, and exits 1 if a file had to stay."""
+    """Put back what the last `clean` or `discard` took. It overwrites nothing, and exits 1 if a file had to stay."""
     with searched(dirs) as opened:
         batches = [batch for batch in opened.batches() if name in (None, batch.name)]
         if not batches:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from dsindex.buckets import Ints
+from dsindex.buckets import Floats, Ints
 
 from .tags import TagTable, tags_in
 
@@ -18,6 +18,8 @@ class Page:
     """Only the columns that a question needs are filled in. `table` stands in for `captions`, where tags will do.
 
     `captions` are folded, and empty where there is none. `unread` holds the places of those that can't be read.
+    Only videos have `frames`. Without `has_problem`, all have the one that is asked for. A file whose size is not known
+    has sides of 0.
     """
 
     width: Ints
@@ -26,6 +28,12 @@ class Page:
     captions: Sequence[str] = ()
     table: TagTable | None = None
     unread: list[int] = field(default_factory=list)
+    frames: Ints | None = None
+    crop: Floats | None = None
+    has_problem: Mask | None = None
+
+    def alike(self, passes: bool) -> Mask:
+        return np.full(len(self.width), passes)
 
     @property
     def tags(self) -> TagTable:

@@ -63,7 +63,7 @@ class Indexer:
         self._steady.set()
         self._is_inside = lambda real_path: serves_link_targets or locate.is_inside(self._roots, real_path)
         self._decoding = asyncio.Semaphore(2)  # It takes memory.
-        self.preview = alru_cache(_PREVIEWS_KEPT)(self._preview)
+        self.small_preview = alru_cache(_PREVIEWS_KEPT)(self.preview)
         self._owes_scrub = False
         self._warnings = []
         if not (mount := host.mounts.of(os.path.realpath(db.path))).file_system.is_local:
@@ -215,7 +215,7 @@ class Indexer:
         """Another one after each write to any folder."""
         return self._tree.written_at
 
-    async def _preview(self, path: str, stamp: str, apply_exif: bool) -> bytes | str:
+    async def preview(self, path: str, stamp: str, apply_exif: bool, side: int) -> bytes | str:
         """As `thumbnails.render`. `stamp` tells the cache one content of the file from another."""
         node = self._tree.nodes.get(os.path.dirname(path))
         if node is None or not node.served:
@@ -225,7 +225,7 @@ class Indexer:
         try:
             async with self._decoding:
                 preview = await node.on_drive(
-                    "open", partial(thumbnails.render, self._host.disk, path, apply_exif, self._is_inside)
+                    "open", partial(thumbnails.render, self._host.disk, path, apply_exif, side, self._is_inside)
                 )
         except OSError as error:
             raise Unavailable("offline", f"{path} can't be read: {error.strerror}.") from error

@@ -26,10 +26,11 @@ class IndexedFolders(KnownFolders):
     """With no `sync`, each file is checked, and a folder that is away is taken as it was last known.
 
     A plan needs little, so facts are fetched for one kind of file at a time. `for_check` asks for more at once, and
-    for each image's end. `unindexed` holds the folders that were read directly, with the reason.
+    for each image's end. `unindexed` holds the folders that were read directly, with the reason. With no
+    `client`, all are.
     """
 
-    def __init__(self, client: Client, sync: Sync | None, *, for_check: bool = False) -> None:
+    def __init__(self, client: Client | None, sync: Sync | None, *, for_check: bool = False) -> None:
         super().__init__()
         self._client, self._sync, self._for_check = client, sync, for_check
         self._rows: dict[str, dict[str, File] | None] = {}
@@ -52,6 +53,8 @@ class IndexedFolders(KnownFolders):
         return self._rows[dir] or NOTHING
 
     def _fetch(self, dir: str, kinds: Collection[Kind]) -> dict[str, File] | None:
+        if not self._client:
+            return self._list(dir, "")
         query = {"sync": self._sync, "kinds": ",".join(str(kind.value) for kind in kinds), "whole": self._for_check}
         try:
             *pages, last = lines_about(self._client, dir, "/v1/rows", query)
@@ -67,8 +70,9 @@ class IndexedFolders(KnownFolders):
     def _list(self, dir: str, why: str) -> dict[str, File] | None:
         with suppress(OSError), os.scandir(dir) as entries:
             self.unindexed[dir], classifier = why, Classifier(dir, (), ())
-            kinds = {each.name: classifier.kind(dir, each.name, is_dir=each.is_dir()) for each in entries}
-            return {name: File(name, kinds[name]) for name in sorted(kinds)}
+            kinds = ((each, classifier.kind(dir, each.name, is_dir=each.is_dir())) for each in entries)
+            found = (File(each.name, kind, link=Link.SYMBOLIC * each.is_symlink()) for each, kind in kinds)
+            return {file.name: file for file in sorted(found)}
         return None
 
     def is_file(self, path: str) -> bool:
@@ -86,6 +90,7 @@ class IndexedFolders(KnownFolders):
 
     def holds(self, dir: str, endings: Sequence[str], depth: int = _DEPTH_SEARCHED) -> bool:
         """Only names are asked for."""
+        assert self._client
         with suppress(NotFound, Offline):
             entries = [entry for entry in self._client.entries(dir, sync="folders", kinds=()) if entry.name[0] != "."]
             below = (os.path.join(dir, entry.name) for entry in entries if entry.type == "folder" and depth)

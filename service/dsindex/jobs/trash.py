@@ -187,6 +187,11 @@ def opened() -> Iterator[Trash]:
         lock.release()
 
 
+def holds(folder: str, names: Iterable[str]) -> set[str]:
+    """The former names of those that are in the trash."""
+    return {item.original.name for _, item in _items_in(folder, names)}
+
+
 def size_of(path: Path) -> int:
     """In bytes. Some trainers' caches are folders."""
     return sum(map(size_of, path.iterdir())) if _is_folder(path) else path.lstat().st_size

@@ -63,7 +63,7 @@ async def prepare(selection: Selection, params: Params, plan: BatchPlan) -> Asyn
     if plan.fingerprint and plan.fingerprint != taken:
         raise Conflict("The images have changed since that fingerprint was taken. Make a new plan on every rank.")
     found = await selection.histogram()
-    bucketing = await fitted(params, found)
+    bucketing = selection.bucketing or await fitted(params, found)
     counts = await PLACING.run(partial(_images_by_bucket, bucketing, found))
     total = int((counts // plan.batch_size if plan.drop_last else -(-counts // plan.batch_size)).sum())
     each = total // plan.world_size if plan.drop_last else -(-total // plan.world_size)

@@ -1,6 +1,7 @@
 """What a policy does to a scope, worked out once for each distinct size."""
 
 import hashlib
+from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dsindex.buckets import Bucketing, Floats, Histogram, Ints, Params
 from dsindex.errors import Invalid
+from dsindex.filters import Needs
 from dsindex.model import Caveats
 from dsindex.trainers import registry
 
@@ -60,9 +62,17 @@ class Assignments(BaseModel):
 
 
 async def bucketing_for(selection: Selection, params: Params) -> Bucketing:
-    if not registry.policy_of(params).fits_sizes:
-        return registry.build(params)
+    if selection.bucketing or not registry.policy_of(params).fits_sizes:
+        return selection.bucketing or registry.build(params)
     return await fitted(params, await selection.histogram())
+
+
+async def with_buckets(selection: Selection, params: Params) -> Selection:
+    """If a filter needs them. Where they are fitted to the sizes, those are of all that pass the other filters."""
+    if Needs.BUCKETS not in selection.filters.needs:
+        return selection
+    others = replace(selection, filters=selection.filters.without(Needs.BUCKETS))
+    return replace(selection, bucketing=await bucketing_for(others, params))
 
 
 async def fitted(params: Params, found: Histogram) -> Bucketing:
@@ -73,13 +83,14 @@ async def fitted(params: Params, found: Histogram) -> Bucketing:
 
 
 async def summary(selection: Selection, params: Params, batch_size: int | None, with_shards: bool) -> Summary:
-    if with_shards and selection.filters.needs:
+    if with_shards and not selection.filters.needs_only_sizes:
         raise Invalid("The samples in shards can be filtered by size and ratio only.")
     caveats, found = selection.scope.caveats, await selection.histogram()
     if with_shards:
         samples = selection.of_sizes(await shards.histogram(selection.db, selection.scope))
         found = Histogram.of(np.hstack([found, samples]).T)
-    result = await PLACING.run(partial(summarise, await fitted(params, found), found, caveats, batch_size))
+    bucketing = selection.bucketing or await fitted(params, found)
+    result = await PLACING.run(partial(summarise, bucketing, found, caveats, batch_size))
     return result.model_copy(update={"videos": await selection.count_videos(), **selection.remarks})
 
 

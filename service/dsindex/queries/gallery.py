@@ -3,7 +3,7 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import compress
 from typing import NamedTuple
@@ -12,75 +12,97 @@ import numpy as np
 
 from dsindex import sidecars
 from dsindex.buckets import Bucketing, Histogram, Ints
-from dsindex.catalogue import Problem
 from dsindex.errors import Unknown
-from dsindex.formats.caches import names
 from dsindex.formats.captions import text_of
 from dsindex.formats.video import Motion
 from dsindex.model import File, Folder, Kind, Scope, Size, State
 from dsindex.names import is_within, stem_of
 from dsindex.store import files
 from dsindex.store.letter_case import captions_for
+from dsindex.trainers.registry import keeper_of
 
 from .heavy import PLACING
 from .selection import Selection
 
-AT_ONCE = 24
 _SIZES_AT_ONCE = 20_000
-_CAPTION_BYTES = 4000
+
+
+class Found(NamedTuple):
+    folder: Folder
+    name: str
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder.path, self.name)
 
 
 class Picture(NamedTuple):
-    """`is_inside` tells whether its pixels may be served. `stamp` changes when they may have."""
+    """`is_inside` tells whether its pixels may be served. `captions` has None for one that can't be read.
 
-    path: str
-    pixel_size: Size
-    caption: str
+    `problem` is the one that it was chosen for. If it can't be read, it has no `pixel_size`.
+    """
+
+    folder: Folder
+    file: File
+    pixel_size: Size | None
+    captions: dict[str, str | None]
     is_inside: bool
-    stamp: str
+    problem: str
     bucket: Size | None = None
     resized: Size | None = None
     motion: Motion | None = None
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder.path, self.file.name)
+
+    @property
+    def stamp(self) -> str:
+        return stamp_of(self.file)
 
     @property
     def crop(self) -> float:
         return 1 - self.bucket.area / self.resized.area if self.bucket and self.resized else 0
 
 
-class _Found(NamedTuple):
-    folder: Folder
-    name: str
-
-
 def narrowed(everything: Scope, dir: str) -> Scope:
+    """A name may end in a space, but more often that is a slip."""
     if not dir:
         return everything
-    top = os.path.normpath(dir)
-    if folders := [folder for folder in everything.folders if is_within(folder.path, top)]:
-        return replace(everything, folders=folders)
+    for top in map(os.path.normpath, (dir, dir.strip().strip('"'))):
+        if folders := [folder for folder in everything.folders if is_within(folder.path, top)]:
+            return replace(everything, folders=folders)
     raise Unknown(f"{dir} is not an indexed folder. Give its full path, or leave it empty for all roots.")
 
 
 def stamp_of(file: File) -> str:
+    """It changes when the pixels may have."""
     return f"{hash((file.size_bytes or 0, file.mtime_ns or 0, file.ctime_ns or 0, file.inode)) % 2**48:x}"
 
 
-async def by_name(selection: Selection, bucketing: Bucketing, start: int) -> list[Picture]:
-    return await _described(selection, bucketing, await _take(selection, start, AT_ONCE))
+async def broken(selection: Selection) -> list[Found]:
+    """The images and videos that pass though they have no size."""
+    kinds = (Kind.IMAGE, Kind.VIDEO) if selection.flagged else ()
+    places = ((folder, kind) for folder in selection.folders for kind in kinds)
+    return [Found(folder, name) for folder, kind in places for name in await selection.without_sizes(folder, kind)]
 
 
-async def by_crop(selection: Selection, bucketing: Bucketing, found: Histogram, start: int) -> list[Picture]:
+async def by_path(selection: Selection, start: int, wanted: int) -> list[Found]:
+    return [each for each, _ in await _take(selection, start, wanted)]
+
+
+async def by_crop(selection: Selection, bucketing: Bucketing, found: Histogram, start: int, wanted: int) -> list[Found]:
     """The worst first, and then by size and path. `found` is the selection's histogram."""
     order = await PLACING.run(lambda: _worst_first(bucketing, found))
     ends = np.cumsum(found.images[order])
-    first, last = np.searchsorted(ends, [start, start + AT_ONCE - 1], "right").tolist()
+    first, last = np.searchsorted(ends, [start, start + wanted - 1], "right").tolist()
     sizes = found.only(order[first : last + 1]).sizes
-    skipped, taken = start - int(ends[first - 1] if first else 0), list[_Found]()
+    skipped, taken = start - int(ends[first - 1] if first else 0), list[tuple[Found, Size]]()
     # The first and the last size may reach beyond this page.
     for some in filter(None, (sizes[:1], sizes[1:-1], sizes[1:][-1:])):
-        taken += await _take(replace(selection, sizes=some), 0 if taken else skipped, AT_ONCE - len(taken))
+        taken += await _take(replace(selection, sizes=some), 0 if taken else skipped, wanted - len(taken))
     ranks = {size: rank for rank, size in enumerate(sizes)}
-    return sorted(await _described(selection, bucketing, taken), key=lambda each: ranks.get(each.pixel_size, 0))
+    return [each for each, _ in sorted(taken, key=lambda each: ranks[each[1]])]
 
 
 def _worst_first(bucketing: Bucketing, found: Histogram) -> Ints:
@@ -92,66 +114,65 @@ def _worst_first(bucketing: Bucketing, found: Histogram) -> Ints:
     return np.argsort(-crop, kind="stable")
 
 
-async def _take(selection: Selection, skipped: int, wanted: int) -> list[_Found]:
+async def _take(selection: Selection, skipped: int, wanted: int) -> list[tuple[Found, Size]]:
     """By path."""
-    counts, taken = await selection.by_folder(), list[_Found]()
-    for folder in selection.scope.folders:
+    counts, taken = await selection.by_folder(), list[tuple[Found, Size]]()
+    for folder in selection.folders:
         if skipped >= (left := counts.get(folder.id, 0)):
             skipped -= left
             continue
         async for page in selection.pages_of(folder):
-            taken += (_Found(folder, name) for name in json.loads(page.name)[skipped : skipped + wanted - len(taken)])
+            part = slice(skipped, skipped + wanted - len(taken))
+            rows = zip(*(json.loads(column)[part] for column in (page.name, page.width, page.height)), strict=True)
+            taken += ((Found(folder, name), Size(width, height)) for name, width, height in rows)
             skipped, left = max(0, skipped - page.images), left - page.images
-            if len(taken) == wanted:
+            if len(taken) >= wanted:
                 return taken
             if left <= 0:
                 break
     return taken
 
 
-async def videos(selection: Selection, frames: range | None, start: int) -> tuple[Counter[Motion], list[Picture]]:
-    """All that pass, counted, and one page of those with so many `frames`."""
-    motions, taken, number = Counter[Motion](), [], 0
+async def videos(selection: Selection) -> tuple[Counter[Motion], list[Found]]:
+    """All that pass."""
+    motions, taken = Counter[Motion](), []
     async for folder, rows, _, kept in selection.videos():
         for file in compress(rows, kept):
-            motions[motion := Motion.of(file)] += 1
-            if frames is None or motion.frames in frames:
-                taken += [_Found(folder, file.name)] if start <= number < start + AT_ONCE else []
-                number += 1
-    return motions, await _described(selection, None, taken)
+            motions[Motion.of(file)] += 1
+            taken.append(Found(folder, file.name))
+    return motions, taken
 
 
-async def of_problems(selection: Selection, bucketing: Bucketing, problems: Sequence[Problem]) -> list[Picture | None]:
-    """That of a caption or a cache is its image."""
-    by_path, pictures = {folder.path: folder for folder in selection.scope.folders}, []
-    for dir, name in (os.path.split(problem.path) for problem in problems):
-        found, stem = list[File](), stem_of(name)
-        if folder := by_path.get(dir):
-            for each in dict.fromkeys([stem, names.parse(name, ()).stem]):
-                kin = await files.with_stem(selection.db, folder.id, each)
-                found += (file for file in kin if file.kind in (Kind.IMAGE, Kind.VIDEO) and stem_of(file.name) == each)
-            found.sort(key=lambda file: file.name != name)
-        described = await _described(selection, bucketing, [_Found(folder, found[0].name)] if folder and found else [])
-        pictures.append(described[0] if described else None)
-    return pictures
-
-
-async def _described(selection: Selection, bucketing: Bucketing | None, taken: Iterable[_Found]) -> list[Picture]:
+async def described(selection: Selection, bucketing: Bucketing, taken: Iterable[Found]) -> list[Picture]:
     pictures, is_inside = [], selection.scope.is_inside
     for folder, name in taken:
         kin = await files.with_stem(selection.db, folder.id, stem := stem_of(name), content=True)
-        file = next((file for file in kin if file.name == name), None)
-        if not (file and (size := file.pixel_size)):
+        if not (file := next((file for file in kin if file.name == name), None)):
             continue
-        captions = sidecars.indexed_captions(stem, kin) + await captions_for(selection.db, folder, stem)
-        inside = [each for each in captions if each.state == State.READ and is_inside(each.target or folder.real)]
-        content = next((each.content for each in inside if each.content), b"")
-        path, caption = os.path.join(folder.path, name), text_of(content[:_CAPTION_BYTES])
-        size = size.turned(file.orientation) if selection.apply_exif else size
-        picture = Picture(path, size, caption, is_inside(file.target or folder.real), stamp_of(file))
-        if file.kind == Kind.VIDEO:
+        captions = {
+            each.name: text_of(each.content or b"")
+            if each.state == State.READ and is_inside(each.target or folder.real)
+            else None
+            for each in sidecars.indexed_captions(stem, kin) + await captions_for(selection.db, folder, stem)
+        }
+        size = file.pixel_size and file.pixel_size.turned(file.orientation if selection.apply_exif else None)
+        problem = selection.flagged.message_for(folder, name) if selection.flagged else ""
+        picture = Picture(folder, file, size, captions, is_inside(file.target or folder.real), problem)
+        if size and file.kind == Kind.VIDEO:
             picture = picture._replace(motion=Motion.of(file))
-        elif bucketing and (placed := bucketing.place_one(picture.pixel_size))[0].width:
+        elif size and (placed := bucketing.place_one(size))[0].width:
             picture = picture._replace(bucket=placed[0], resized=placed[1])
         pictures.append(picture)
     return pictures
+
+
+async def caches_of(selection: Selection, picture: Picture) -> dict[str, int]:
+    """The length of each, by its path from the picture's folder."""
+    db, home, stem = selection.db, picture.folder, stem_of(picture.file.name)
+    beside = sidecars.caches_among(stem, await files.with_stem(db, home.id, stem))
+    found = {file.name: file.size_bytes or 0 for file in beside}
+    for folder in selection.scope.folders:
+        if os.path.dirname(folder.path) == home.path and (keeper := keeper_of(folder.path)):
+            its = (file for file in await files.with_stem(db, folder.id, stem) if keeper.stem_in(file.name) == stem)
+            found |= {os.path.join(os.path.basename(folder.path), file.name): file.size_bytes or 0 for file in its}
+    return found

@@ -13,7 +13,7 @@ from dsindex import sidecars
 from dsindex.buckets import Bucketing
 from dsindex.errors import Unknown
 from dsindex.formats import video
-from dsindex.model import File, Holders, Kind, Size, State
+from dsindex.model import File, Folder, Holders, Kind, Size, State
 from dsindex.names import stem_of
 from dsindex.store import files
 from dsindex.store.database import Database
@@ -118,14 +118,22 @@ async def record(db: Database, path: str, holders: Holders, apply_exif: bool) ->
 async def stream(selection: Selection, bucketing: Bucketing | None = None) -> AsyncIterator[bytes]:
     """JSON lines, with each image's bucket if there is a policy."""
     scope, images, caveats = selection.scope, 0, selection.scope.caveats
-    pages = ((folder, page) for folder in scope.folders async for page in selection.pages_of(folder))
-    async for folder, page in _one_ahead(pages):
+    async for folder, page in _one_ahead(_pages(selection, with_broken=bucketing is None)):
         images += page.images
         columns = page.name, page.width, page.height, page.orientation
         more = _placement_columns(bucketing, page) if bucketing else b""
         yield _LINE % (dumps(folder.path), *columns, more)
     params = bucketing.params.model_dump() if bucketing else {}
     yield last_line(scope, caveats, images=images, **params, **selection.remarks)
+
+
+async def _pages(selection: Selection, with_broken: bool) -> AsyncIterator[tuple[Folder, files.ImageColumns]]:
+    for folder in selection.folders:
+        async for page in selection.pages_of(folder):
+            yield folder, page
+        if with_broken and (names := await selection.without_sizes(folder, Kind.IMAGE)):
+            zeros, nulls = dumps([0] * len(names)), dumps([None] * len(names))
+            yield folder, files.ImageColumns(len(names), None, dumps(names), zeros, zeros, nulls)
 
 
 async def _one_ahead(items: AsyncIterator[_T]) -> AsyncIterator[_T]:

@@ -1,7 +1,7 @@
 """From a folder's rows to the pages that filters look at."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -33,20 +33,25 @@ def turned(page: Page, where: Mask) -> Page:
     return page
 
 
-async def add_captions(db: Database, scope: Scope, folder: Folder, page: Page) -> bool:
-    """Returns whether they are the same under any roots. One that lies outside the roots counts as unread."""
-    stems, is_inside, has_links = list(map(stem_of, page.names)), scope.is_inside(folder.real), False
-    texts: dict[str | None, list[str]] = defaultdict(list)
-    unread = set()
+async def captions_by_stem(
+    db: Database, scope: Scope, folder: Folder, stems: Sequence[str]
+) -> Mapping[str | None, list[selecting.CaptionRow]]:
+    """One that lies outside the roots has no content, as one that can't be read."""
+    found, is_inside = defaultdict(list), scope.is_inside(folder.real)
     rows = await selecting.captions(db, folder.id, stems) if stems and folder.count((Kind.CAPTION,)) else []
     for name, file in (await captions_in_another_case(db, folder)).items():
         rows.append(selecting.CaptionRow(name, file.content, file.target))
-    for name, content, target in rows:
-        has_links |= target is not None
-        if content is not None and (scope.is_inside(target) if target else is_inside):
-            texts[captioned_stem(name)].append(text_of(content))
-        else:
-            unread.add(captioned_stem(name))
+    for row in rows:
+        is_served = scope.is_inside(row.target) if row.target else is_inside
+        found[captioned_stem(row.name)].append(row if is_served else row._replace(content=None))
+    return found
+
+
+async def add_captions(db: Database, scope: Scope, folder: Folder, page: Page) -> bool:
+    """Returns whether they are the same under any roots."""
+    stems = list(map(stem_of, page.names))
+    found = await captions_by_stem(db, scope, folder, stems)
+    texts = {stem: [text_of(row.content) for row in rows if row.content is not None] for stem, rows in found.items()}
     page.captions = [folded(_BETWEEN_CAPTIONS.join(texts.get(stem, ()))) for stem in stems]
-    page.unread = [place for place, stem in enumerate(stems) if stem in unread] if unread else []
-    return is_inside and not has_links
+    page.unread = [place for place, stem in enumerate(stems) if stem in found and len(texts[stem]) < len(found[stem])]
+    return scope.is_inside(folder.real) and not any(row.target for rows in found.values() for row in rows)

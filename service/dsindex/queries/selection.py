@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from dsindex.buckets import Histogram, Ints
+from dsindex.buckets import Bucketing, Histogram, Ints
 from dsindex.filters import Filters, Needs
 from dsindex.filters.page import Mask, Page
+from dsindex.formats.video import Motion
 from dsindex.model import File, Folder, Kind, Scope, Size, State
 from dsindex.store import files, lookups, selecting, sizes
 from dsindex.store.database import Database
@@ -20,16 +21,18 @@ from dsindex.trainers.registry import TRAINERS
 
 from . import pages, passed_over, tag_blocks
 from .answers import dumps
+from .flagged import Flagged
 
 _SIZES_HELD = 200_000
 
 
 @dataclass
 class Selection:
-    """With `apply_exif`, sizes are as they show under their EXIF orientation. `sizes` is one more filter, if it is set.
+    """With `apply_exif`, sizes are as they show under their EXIF orientation. If `sizes` is set, only such images pass.
 
     `unread_captions` counts, as they are come upon, the files that a filter of captions could not judge.
     `under` sets `trainer`, and `passed_over` to how many images of each folder it doesn't take.
+    A filter of crops needs a `bucketing`, and one of problems the files that are `flagged`.
     """
 
     db: Database
@@ -39,6 +42,8 @@ class Selection:
     sizes: Sequence[Size] | None = None
     trainer: Trainer | None = None
     passed_over: Mapping[int, int] = field(default_factory=dict)
+    bucketing: Bucketing | None = None
+    flagged: Flagged | None = None
     unread_captions: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -46,8 +51,8 @@ class Selection:
         self._keys = np.array([width << 32 | height for width, height in self.sizes or ()], np.int64)
 
     async def under(self, policy: str | None) -> "Selection":
-        """If the user has named a policy that is a trainer's, only the images that it takes."""
-        if not ((trainer := TRAINERS.get(policy or "")) and trainer.extensions):
+        """If the user has named a trainer's policy, only the images that it takes, unless they ask for a problem."""
+        if self.flagged or not ((trainer := TRAINERS.get(policy or "")) and trainer.extensions):
             return self
         counts = await passed_over.by_folder(self.db, self.scope.folders, trainer)
         return replace(self, trainer=trainer, passed_over=counts)
@@ -58,10 +63,17 @@ class Selection:
             return np.array(passed_over.taken(self.trainer, folder, names), bool)
         return np.ones(len(names), bool)
 
+    @property
+    def folders(self) -> list[Folder]:
+        """Those in which any may pass."""
+        return list(filter(self.flagged.has_some_in, self.scope.folders)) if self.flagged else self.scope.folders
+
+    def _goes_by_name(self, folder: Folder) -> bool:
+        return folder.id in self.passed_over or bool(self.flagged and self.flagged.names_them_in(folder))
+
     def _split(self) -> tuple["Selection", "Selection"]:
         """The folders whose stored counts will do, and those whose names have to be looked at."""
-        folders = self.scope.folders
-        plain, odd = ([each for each in folders if (each.id in self.passed_over) == is_odd] for is_odd in (False, True))
+        plain, odd = ([each for each in self.folders if self._goes_by_name(each) == is_odd] for is_odd in (False, True))
         return (
             replace(self, scope=replace(self.scope, folders=plain), passed_over={}),
             replace(self, scope=replace(self.scope, folders=odd)),
@@ -71,11 +83,13 @@ class Selection:
     def remarks(self) -> dict[str, Any]:
         """For an answer."""
         given, left_out = self.filters.given_filters, sum(self.passed_over.values())
-        of_filters = {"filters": given, "unread_captions": self.unread_captions} if given else {}
+        of_filters: dict[str, Any] = {"filters": given, "unread_captions": self.unread_captions} if given else {}
+        if self.flagged and self.flagged.others_count:
+            of_filters["other_problems"] = self.flagged.others_count
         return of_filters | ({"passed_over": left_out} if left_out else {})
 
     async def histogram(self) -> Histogram:
-        if self.filters.needs:
+        if self.filters.needs_of_rows:
             return await self._add_judged(Histogram.of([]))
         plain, odd = self._split()
         return await odd._add_judged(self.of_sizes(await plain._all_sizes()))
@@ -108,12 +122,14 @@ class Selection:
         """How many images pass, by the folder's id."""
         if self.is_everything:
             return {folder.id: folder.images for folder in self.scope.folders}
-        if self.filters.needs:
+        if self.filters.needs_of_rows:
             return await self._count_judged()
-        if self.passed_over:
+        if any(map(self._goes_by_name, self.folders)):
             plain, odd = self._split()
             return await plain.by_folder() | await odd._count_judged()
-        ids = [folder.id for folder in self.scope.folders]
+        if self.sizes is None and Needs.SIZES not in self.filters.needs:
+            return {folder.id: folder.images for folder in self.folders}
+        ids = [folder.id for folder in self.folders]
         wanted = (
             self.sizes if self.sizes is not None and not self.filters.given_filters else (await self.histogram()).sizes
         )
@@ -130,23 +146,41 @@ class Selection:
         digest = hashlib.blake2b(ascii(self.filters.given_filters).encode())
         if self.trainer and self.passed_over:
             digest.update(self.trainer.title.encode())
-        if self.filters.needs_captions:
-            async for _, _, kept in replace(self).judged():
-                digest.update(kept.tobytes())
+        if self.filters.needs_captions or self.flagged:
+            async for _, page, kept in replace(self).judged():
+                digest.update(ascii(page.names).encode() * bool(self.flagged) + kept.tobytes())
         return digest.hexdigest()
 
     async def judged(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, Page, Mask]]:
         """Every page of images, with those that pass. It has only what the filters need."""
-        if self.filters.needs in Needs.TAGS and (with_tags or self.filters.needs) and not self.passed_over:
-            async for folder, page in tag_blocks.tagged_pages(self.db, self.scope, self.apply_exif):
-                yield folder, page, self._keeps(page)
-            return
-        for folder in (folder for folder in self.scope.folders if folder.images):
-            after: str | None = ""
-            while after is not None:
-                rows = await selecting.images(self.db, folder.id, after, pages.IMAGES)
-                page, after = pages.of_rows(rows, self.apply_exif), rows.last(pages.IMAGES)
+        needs = self.filters.needs_of_rows
+        has_blocks = needs in Needs.TAGS and (with_tags or needs)
+        by_blocks = [folder for folder in self.folders if has_blocks and not self._goes_by_name(folder)]
+        async for folder, page in tag_blocks.tagged_pages(
+            self.db, replace(self.scope, folders=by_blocks), self.apply_exif
+        ):
+            yield folder, page, self._keeps(page)
+        for folder in (folder for folder in self.folders if not has_blocks or self._goes_by_name(folder)):
+            async for rows in self._rows_of(folder):
+                page = pages.of_rows(rows, self.apply_exif)
                 yield folder, page, await self._judge(folder, page, with_tags) & self.takes(folder, page.names)
+
+    async def _rows_of(self, folder: Folder) -> AsyncIterator[selecting.ImageRows]:
+        """Of all its images that may pass, a page at a time."""
+        if self.flagged and self.flagged.names_them_in(folder):
+            rows = self.flagged.rows(folder, Kind.IMAGE, with_sizes=True)
+            for start in range(0, len(rows.names), pages.IMAGES):
+                yield selecting.ImageRows._make(column[start : start + pages.IMAGES] for column in rows)
+            return
+        after = "" if folder.images else None
+        while after is not None:
+            yield (rows := await selecting.images(self.db, folder.id, after, pages.IMAGES))
+            after = rows.last(pages.IMAGES)
+
+    async def without_sizes(self, folder: Folder, kind: Kind) -> list[str]:
+        """The names of those that pass though they can't be read. Only a filter of problems lets any."""
+        rows = self.flagged.rows(folder, kind, with_sizes=False) if self.flagged and self.sizes is None else None
+        return list(compress(rows.names, await self._judge(folder, pages.of_rows(rows, False)))) if rows else []
 
     async def columns(self, folder: Folder, after: str, limit: int) -> files.ImageColumns:
         """Those that pass, of the next `limit` images."""
@@ -154,18 +188,24 @@ class Selection:
             return await files.image_columns(self.db, folder.id, after, limit, apply_exif=self.apply_exif)
         version, rows = folder.version, await selecting.images(self.db, folder.id, after, limit)
         page = pages.of_rows(rows, self.apply_exif)
-        if limit == pages.IMAGES and self.filters.needs & ~Needs.NAMES == Needs.TAGS:
+        if limit == pages.IMAGES and self.filters.needs_of_rows & ~Needs.NAMES == Needs.TAGS:
             page.table = await tag_blocks.stored_tags(self.db, self.scope, folder, after, version)
-        kept = self._keeps(page) if page.table else await self._judge(folder, page)
-        kept &= self.takes(folder, rows.names)
+        return (await self._as_columns(folder, rows, page))._replace(last=rows.last(limit))
+
+    async def _as_columns(self, folder: Folder, rows: selecting.ImageRows, page: Page) -> files.ImageColumns:
+        kept = await self._judge(folder, page) & self.takes(folder, rows.names)
         names, orientation = (dumps(list(compress(column, kept))) for column in (rows.names, rows.orientation))
-        last = rows.last(limit)
         return files.ImageColumns(
-            int(kept.sum()), last, names, dumps(page.width[kept]), dumps(page.height[kept]), orientation
+            int(kept.sum()), None, names, dumps(page.width[kept]), dumps(page.height[kept]), orientation
         )
 
     async def pages_of(self, folder: Folder) -> AsyncIterator[files.ImageColumns]:
         """None is empty."""
+        if self.flagged:
+            async for rows in self._rows_of(folder):
+                if (page := await self._as_columns(folder, rows, pages.of_rows(rows, self.apply_exif))).images:
+                    yield page
+            return
         after = "" if folder.images else None
         while after is not None:
             page = await self.columns(folder, after, 4000 if self.is_everything else pages.IMAGES)
@@ -175,10 +215,11 @@ class Selection:
 
     async def videos(self, *, with_tags: bool = False) -> AsyncIterator[tuple[Folder, list[File], Page, Mask]]:
         """As `judged`, with the rows. A video's size is as it is stored."""
-        for folder in (folder for folder in self.scope.folders if folder.videos):
+        for folder in (folder for folder in self.folders if folder.videos and self.sizes is None):
             async for rows in files.pages(self.db, folder.id, kinds=(Kind.VIDEO,), states=(State.READ,), content=True):
                 width, height = np.array([file.pixel_size for file in rows], np.int64).T
-                page = Page(width, height, [file.name for file in rows])
+                frames = np.array([Motion.of(file).frames for file in rows], np.int64)
+                page = Page(width, height, [file.name for file in rows], frames=frames)
                 yield folder, rows, page, await self._judge(folder, page, with_tags)
 
     async def count_videos(self) -> int:
@@ -189,12 +230,16 @@ class Selection:
         return unread + sum([int(kept.sum()) async for *_, kept in self.videos()])
 
     async def _judge(self, folder: Folder, page: Page, with_tags: bool = False) -> Mask:
-        if with_tags or self.filters.needs_captions:
+        if self.flagged:
+            page.has_problem = self.flagged.among(folder, page.names, are_images=page.frames is None)
+        if (with_tags or self.filters.needs_captions) and not page.table:
             await pages.add_captions(self.db, self.scope, folder, page)
         return self._keeps(page)
 
     def _keeps(self, page: Page) -> Mask:
         self.unread_captions += len(page.unread)
+        if self.bucketing:
+            page.crop = self.bucketing.place(page.width, page.height).crop
         kept = self.filters.keeps(page)
         return kept if self.sizes is None else kept & np.isin(page.width << 32 | page.height, self._keys)
 

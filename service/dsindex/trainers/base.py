@@ -15,7 +15,7 @@ from dsindex.buckets import Bucketing, BucketPolicy
 from dsindex.catalogue import NOT_CHECKED, Problem, ProblemKind
 from dsindex.formats.images import MAX_PIXELS
 from dsindex.model import NOTHING, File, Kind, Link, Size, Trait
-from dsindex.names import in_both_cases
+from dsindex.names import in_both_cases, stem_of
 from dsindex_client import Policy
 
 from .config_file import ConfigFile
@@ -117,6 +117,7 @@ class Use:
     keeps_lines: bool = False  # of a caption, though the trainer `reads_one_caption_line` by default
     is_left_over: bool = False  # a latent that caching would no longer make
     made_with: Sequence[File] = ()  # what else goes into a source's latents, such as controls
+    companions: Sequence[str] = ()  # the paths of its masks, controls and the like: see `DryRun.pair`
 
     @property
     def is_whole(self) -> bool:
@@ -251,6 +252,10 @@ class DryRun:
             self.uses[path] = Use(self.folders.read(path, kind))
         return self.uses[path]
 
+    def pair(self, path: str, *companions: str | None) -> None:
+        """Say what belongs to a file that it has taken, beside its `caption_path`. `discard` moves them together."""
+        self.uses[path].companions = [*self.uses[path].companions, *filter(None, companions)]
+
     def open(self, path: str, kind: Kind = Kind.IMAGE) -> File:
         """The trainer reads all of it."""
         use = self.take(path, kind)
@@ -272,6 +277,14 @@ class DryRun:
                 path, self.problems, by_line=by_line, bare=bare, skips_blanks=skips_blanks
             )
         return self._lists[path, by_line]
+
+
+class Kept(NamedTuple):
+    """A file that belongs to the sources of this `stem` or, if it says so, to the one of this `name` alone."""
+
+    path: str
+    stem: str
+    name: str | None = None
 
 
 class VideoUse(TypedDict):
@@ -383,6 +396,12 @@ class Trainer:
     def caches_in(self, dir: str, folders: Folders) -> Iterable[Cache]:
         """Of one of its `cache_folders`, with no file to go by."""
         return ()
+
+    def kept_for(self, dir: str, folders: Folders) -> Iterable[Kept]:
+        """Its masks, controls and caches of the sources in this folder, as far as their names tell."""
+        for name in folders.names(dir) if self.companion_marks else ():
+            marks = (mark for mark in self.companion_marks if stem_of(name).endswith(mark))
+            yield from (Kept(os.path.join(dir, name), stem_of(name).removesuffix(mark)) for mark in marks)
 
     def stem_in(self, cache_name: str) -> str | None:
         """That of its source, which the name of a cache in those folders must start with. None for any other file."""

@@ -1,76 +1,81 @@
-"""The dashboard: one page that shows what is known now, while indexing or offline too.
-
-Templates escape everything, and the page's policy lets it load nothing but the daemon's own files.
-"""
+"""The dashboard's routes: one page that shows what is known now, while indexing or offline too."""
 
 import hashlib
 import os
-import re
-from functools import cache
 from importlib.resources import files as resources
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlencode
+from typing import Annotated, Any, Literal
 
-from fastapi import Request, Response
+from async_lru import alru_cache
+from fastapi import Body, Request, Response
+from fastapi.responses import StreamingResponse
 
-from dsindex.buckets import Params
-from dsindex.errors import Refusal, Unknown
-from dsindex.filters import Filters
+from dsindex.errors import Invalid, Refusal, Unknown
+from dsindex.indexer.drive.thumbnails import LARGE_SIDE, SMALL_SIDE
+from dsindex.indexer.indexer import Indexer
 from dsindex.indexer.need import NAMES
 from dsindex.indexer.passes import WaitOptions
 from dsindex.model import Exif
-from dsindex.queries.gallery import stamp_of
+from dsindex.queries import gallery, shards
 from dsindex.store import files
-from dsindex.trainers import registry
-from dsindex.wording import counted, duration
+from dsindex.store.database import Database
 
-from ..common import Core, new_router, while_wanted
-from . import contents
-from .view import CHOICES, LABELS, PageView
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from ..common import MAX_ITEMS, Core, answer, new_router, while_wanted
+from . import contents, rendering, saving
+from .chosen import chosen
+from .rendering import HEADERS
+from .view import PageView
 
 router = new_router("dashboard")
 router.include_in_schema = False
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; img-src 'self' data:; style-src 'self'; "
-    "script-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-store",
-}
-_NOT_UTF8 = re.compile("[\ud800-\udfff]")
+_AS_A_FILE = HEADERS | {"Content-Disposition": 'attachment; filename="discard.txt"'}
+_Ticked = Annotated[list[str], Body(max_length=MAX_ITEMS)]
 
 
 @router.get("/")
 async def page(request: Request) -> Response:
     core, view = Core.of(request), PageView(request.query_params.multi_items())
-    shown, code = _about_roots(core, view), 422 if view.faults else 200
+    shown = await _about_roots(core, view)
     try:
         dataset = await while_wanted(request, contents.gather(core, view, shown["status"]))
+    except Unknown as error:
+        view.faults["dir"] = str(error)
+        return rendering.page("page.html", 404, **shown)
     except Refusal as error:
-        return _render("page.html", 404 if isinstance(error, Unknown) else 503, **shown, refusal=str(error))
-    return _render("page.html", code, **shown, **vars(dataset))
+        view.notices.append(str(error))
+        return rendering.page("page.html", 503, **shown)
+    code = 422 if view.faults else 200
+    return rendering.page("page.html", code, **shown, **vars(dataset), has_links=bool(dataset.links))
 
 
 @router.get("/dashboard/roots")
 async def roots(request: Request) -> Response:
     """The part of the page that is refreshed every second. Answered from memory."""
-    return _render("roots.html", **_about_roots(Core.of(request), PageView(request.query_params.multi_items())))
+    view = PageView(request.query_params.multi_items())
+    return rendering.page("roots.html", **await _about_roots(Core.of(request), view))
 
 
-def _about_roots(core: Core, view: PageView) -> dict[str, Any]:
+async def _about_roots(core: Core, view: PageView) -> dict[str, Any]:
     """`seen` changes whenever the rest of the page may have."""
     core.indexer.wake_all()  # Someone is looking.
-    status = core.indexer.status()
+    status, revision = core.indexer.status(), core.indexer.revision
     states = [(root.path, root.state, root.offline_folders, root.unreadable, root.folders) for root in status.roots]
-    seen = hashlib.blake2b(ascii((core.indexer.revision, states, status.warnings)).encode(), digest_size=8)
+    seen = hashlib.blake2b(ascii((revision, states, status.warnings)).encode(), digest_size=8)
+    for root in (root for root in status.roots if root.shards and root.state == "ready"):
+        root.shards = await _count_shards(core.db, core.indexer, root.path, revision)
     return {"view": view, "status": status, "seen": seen.hexdigest()}
 
 
+@alru_cache(maxsize=64)
+async def _count_shards(db: Database, indexer: Indexer, root: str, _revision: float) -> int:
+    """Status counts a set's index too."""
+    folders = gallery.narrowed(indexer.everything(), root).folders
+    return sum([len(found.shards) for folder in folders for found in await shards.sets_of(db, folder)])
+
+
 @router.get("/dashboard/thumbnail")
-async def thumbnail(request: Request, path: str, exif: Exif = "ignore", stamp: str = "") -> Response:
+async def thumbnail(
+    request: Request, path: str, exif: Exif = "ignore", stamp: str = "", large: bool = False
+) -> Response:
     """With the file's current `stamp` in its address, the browser may keep it for good."""
     core, (parent, name) = Core.of(request), os.path.split(path)
     holders = await core.indexer.holders({parent: [name]}, NAMES, WaitOptions("none"))
@@ -78,49 +83,35 @@ async def thumbnail(request: Request, path: str, exif: Exif = "ignore", stamp: s
     file = (await files.named(core.db, folder.id, [name])).get(name) if folder else None
     if not (folder and file and file.pixel_size):
         raise Unknown(f"{path} is not an indexed image or video.")
-    preview = await core.indexer.preview(os.path.join(folder.path, name), stamp_of(file), exif == "apply")
-    headers = _HEADERS | ({"Cache-Control": "private, max-age=604800, immutable"} if stamp == stamp_of(file) else {})
+    render, side = (core.indexer.preview, LARGE_SIDE) if large else (core.indexer.small_preview, SMALL_SIDE)
+    preview = await render(os.path.join(folder.path, name), current := gallery.stamp_of(file), exif == "apply", side)
+    headers = HEADERS | ({"Cache-Control": "private, max-age=604800, immutable"} if stamp == current else {})
     if isinstance(preview, str):
-        return Response(_templates().get_template("reason.svg").render(reason=preview), 200, headers, "image/svg+xml")
+        return Response(rendering.text("reason.svg", reason=preview), 200, headers, "image/svg+xml")
     return Response(preview, 200, headers, "image/jpeg")
 
 
-@router.get("/dashboard/style.css")
-async def style() -> Response:
-    return _static("style.css", "text/css")
+@router.get("/dashboard/list")
+async def whole_view(request: Request) -> Response:
+    """A filter that was left out would put far more on the list than was meant."""
+    view = PageView(request.query_params.multi_items())
+    choice = await while_wanted(request, chosen(Core.of(request), view, wait_s=None))
+    if faults := [*view.faults.values(), *view.notices]:
+        raise Invalid(faults[0])
+    return StreamingResponse(saving.of_view(choice.selection), 200, _AS_A_FILE, "text/plain")
 
 
-@router.get("/dashboard/live.js")
-async def script() -> Response:
-    return _static("live.js", "text/javascript")
+@router.post("/dashboard/list")
+async def ticked_list(request: Request, body: _Ticked) -> Response:
+    return Response(saving.lines(await saving.still_there(Core.of(request), body)), 200, _AS_A_FILE, "text/plain")
 
 
-def _static(name: str, media_type: str) -> Response:
-    return Response((resources(__name__) / "static" / name).read_bytes(), 200, _HEADERS, media_type)
+@router.post("/dashboard/ticked")
+async def ticked(request: Request, body: _Ticked) -> Response:
+    return answer(list(map(saving.as_key, await saving.still_there(Core.of(request), body))))
 
 
-def _render(template: str, status_code: int = 200, /, **values: Any) -> Response:
-    html = _templates().get_template(template).render(values)
-    return Response(_NOT_UTF8.sub("\ufffd", html), status_code, _HEADERS, "text/html")
-
-
-@cache
-def _templates() -> "Environment":
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__), autoescape=True, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters |= {
-        "number": "{:,.0f}".format,
-        "duration": duration,
-        "name": os.path.basename,
-        "folder": lambda path: os.path.join(os.path.dirname(path), ""),
-        "percent": "{:.1%}".format,
-        "query": lambda values: urlencode(values, errors="surrogateescape"),
-    }
-    environment.globals |= {
-        "policies": registry.POLICIES, "labels": LABELS, "choices": CHOICES, "counted": counted,
-        "parameters": Params.model_fields, "filters": Filters.model_fields,
-    }  # fmt: skip
-    return environment
+@router.get("/dashboard/{name}")
+async def static(name: Literal["style.css", "address.js", "live.js", "curating.js"]) -> Response:
+    media_type = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response((resources(__name__) / "static" / name).read_bytes(), 200, HEADERS, media_type)

@@ -54,6 +54,7 @@ def _shapes(found: Histogram) -> Ints:
 
 
 def of_lengths(videos_by_frames: Counter[int]) -> list[Bar]:
+    """The value of each is its least and its most frames, like `5-8`."""
     frames_each, videos = -(-max(videos_by_frames, default=1) // _LENGTH_BARS), Counter[int]()
     for frames, count in videos_by_frames.items():
         videos[frames if len(videos_by_frames) <= _LENGTH_BARS else -(-frames // frames_each) * frames_each] += count
@@ -62,8 +63,3 @@ def of_lengths(videos_by_frames: Counter[int]) -> list[Bar]:
         Bar(f"{most - spread:,} to {most:,}" if spread else f"{most:,}", count, f"{most - spread}-{most}")
         for most, count in sorted(videos.items())
     ]
-
-
-def frames_in(value: str) -> range | None:
-    match = re.fullmatch("([0-9]{1,9})-([0-9]{1,9})", value)
-    return range(int(match[1]), int(match[2]) + 1) if match else None

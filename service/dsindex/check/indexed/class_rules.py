@@ -10,6 +10,7 @@ from dsindex.model import Folder, Kind, Scope
 from dsindex.queries import classes
 from dsindex.store import files
 from dsindex.store.database import Database
+from dsindex.trainers.registry import with_repeat_folders
 
 from ..rule import Case, rule
 
@@ -41,7 +42,7 @@ def class_roots(scope: Scope, captioned: Collection[Folder]) -> list[ClassRoot]:
     """Splits whose sub-folders have no captions or caches, or else the scope's own folder if it looks like one."""
     by_path = {folder.path: folder for folder in scope.folders}
     splits = [folder for folder in scope.folders if os.path.basename(folder.path) in classes.SPLITS]
-    candidates = {folder.path: ClassRoot(folder, defaultdict(list)) for folder in splits or scope.folders[:1]}
+    candidates = {folder.path: ClassRoot(folder, defaultdict(list)) for folder in splits or scope.tops}
     for path, folder in by_path.items():
         while (above := os.path.dirname(path)) in by_path and above != path:
             if above in candidates:
@@ -50,6 +51,8 @@ def class_roots(scope: Scope, captioned: Collection[Folder]) -> list[ClassRoot]:
             path = above
 
     def is_of_classes(root: ClassRoot) -> bool:
+        if not splits and all(map(with_repeat_folders()[1].is_named_so, root.members)):
+            return False
         if any(folder in captioned or folder.count((Kind.CACHE, Kind.VIDEO, Kind.SHARD)) for folder in root.below):
             return False
         filled = sum(any(folder.count((Kind.IMAGE,)) for folder in folders) for folders in root.members.values())

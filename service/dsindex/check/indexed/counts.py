@@ -41,6 +41,7 @@ class FolderCounts(NamedTuple):
     has_captions: bool
     stretches: dict[str, Counts]
     of_folder: list[Problem]
+    caches: int = 0
 
 
 class ProblemCounts:
@@ -132,16 +133,17 @@ async def _count(db: Database, subject: Subject) -> FolderCounts:
     if await _is_plain(db, subject):
         line = all_missing(Context(subject.folder.path, has_images=True, has_videos=False))
         return FolderCounts(version, False, {}, [line] if subject.folder.count((Kind.IMAGE,)) else [])
+    caches = 0
     async for found in examine(db, subject):
+        caches += found.caches_in(subject.folder.path)
         has_captions |= found.has_captions
         of_folder |= dict.fromkeys(found.of_folder)
         stretches.setdefault(found.stretch, Counter()).update((each.kind, each.severity) for each in found.problems)
     for counts in () if has_captions else stretches.values():
         if counts.pop((MISSING_CAPTION.name, MISSING_CAPTION.severity), 0):
             of_folder[found.all_missing] = None
-    return FolderCounts(
-        version, has_captions, {after: each for after, each in stretches.items() if each}, list(of_folder)
-    )
+    with_problems = {after: each for after, each in stretches.items() if each}
+    return FolderCounts(version, has_captions, with_problems, list(of_folder), caches)
 
 
 @cache
@@ -153,11 +155,11 @@ def _code_digest() -> bytes:
 
 def _written(folder_id: int, counts: FolderCounts) -> FolderResult:
     stretches = {after: [[*key, n] for key, n in each.items()] for after, each in counts.stretches.items()}
-    value = json.dumps([counts.has_captions, stretches, [problem.as_json() for problem in counts.of_folder]])
+    value = json.dumps([counts.has_captions, stretches, list(map(Problem.as_json, counts.of_folder)), counts.caches])
     return FolderResult(folder_id, counts.version, _code_digest() + value.encode())
 
 
 def _parsed(stored: FolderResult) -> FolderCounts:
-    has_captions, stretches, of_folder = json.loads(stored.value.removeprefix(_code_digest()))
+    has_captions, stretches, of_folder, caches = json.loads(stored.value.removeprefix(_code_digest()))
     counts = {after: Counter({(kind, severity): n for kind, severity, n in rows}) for after, rows in stretches.items()}
-    return FolderCounts(stored.version, has_captions, counts, [Problem(**problem) for problem in of_folder])
+    return FolderCounts(stored.version, has_captions, counts, [Problem(**problem) for problem in of_folder], caches)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple, cast
@@ -92,9 +92,16 @@ class Examined(NamedTuple):
     of_folder: list[Problem]
     has_captions: bool
     all_missing: Problem
+    groups: list[StemGroup]
+
+    def caches_in(self, dir: str) -> int:
+        """How many of its files are named as caches are, and not as a model is."""
+        named = [each for group in self.groups for each in group.caches if each.parsed and each.parsed.role != "other"]
+        kept = [each for group in self.groups for each in group.others if each.file.kind == Kind.CACHE]
+        return sum(each.dir == dir for each in named + kept)
 
 
-async def examine(db: Database, subject: Subject, after: str = "") -> AsyncIterator[Examined]:
+async def examine(db: Database, subject: Subject, after: str = "") -> AsyncGenerator[Examined, None]:
     """From a stretch on."""
     folder, settings, sources, *_ = subject
     layout = settings.trainer.caches if settings.trainer else None
@@ -117,7 +124,7 @@ def _examine(subject: Subject, page: pages.Groups, context: Context, in_view: Ma
         described = keeper.caches_in(context.dir, KnownFolders(_listings(subject, page.groups)))
         has_sources = bool(subject.parent.count((Kind.IMAGE, Kind.VIDEO)))
         found = filter(None, (caches.of_trainer(cache, has_sources) for cache in described))
-        return Examined(page.stretch, list(found), [], False, all_missing(context))
+        return Examined(page.stretch, list(found), [], False, all_missing(context), page.groups)
     own = []
     if subject.kinds:
         run = _dry_run(subject, page.groups, in_view)
@@ -129,7 +136,7 @@ def _examine(subject: Subject, page: pages.Groups, context: Context, in_view: Ma
     problems += (problem for problem in own if problem.path != context.dir)
     of_folder = [problem for problem in own if problem.path == context.dir]
     problems = [problem for problem in problems if problem.kind not in subject.settings.guessed]
-    return Examined(page.stretch, problems, of_folder, has_captions, all_missing(context))
+    return Examined(page.stretch, problems, of_folder, has_captions, all_missing(context), page.groups)
 
 
 def _is_its_part(problem: Problem, subject: Subject) -> bool:

@@ -6,8 +6,10 @@ from enum import IntEnum, auto
 from typing import NamedTuple
 
 from dsindex.catalogue import Problem
+from dsindex.model import Size
 
 from .counts import Counts
+from .examine import Subject
 
 
 class Section(IntEnum):
@@ -31,12 +33,17 @@ class Position(NamedTuple):
 
 
 class Part(NamedTuple):
-    """`read` goes through about `rows` rows. Problems of other kinds than `counts` holds are not part of the report."""
+    """`read` goes through about `rows` rows. Problems of other kinds than `counts` holds are not part of the report.
+
+    One that is a stretch of names has its `subject`. One that goes by sizes tells the problems `of_size` for a path.
+    """
 
     position: Position
     counts: Counts
     read: Callable[[], AsyncGenerator[Sequence[Problem], None]]
     rows: int = 0
+    subject: Subject | None = None
+    of_size: Callable[[str, Size], list[Problem]] | None = None
 
     @classmethod
     def of(cls, path: str, problems: Sequence[Problem], section: Section = Section.FOLDERS) -> "Part":

@@ -9,14 +9,17 @@ from pydantic import Field
 
 from dsindex.buckets import Bucketing, Params
 from dsindex.catalogue import CATALOGUE, UNFIT_CACHE, Problem, ProblemScope, Severity
+from dsindex.indexer.need import EVERYTHING, Need
 from dsindex.model import Kind, Lack, Scope
 from dsindex.queries.answers import Answer
 from dsindex.queries.buckets import bucketing_for
+from dsindex.queries.flagged import Flagged
 from dsindex.queries.selection import Selection
 from dsindex.sidecars import caption_endings
 from dsindex.trainers import registry
 
 from ..rules.sizes import TINY_IMAGE
+from . import flagging
 from .counts import ProblemCounts
 from .examine import CheckSettings
 from .report import ProblemPage, Report, parse_cursor
@@ -25,30 +28,42 @@ from .report import ProblemPage, Report, parse_cursor
 _QUICK_S, _QUICK_FILES, _QUICK_DRY_RUN_FILES = 0.4, 20_000, 3000
 
 
-class ProblemsQuestion(Params):
+class RunQuestion(Params):
+    """What is known of the run, by which problems are judged."""
+
     model: str | None = Field(None, max_length=32, description="Report images that lack this model's caches.")
     caption_extension: str | None = Field(None, max_length=32, description="Count only these files as captions.")
     batch_size: int = Field(1, ge=1, le=1_000_000, description="The run's batch size.")
     drop_last: bool = Field(False, description="Report images whose bucket never fills a batch.")
-    kind: str | None = Field(None, max_length=64, description="List this kind alone. All are counted.")
-    limit: int = Field(1000, ge=0, le=10_000, description="The most to list. Only `next` tells if there are more.")
-    cursor: str | None = Field(None, description="The `next` of the page before.")
 
     @property
-    def wants(self) -> Lack:
-        """A trainer's start asks about its caches, and must not wait for more of each image to be read."""
-        is_of_caches = self.kind in CATALOGUE and CATALOGUE[self.kind].scope is ProblemScope.CACHES
-        return Lack.NOTHING if is_of_caches else Lack.TRAITS | Lack.END
+    def guessed(self) -> frozenset[str]:
+        return _guessed("resolution" in self.model_fields_set, bool(self.policy))
 
     def checked(self) -> Params:
         """The bucket parameters, with what the model implies. Raises Invalid."""
-        parse_cursor(self.cursor)
         params, model = self.but(), self.model or self.architecture
         owner = registry.owner_of(model).policy.name if model else None
         if self.model and self.policy in (None, owner):
             params = self.but(policy=owner, architecture=self.architecture or model)
         registry.build(params)
         return params
+
+
+class ProblemsQuestion(RunQuestion):
+    kind: str | None = Field(None, max_length=64, description="List this kind alone. All are counted.")
+    limit: int = Field(1000, ge=0, le=10_000, description="The most to list. Only `next` tells if there are more.")
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+
+    def checked(self) -> Params:
+        parse_cursor(self.cursor)
+        return super().checked()
+
+
+def need_for(kind: str | None) -> Need:
+    """A trainer's start asks about its caches, and must not wait for more of each image to be read."""
+    is_of_caches = kind in CATALOGUE and CATALOGUE[kind].scope is ProblemScope.CACHES
+    return EVERYTHING | Need(wants=Lack.NOTHING if is_of_caches else Lack.TRAITS | Lack.END)
 
 
 class Problems(Answer):
@@ -74,14 +89,7 @@ class Digest(NamedTuple):
     report: Report
 
 
-async def problems(
-    counts: ProblemCounts,
-    question: ProblemsQuestion,
-    scope: Scope,
-    caches: Scope | None = None,
-    *,
-    has_resolution: bool,
-) -> Problems:
+async def _report(counts: ProblemCounts, question: RunQuestion, scope: Scope, caches: Scope | None = None) -> Report:
     """`caches` is the folder of the scope's caches, where they don't lie beside the images."""
     params, model = question.checked(), question.model or question.architecture
     bucketing = await bucketing_for(
@@ -89,13 +97,20 @@ async def problems(
     )
     trainer = registry.owner_of(model) if model else registry.TRAINERS.get(params.policy or "")
     ending = caption_endings(question.caption_extension)[0] if question.caption_extension else None
-    guessed = _guessed(has_resolution, bool(question.policy))
+    guessed = question.guessed
     settings = CheckSettings(ending, trainer).for_run(params, bucketing, model, question.batch_size, guessed)
     report = Report(counts, settings, {folder.path: folder for folder in scope.folders})
     await report.add_folders(scope.folders, caches.folders[0] if caches else None)
     full_batch = question.batch_size if question.drop_last else None
     await report.add_scope(scope, bucketing, TINY_IMAGE.name not in guessed, full_batch)
     await counts.save()
+    return report
+
+
+async def problems(
+    counts: ProblemCounts, question: ProblemsQuestion, scope: Scope, caches: Scope | None = None
+) -> Problems:
+    report = await _report(counts, question, scope, caches)
     page = await report.page(question.limit, question.cursor, question.kind) if question.limit else ProblemPage([])
     by_kind, by_severity = report.totals()
     caveats = replace(scope, offline=scope.offline or bool(caches and caches.offline)).caveats
@@ -104,8 +119,14 @@ async def problems(
                     problems=page.problems, next=page.cursor, **caveats)  # fmt: skip
 
 
-async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing, given: Mapping[str, str]) -> Digest:
-    """For the dashboard, which never waits. `given` holds the parameters as the user has set them."""
+async def flagged(counts: ProblemCounts, question: RunQuestion, scope: Scope, kind: str) -> Flagged:
+    return await flagging.search(await _report(counts, question, scope), kind, Flagged())
+
+
+async def digest(
+    counts: ProblemCounts, scope: Scope, bucketing: Bucketing, given: Mapping[str, str], *, waits: bool
+) -> Digest:
+    """For the dashboard, whose page never `waits`. `given` holds the parameters as the user has set them."""
     params, guessed = bucketing.params, _guessed("resolution" in given, has_policy=True)
     trainer = registry.TRAINERS.get(given["policy"]) if given.get("policy") == params.policy else None
     counts.shown = settings = CheckSettings(trainer=trainer).for_run(params, bucketing, None, 1, guessed)
@@ -114,7 +135,7 @@ async def digest(counts: ProblemCounts, scope: Scope, bucketing: Bucketing, give
     most_files = _QUICK_DRY_RUN_FILES if settings.bucketing else _QUICK_FILES
     for folder in scope.folders:
         is_quick = time.monotonic() < deadline and folder.is_read and sum(folder.tally.values()) <= most_files
-        if is_quick or counts.has(report.subject_for(folder)):
+        if waits or is_quick or counts.has(report.subject_for(folder)):
             await report.add_folders([folder])
         else:
             unchecked += 1

@@ -14,6 +14,7 @@ from dsindex.buckets import Bucketing
 from dsindex.catalogue import CATALOGUE, Problem, ProblemScope
 from dsindex.errors import Invalid
 from dsindex.model import Folder, Kind, Scope
+from dsindex.names import is_within
 from dsindex.queries.selection import Selection
 from dsindex.trainers.registry import keeper_of
 
@@ -39,6 +40,7 @@ class Report:
     folders: Mapping[str, Folder]  # of the scope, by path
     parts: list[Part] = field(default_factory=list)
     captioned: set[Folder] = field(default_factory=set)
+    caches: int = 0
 
     async def add_folders(self, folders: list[Folder], cache_folder: Folder | None = None) -> None:
         sources = tuple(folder for folder in folders if folder.count((Kind.IMAGE, Kind.VIDEO)))
@@ -75,7 +77,8 @@ class Report:
         self.parts.append(Part.of("", list(class_rules.missing_classes(scope)), Section.SPLITS))
         if trainer and trainer.repeat_folders:
             filled = [folder.path for folder in scope.folders if folder.count((Kind.IMAGE,))]
-            skipped = trainer.repeat_folders.passed_over(scope.folders[0].path, filled)
+            below = {top.path: [path for path in filled if is_within(path, top.path)] for top in scope.tops}
+            skipped = (each for top in below for each in trainer.repeat_folders.passed_over(top, below[top]))
             self.parts.append(Part.of("", list(skipped), Section.LAYOUT))
         if not self.settings.bucketing:  # A dry run has applied these to the images that the trainer takes.
             rules |= {Section.UNPLACED: sizes.UNPLACED} if bucketing.params.no_upscale else {}
@@ -112,8 +115,10 @@ class Report:
 
         counts = await self.counts.get(subject)
         for after, of_stretch in counts.stretches.items():
-            position, rows = Position(section, subject.folder.path, after), sum(subject.folder.tally.values())
-            self.parts.append(Part(position, of_stretch.copy(), partial(read, after), min(rows, subject.stretch_rows)))
+            position = Position(section, subject.folder.path, after)
+            rows = min(sum(subject.folder.tally.values()), subject.stretch_rows)
+            self.parts.append(Part(position, of_stretch.copy(), partial(read, after), rows, subject))
+        self.caches += counts.caches
         return counts
 
     def totals(self) -> tuple[dict[str, int], Counter[str]]:
@@ -125,20 +130,6 @@ class Report:
                 by_kind[kind] += n
                 by_severity[severity] += n
         return dict(sorted(by_kind.items())), by_severity
-
-    async def some(self, kind: str, start: int, limit: int) -> list[Problem]:
-        """By their number among those of one kind."""
-        cursor, listed = None, list[Problem]()
-        for part in sorted(self.parts, key=lambda part: part.position):
-            here = sum(n for (each, _), n in part.counts.items() if each == kind)
-            if start < here:
-                cursor = _cursor(part.position, start)
-                break
-            start -= here
-        while cursor and len(listed) < limit:
-            more, cursor = await self.page(limit - len(listed), cursor, kind)
-            listed += more
-        return listed
 
     async def page(self, limit: int, cursor: str | None = None, kind: str | None = None) -> ProblemPage:
         start, skip = parse_cursor(cursor)

@@ -44,5 +44,10 @@ async def parts(
             found.append(Part.of("", [no_step], section))
         for id, images in ((id, images) for id, images in by_folder.items() if images):
             counts = Counter({(size_rule.kind.name, size_rule.kind.severity): images})
-            found.append(Part(Position(section, by_id[id].path), counts, partial(read, by_id[id], size_rule, sizes)))
+            position, read_them = Position(section, by_id[id].path), partial(read, by_id[id], size_rule, sizes)
+            found.append(Part(position, counts, read_them, of_size=partial(_of_size, size_rule, sizes)))
     return found
+
+
+def _of_size(size_rule: SizeRule, sizes: Sequence[Size], path: str, size: Size) -> list[Problem]:
+    return [size_rule.problem(path, size)] * (size in sizes)

@@ -130,7 +130,7 @@ def _stale_text(case: Case, stem: str) -> Problem | None:
 def _stale_latent(case: Case, sources: list[File]) -> Problem | None:
     size = case.located.parsed and case.located.parsed.pixel_size
     if size and sources and all(image.pixel_size for image in sources):
-        if not (named_for := [image for image in sources if _is_named_for(case.located, image)]):
+        if not (named_for := [image for image in sources if is_named_for(case.located, image)]):
             message = f"It is named for {size}, but {sources[0].name} is {sources[0].pixel_size}."
             return STALE_CACHE.to_clean(case.path, message, "unused" if _may_be_anothers(case, sources) else "proved")
         sources = named_for
@@ -144,7 +144,7 @@ def _if_changed(case: Case, sources: list[File]) -> Problem | None:
     return STALE_CACHE.to_clean(case.path, message, "proved")
 
 
-def _is_named_for(cache: Located, image: File) -> bool:
+def is_named_for(cache: Located, image: File) -> bool:
     size, layout = image.pixel_size, layout_of(cache.file.name)
     if not (size and cache.parsed):
         return False
@@ -160,9 +160,7 @@ def _may_be_anothers(case: Case, images: list[File]) -> bool:
     if case.file.mtime_ns is None or not all(_has_changed_since(image, case.file) for image in images):
         return True
     was_seen_to_change = all(image.changed_ns for image in images)
-    return not was_seen_to_change and any(
-        _is_named_for(cache, image) for cache in case.group.caches for image in images
-    )
+    return not was_seen_to_change and any(is_named_for(cache, image) for cache in case.group.caches for image in images)
 
 
 def _has_changed_since(source: File, cache: File) -> bool:

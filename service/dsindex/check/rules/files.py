@@ -20,8 +20,8 @@ from dsindex.wording import counted
 
 from ..rule import Case, rule, who
 
-_SOURCE_KINDS = dict.fromkeys((*images.EXTENSIONS, *images.UNREAD_EXTENSIONS), Kind.IMAGE)
-_SOURCE_KINDS |= dict.fromkeys(video.EXTENSIONS, Kind.VIDEO)
+SOURCE_KINDS = dict.fromkeys((*images.EXTENSIONS, *images.UNREAD_EXTENSIONS), Kind.IMAGE)
+SOURCE_KINDS |= dict.fromkeys(video.EXTENSIONS, Kind.VIDEO)
 
 
 def unreadable(kind: ProblemKind, path: str, file: File) -> Problem | None:
@@ -63,7 +63,7 @@ def past_a_limit(case: Case) -> str | None:
 @rule(SKIPPED_BY_TRAINER, Kind.IMAGE, Kind.VIDEO, Kind.OTHER, odd_only=True)
 def skipped(case: Case) -> Problem | None:
     name, run = case.file.name, case.context.run
-    if case.use or not (kind := _SOURCE_KINDS.get(extension_of(name))) or name.startswith("._"):
+    if case.use or not (kind := SOURCE_KINDS.get(extension_of(name))) or name.startswith("._"):
         return None
     is_in_question = kind in run.dataset.kinds if run else case.file.kind == kind
     trainers = [trainer for trainer in case.context.trainers if kind in trainer.extensions]

@@ -1,4 +1,4 @@
-"""Small previews for the dashboard. These are the only pixels that the daemon decodes."""
+"""Previews for the dashboard. These are the only pixels that the daemon decodes."""
 
 import io
 from collections.abc import Callable
@@ -12,12 +12,12 @@ from dsindex.formats.images import pillow
 
 from .disk import Disk
 
-SIDE = 320
+SMALL_SIDE, LARGE_SIDE = 320, 2048
 MAX_PIXELS = 40_000_000
 _SQUARE = 10  # of the chequerboard behind what is transparent
 
 
-def render(disk: Disk, path: str, apply_exif: bool, is_inside: Callable[[str], bool]) -> bytes | str:
+def render(disk: Disk, path: str, apply_exif: bool, side: int, is_inside: Callable[[str], bool]) -> bytes | str:
     """A JPEG of an image or a first frame, or else why there is none. With `apply_exif`, it is as it is meant to show.
 
     Runs on a drive thread, and raises the drive's OSError.
@@ -30,13 +30,13 @@ def render(disk: Disk, path: str, apply_exif: bool, is_inside: Callable[[str], b
     with open(disk.open(real, follow=False), "rb") as file:
         try:
             image = _first_frame(file, apply_exif) if video.is_video(path) else pillow().open(file)
-            image.draft("RGB", (SIDE, SIDE))
+            image.draft("RGB", (side, side))
             if image.width * image.height > MAX_PIXELS:
                 return "Too large for a preview"
             image = _in_eight_bits(image)
-            image.thumbnail((SIDE, SIDE))
+            image.thumbnail((side, side))
             preview = io.BytesIO()
-            _opaque(ImageOps.exif_transpose(image) if apply_exif else image).save(preview, "JPEG", quality=80)
+            _opaque(ImageOps.exif_transpose(image) if apply_exif else image).save(preview, "JPEG", quality=85)
         except Exception as error:  # Decoders raise all sorts.
             if isinstance(error, OSError) and error.errno and not video.is_video(path):
                 raise

@@ -125,6 +125,10 @@ class ConfigCheck(Check):
         typed, run.uses = run.uses, {}
         for path, use in sorted(typed.items(), key=lambda each: each[1].is_opened):  # of two spellings, an opened one
             run.uses[absolute(os.path.join(os.path.dirname(path), use.file.name))] = use
+            use.caption_path, use.companions = (
+                use.caption_path and absolute(use.caption_path),
+                list(map(absolute, use.companions)),
+            )
         run.listed = {self.folders.absolute(dir): subset for dir, subset in run.listed.items()}
         run.uncaptioned = set(map(absolute, run.uncaptioned))
         run.problems = [replace(each, path=absolute(each.path or self.config.path)) for each in run.problems]

@@ -140,6 +140,8 @@ class Rows:
         below = Path(os.path.relpath(folder, self._dir))
         prefix = f"{below.as_posix()}/" if below.parts else ""
         for image in images:
+            if not image.width:
+                raise JobError(f"{image.path} can't be read, so nothing was written. `dsindex find` lists such files.")
             if not isinstance(image, Video):
                 self._cut_short.refuse_any([image.path])
             name, bucket = os.path.basename(image.path), None

@@ -67,7 +67,9 @@ def gather(
     labels = {found["id"]: found["index"] for found in client.classes(dir, sync="none", skip_hidden=True)["classes"]}
     cut_short = CutShort(client, dir)
     folders: dict[Path, set[str]] = {}
-    all_images = client.images(dir, sync="none", filters=filters)
+    all_images = client.images(
+        dir, sync="none", filters=filters, policy=policy if "min_crop" in (filters or {}) else None
+    )
     for dirname, group in groupby(all_images, lambda image: os.path.dirname(image.path)):
         folders[Path(dirname)] = {os.path.basename(image.path) for image in group}
     # The usual ones first, then any that the daemon has been told to take for captions.

@@ -60,6 +60,7 @@ def _find(
         message = f"There is no {noun} with its stem and a lower-case extension in {dir}, so it trains without."
         run.report(MISSING_CONTROL, source, message, "Add one, if it needs one.", stops=False)
         return None
+    run.pair(source, path)
     use = run.take(path)
     use.keeps_alpha = True
     return use

@@ -1,10 +1,12 @@
 """ai-toolkit, as the rest of dsindex sees it."""
 
+import os
 from collections.abc import Iterable, Sequence
 
 from dsindex.model import Kind
+from dsindex.names import stem_of
 
-from ..base import Cache, Config, DryRun, Folders, RunOptions, Trainer
+from ..base import Cache, Config, DryRun, Folders, Kept, RunOptions, Trainer
 from ..config_file import ConfigFile
 from . import buckets, caches, command, companions, config, dry_run
 
@@ -30,6 +32,15 @@ class AiToolkit(Trainer):
 
     def caches_in(self, dir: str, folders: Folders) -> Iterable[Cache]:
         return caches.in_folder(dir, folders)
+
+    def kept_for(self, dir: str, folders: Folders) -> Iterable[Kept]:
+        for own in (os.path.join(dir, name) for name in caches.FOLDERS if name in folders.names(dir)):
+            for cache in caches.in_folder(own, folders):
+                name = cache.file.metadata.get("filename")
+                yield Kept(cache.path, caches.stem_in(cache.file.name) or "", name if isinstance(name, str) else None)
+        controls = os.path.join(dir, dry_run.CONTROLS)  # It names what it makes there like `STEM.depth.jpg`.
+        for name in folders.names(controls) if dry_run.CONTROLS in folders.names(dir) else ():
+            yield Kept(os.path.join(controls, name), stem_of(stem_of(name)))
 
     def stem_in(self, cache_name: str) -> str | None:
         return caches.stem_in(cache_name)

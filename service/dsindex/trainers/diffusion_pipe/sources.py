@@ -69,6 +69,7 @@ def of(run: DryRun, subset: Subset, paths: Mapping[str, Kind]) -> Iterator[Sourc
             continue
         use = run.take_source(path, kind)
         use.keeps_alpha = True  # It is put on white.
+        run.pair(path, masks.get(stem_of(path)), controls.get(stem_of(path)))
         if captions := _count_captions(run, subset, path, listed):
             _check_webp(run, path, use.file)
             if use.file.pixel_size and use.file.pixel_size.area <= images.MAX_PIXELS:

@@ -98,7 +98,8 @@ def _open_images(run: DryRun, found: Sequence[Source]) -> dict[str, Item]:
     for path, _ in found:
         run.uses[path].pixel_size = run.open(path).pixel_size
         _open_layers(run, path, layers.get(path, []))
-        run.uses[path].made_with = [run.open(each) for each in (*layers.get(path, ()), *paired.get(path, ()))]
+        run.pair(path, *(others := [*layers.get(path, ()), *paired.get(path, ())]))
+        run.uses[path].made_with = list(map(run.open, others))
         for control in paired.get(path, ()):
             size = run.open(control).pixel_size
             if size and min(controls.resized(run, size) or size) <= 0:

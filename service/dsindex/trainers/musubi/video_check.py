@@ -72,6 +72,7 @@ def _open_with_controls(run: DryRun, found: Sequence[Source]) -> None:
         if subset.control_dir is not None and not control:
             message = f"There is no video or folder of frames with its stem in {subset.control_dir}."
             run.report(MISSING_CONTROL, source.path, message)
+        run.pair(source.path, control)
         run.uses[source.path].made_with = [run.open(control, Kind.VIDEO)] if control else []
         for path in filter(None, (source.path, control)):
             run.open(path, Kind.VIDEO)

@@ -196,7 +196,8 @@ def _companions(run: DryRun, sample: str) -> list[str]:
     if settings["masked_training"] and not run.folders.exists(found[0]):
         message = f"There is no {os.path.basename(found[0])}, so all of it trains."
         run.report(MISSING_CONTROL, sample, message, "Add one, if it needs one.", stops=False)
-    return list(filter(run.folders.exists, found))
+    run.pair(sample, *(found := list(filter(run.folders.exists, found))))
+    return found
 
 
 def _captions(run: DryRun, subset: Subset, samples: Mapping[str, Kind]) -> list[str]:
@@ -210,7 +211,10 @@ def _captions(run: DryRun, subset: Subset, samples: Mapping[str, Kind]) -> list[
         return [shared] * has_one
     paths = {sample: os.path.splitext(sample)[0] + ".txt" for sample in samples}
     run.uncaptioned.update(sample for sample, path in paths.items() if not run.folders.exists(path))
-    return [path for sample, path in paths.items() if sample not in run.uncaptioned]
+    captioned = {sample: path for sample, path in paths.items() if sample not in run.uncaptioned}
+    for sample, path in captioned.items():
+        run.uses[sample].caption_path = path
+    return list(captioned.values())
 
 
 def _check_length(run: DryRun, path: str, file: File) -> None:

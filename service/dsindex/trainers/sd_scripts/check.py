@@ -124,6 +124,7 @@ def _open_masks(run: DryRun, members: list[SubsetImage], flags: Flags) -> None:
         if not (mask := files.with_an_extension(os.path.join(dir, stem_of(image.path)), run.folders)):
             run.report(MISSING_CONTROL, image.path, f"There is no image with its stem in {dir}.")
             continue
+        run.pair(image.path, mask)
         paired.add(os.path.splitext(os.path.abspath(mask))[0])
         size, use = run.open(mask).pixel_size, run.uses[image.path]
         wanted = (use.is_opened and use.file.pixel_size) or image.pixel_size  # which is then its latent's

@@ -138,6 +138,8 @@ def _latents(
         if its := sources.get(path):
             outdated = next(filter(None, (changes.get(os.path.abspath(each)) for each in its)), "")
             files = [run.uses[each].file for each in its]
+            for each in its:
+                run.pair(each, path)
             yield Cache(path, file, files, outdated, is_used=not in_batches.isdisjoint(its) or None)
         elif path in former and not os.path.lexists(former[path]):
             yield Cache(path, file, lost=f"It was made from {former[path]}, which is gone.", is_used=False)

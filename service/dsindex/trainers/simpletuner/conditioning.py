@@ -25,6 +25,9 @@ def follow(run: DryRun, companion: Table, buckets: sources.Buckets, is_drawn: bo
         captions.require(run, listed)
     if backends.has_latents(companion):
         caches.add_to(run, companion, list(listed), own)
+    for source in [path for path, use in run.uses.items() if use.is_source]:
+        if (path := os.path.join(companion["dir"], os.path.basename(source))) in listed:
+            run.pair(source, path)
     for items in buckets.values() if is_drawn else ():
         _check_pairs(run, companion, items, own)
 
