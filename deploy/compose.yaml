@@ -1,4 +1,5 @@
-# DATA=/mnt/nas/sets DSINDEX_TOKEN=$(openssl rand -hex 16) TRAINER_IMAGE=my-trainer docker compose up
+# DATA=/volume1/sets DSINDEX_TOKEN=$(openssl rand -hex 16) docker compose up -d
+# LISTEN=0.0.0.0 lets other hosts ask, as on a file server.
 services:
   dsindex:
     build: ..
@@ -10,7 +11,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     environment:
       DSINDEX_TOKEN: ${DSINDEX_TOKEN:?set a token}
-    ports: ["127.0.0.1:8473:8473"]
+    ports: ["${LISTEN:-127.0.0.1}:8473:8473"]
     volumes:
       - index:/var/lib/dsindex
       # PROPAGATION=rslave passes on a drive that is mounted below DATA later. Docker Desktop refuses it.
@@ -20,30 +21,5 @@ services:
         read_only: true
         bind: {propagation: "${PROPAGATION:-rprivate}"}
 
-  # Hands the client to the trainer, whose image needs only Python 3.10.
-  client:
-    build: ..
-    image: dsindex:local
-    pull_policy: build
-    user: "0"
-    network_mode: none
-    entrypoint: [cp, -r, /opt/client/., /client]
-    volumes: ["client:/client"]
-
-  trainer:
-    image: ${TRAINER_IMAGE:?set the trainer's image}
-    depends_on:
-      dsindex: {condition: service_healthy}
-      client: {condition: service_completed_successfully}
-    environment:
-      DSINDEX_URL: http://dsindex:8473
-      DSINDEX_TOKEN: ${DSINDEX_TOKEN}
-      PYTHONPATH: /opt/dsindex-client
-    command: python -m dsindex_client run -- accelerate launch flux_train_network.py --dataset_config /data/data.toml
-    volumes:
-      - client:/opt/dsindex-client:ro
-      - ${DATA}:/data
-
 volumes:
   index:
-  client:

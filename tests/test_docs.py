@@ -50,8 +50,7 @@ def test_example_file_loads_with_every_line_switched_on(tmp_path):
 
 
 def test_every_command_and_route_is_in_the_reference():
-    commands = {cell for cell in first_cells("docs/reference.md", "Commands") if cell.startswith("dsindex")}
-    assert commands == {f"dsindex {name}" for name in COMMANDS}
+    assert set(re.findall(r"`dsindex (\w+)`", text("docs/reference.md").split("## Variables")[0])) == set(COMMANDS)
     paths = App("", True).openapi()["paths"]
     routes = {f"{method.upper()} {path}" for path, methods in paths.items() for method in methods}
     assert first_cells("docs/reference.md", "Routes") == {
@@ -67,7 +66,7 @@ def test_flags_in_examples_exist_and_links_lead_somewhere(page):
         known = {flag for parameter in chosen.params for flag in (*parameter.opts, *parameter.secondary_opts)}
         if command == "run":  # It has a parser of its own.
             known = set(re.findall(r"--[a-z-]+", dsindex("run", "--help").stdout))
-        assert set(re.findall(r"--[a-z-]+", rest.split(" -- ")[0])) <= known
+        assert set(re.findall(r"--[a-z-]+", re.split(r" -- | \| |#", rest)[0])) <= known
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", content):
         target = page.parent / (file or page.name)
         assert target.exists(), file
@@ -80,7 +79,7 @@ def test_documented_metrics_are_the_served_ones_and_the_client_example_runs(serv
     write_image(data / "a.png", 768, 768)
     daemon = serve(data)
     served = set(re.findall(r"# TYPE (dsindex_\w+)", daemon.get("/metrics").body.decode()))
-    assert first_cells("docs/deploy.md", "Metrics") == served - {"dsindex_request_seconds_created"}
+    assert first_cells("docs/daemon.md", "Metrics") == served - {"dsindex_request_seconds_created"}
     assert set(re.findall(r"dsindex_\w+", text("deploy/alerts.yaml"))) <= served
     example = re.search(r"```python\n(.*?)```", text("docs/client.md"), re.DOTALL)[1]
     command = [sys.executable, "-c", example.replace("/data/portraits", str(data))]
@@ -92,9 +91,8 @@ def test_the_docs_tables_of_problems_are_the_catalogue():
     App("", True).add_all_routes()  # which loads every rule
     rows = [
         (name, severity)
-        for page in ("check", "dataset-files", "shards")
         for names, severity in re.findall(
-            r"^\| (`.*?`) \| (error|warning|error or warning) \|", text(f"docs/{page}.md"), re.MULTILINE
+            r"^\| (`.*?`) \| (error|warning|error or warning) \|", text("docs/check.md"), re.MULTILINE
         )
         for name in re.findall(r"\w+", names)
     ]

@@ -149,7 +149,7 @@ async def _open_core(settings: Settings, roots: Sequence[RootSettings], *, check
             except Unavailable as error:
                 if not db.damaged.is_set():
                     raise StartupError(str(error)) from None
-            yield Core(db, indexer, counts, served, feed)
+            yield Core(db, indexer, counts, served, feed, work_ahead)
         finally:
             await indexer.close()
 

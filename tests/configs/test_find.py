@@ -49,8 +49,12 @@ def test_each_filter_gives_the_same_by_a_folder_and_by_a_file(found, folder, cat
     assert found(*where, "--problem=truncated_image") == ["cut.png"]
     assert found(*where, "--problem=missing_caption") == ["bare.png"]
     at_256 = [] if trainer else ["--resolution=256"]
-    assert found(*where, "--problem=tiny_image", *at_256) == ["small.png"]
-    assert found(*where, "--min-crop=50%", *at_256) == ["strip.png"] * (trainer != "ai-toolkit")
+
+    def spoilt(name):  # ai-toolkit's buckets take each image's own shape and size.
+        return [] if trainer == "ai-toolkit" else [name]
+
+    assert found(*where, "--problem=tiny_image", *at_256) == spoilt("small.png")
+    assert found(*where, "--min-crop=55%", *at_256) == spoilt("strip.png")
 
 
 def test_the_crop_is_the_policys_in_every_route(served, cats):

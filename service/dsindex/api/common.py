@@ -26,6 +26,7 @@ from dsindex.queries.answers import dumps, example
 from dsindex.queries.buckets import with_buckets
 from dsindex.queries.images import by_folder
 from dsindex.queries.selection import Selection
+from dsindex.queries.working_ahead import WorkAhead
 from dsindex.store.changes import Feed
 from dsindex.store.database import Database
 from dsindex.trainers import registry
@@ -46,6 +47,7 @@ class Core:
     counts: ProblemCounts
     roots: ServedRoots
     feed: Feed
+    work_ahead: WorkAhead
     searches: Searches = field(default_factory=Searches)
 
     @staticmethod

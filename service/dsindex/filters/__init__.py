@@ -7,10 +7,10 @@ from enum import Flag, auto
 from fnmatch import fnmatch
 from functools import reduce
 from operator import or_
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationInfo
 
 from dsindex.buckets import Ints
 from dsindex.buckets.custom import parse_ratio

@@ -156,7 +156,7 @@ async def described(selection: Selection, bucketing: Bucketing, taken: Iterable[
             for each in sidecars.indexed_captions(stem, kin) + await captions_for(selection.db, folder, stem)
         }
         size = file.pixel_size and file.pixel_size.turned(file.orientation if selection.apply_exif else None)
-        problem = selection.flagged.message_for(folder, name) if selection.flagged else ""
+        problem = selection.flagged.message_for(folder, name, size) if selection.flagged else ""
         picture = Picture(folder, file, size, captions, is_inside(file.target or folder.real), problem)
         if size and file.kind == Kind.VIDEO:
             picture = picture._replace(motion=Motion.of(file))

@@ -33,6 +33,7 @@ class Selection:
     `unread_captions` counts, as they are come upon, the files that a filter of captions could not judge.
     `under` sets `trainer`, and `passed_over` to how many images of each folder it doesn't take.
     A filter of crops needs a `bucketing`, and one of problems the files that are `flagged`.
+    Given `passing`, `histogram` leaves there the sizes that it had to judge, by folder, so that counts needn't again.
     """
 
     db: Database
@@ -44,6 +45,7 @@ class Selection:
     passed_over: Mapping[int, int] = field(default_factory=dict)
     bucketing: Bucketing | None = None
     flagged: Flagged | None = None
+    passing: dict[int, list[Ints]] | None = None
     unread_captions: int = field(default=0, init=False)
 
     def __post_init__(self) -> None:
@@ -96,8 +98,10 @@ class Selection:
 
     async def _add_judged(self, total: Histogram) -> Histogram:
         held = list[Ints]()
-        async for _, page, kept in self.judged():
+        async for folder, page, kept in self.judged():
             held.append((page.width << 32 | page.height)[kept])
+            if self.passing is not None:
+                self.passing.setdefault(folder.id, []).append(held[-1])
             if len(held) * pages.IMAGES > _SIZES_HELD:
                 total, held = _with_keys(total, held), []
         return _with_keys(total, held)
@@ -127,7 +131,7 @@ class Selection:
         if any(map(self._goes_by_name, self.folders)):
             plain, odd = self._split()
             return await plain.by_folder() | await odd._count_judged()
-        if self.sizes is None and Needs.SIZES not in self.filters.needs:
+        if self.sizes is None and Needs.SIZES not in self.filters.needs and not (self.flagged and self.flagged.sizes):
             return {folder.id: folder.images for folder in self.folders}
         ids = [folder.id for folder in self.folders]
         wanted = (
@@ -136,6 +140,10 @@ class Selection:
         return await lookups.count_of_sizes(self.db, ids, wanted, apply_exif=self.apply_exif)
 
     async def _count_judged(self) -> dict[int, int]:
+        if self.passing and self.sizes is None:
+            return {id: sum(map(len, keys)) for id, keys in self.passing.items()}
+        if self.passing:
+            return {id: int(np.isin(np.concatenate(keys), self._keys).sum()) for id, keys in self.passing.items()}
         counts: Counter[int] = Counter()
         async for folder, _, kept in self.judged():
             counts[folder.id] += int(kept.sum())
@@ -240,6 +248,8 @@ class Selection:
         self.unread_captions += len(page.unread)
         if self.bucketing:
             page.crop = self.bucketing.place(page.width, page.height).crop
+        if self.flagged and self.flagged.sizes:
+            page.has_problem = self.flagged.of_sizes(page) & (page.frames is None)
         kept = self.filters.keeps(page)
         return kept if self.sizes is None else kept & np.isin(page.width << 32 | page.height, self._keys)
 

@@ -28,7 +28,8 @@ class WordCounts:
         numbers = np.flatnonzero(counts)
         keys = keys[numbers].astype(np.uint64)
         places = np.searchsorted(self._keys, keys)
-        is_new = places == np.searchsorted(self._keys, keys, "right")
+        is_new = places == len(self._keys)
+        is_new[~is_new] = self._keys[places[~is_new]] != keys[~is_new]
         if is_new.any():
             self._words |= zip(keys[is_new].tolist(), map(words().__getitem__, numbers[is_new].tolist()), strict=True)
             self._keys = np.insert(self._keys, places[is_new], keys[is_new])

@@ -36,7 +36,8 @@ async def page(request: Request) -> Response:
     core, view = Core.of(request), PageView(request.query_params.multi_items())
     shown = await _about_roots(core, view)
     try:
-        dataset = await while_wanted(request, contents.gather(core, view, shown["status"]))
+        with core.work_ahead.held():
+            dataset = await while_wanted(request, contents.gather(core, view, shown["status"]))
     except Unknown as error:
         view.faults["dir"] = str(error)
         return rendering.page("page.html", 404, **shown)

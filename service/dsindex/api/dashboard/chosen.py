@@ -46,6 +46,7 @@ async def chosen(core: Core, view: PageView, wait_s: float | None) -> Chosen:
             plain, flagged=await core.searches.so_far(problems.report, filters.problem, settings, wait_s)
         )
     selection = replace(selection, filters=filters, bucketing=bucketing if Needs.BUCKETS in filters.needs else None)
+    selection.passing = {}
     found, unread_captions = await selection.histogram(), selection.unread_captions
     bucket, shape = given.get("bucket"), given.get("shape")
     in_bucket = await PLACING.run(partial(bars.in_bucket, found, bucketing, bucket)) if bucket else found

@@ -30,7 +30,7 @@ from .lists import Large, ListPage
 from .view import BARS, PageView
 
 _TAGS_SHOWN, _FOLDERS_AT_ONCE = 100, 60
-_TAGS_WAIT_S, _PROBLEMS_WAIT_S, _LINKS_WAIT_S = 1.0, 0.3, 0.3
+_TAGS_WAIT_S, _PROBLEMS_WAIT_S, _LINKS_WAIT_S = 0.6, 0.3, 0.3
 
 
 @dataclass

@@ -24,7 +24,12 @@ _WithSources = tuple[Problem, Sequence[Located]]
 async def search(report: Report, kind: str, found: Flagged) -> Flagged:
     """It reads only the parts of the report that count such a problem."""
     for part in sorted(report.parts, key=lambda part: part.position):
-        if any(each == kind for each, _ in part.counts):
+        if not any(each == kind for each, _ in part.counts):
+            continue
+        if part.by_size and part.by_size.is_of_all:
+            size_rule, found.sizes, _ = part.by_size
+            found.whole[report.folders[part.position.path].id], found.remedy = size_rule.message, size_rule.kind.remedy
+        else:
             async for problem, sources in _with_sources(report, part, kind):
                 _add(found, problem, sources, report)
             await asyncio.sleep(0)
@@ -58,8 +63,8 @@ async def problems_of(report: Report, folder: Folder, name: str, size: Size | No
     for part in sorted(report.parts, key=lambda part: part.position):
         if part.subject and folder in part.subject.folders and part.position.after < name:
             stretches[part.position.path] = part
-        elif part.of_size and size and part.position.path == folder.path:
-            found += part.of_size(path, size)
+        elif part.by_size and size and part.position.path == folder.path:
+            found += [part.by_size.rule.problem(path, size)] * (size in part.by_size.sizes)
         elif part.position[:2] == (Section.FOLDERS, folder.path) and not is_video(name):
             found += [problem async for problem, _ in _with_sources(report, part, MISSING_CAPTION.name)]
     for part in stretches.values():
@@ -83,7 +88,7 @@ async def _with_sources(report: Report, part: Part, kind: str | None = None) -> 
     folder = report.folders.get(part.position.path)
     async for page in part.read():
         names = [os.path.basename(problem.path) for problem in page]
-        rows = await files.named(report.counts.db, folder.id, names) if folder and part.of_size else {}
+        rows = await files.named(report.counts.db, folder.id, names) if folder and part.by_size else {}
         for problem in wanted(page):
             row = rows.get(os.path.basename(problem.path))
             yield problem, [Located(row, part.position.path)] if row else []

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dsindex.catalogue import Problem
 from dsindex.model import Size
 
+from ..rules.sizes import SizeRule
 from .counts import Counts
 from .examine import Subject
 
@@ -32,10 +33,18 @@ class Position(NamedTuple):
     after: str = ""
 
 
+class BySize(NamedTuple):
+    """Unless it `is_of_all`, the trainer passes over some images of these `sizes`."""
+
+    rule: SizeRule
+    sizes: Sequence[Size]
+    is_of_all: bool
+
+
 class Part(NamedTuple):
     """`read` goes through about `rows` rows. Problems of other kinds than `counts` holds are not part of the report.
 
-    One that is a stretch of names has its `subject`. One that goes by sizes tells the problems `of_size` for a path.
+    One that is a stretch of names has its `subject`. One that goes `by_size` has those of a folder's images.
     """
 
     position: Position
@@ -43,7 +52,7 @@ class Part(NamedTuple):
     read: Callable[[], AsyncGenerator[Sequence[Problem], None]]
     rows: int = 0
     subject: Subject | None = None
-    of_size: Callable[[str, Size], list[Problem]] | None = None
+    by_size: BySize | None = None
 
     @classmethod
     def of(cls, path: str, problems: Sequence[Problem], section: Section = Section.FOLDERS) -> "Part":

@@ -25,7 +25,7 @@ from .examine import CheckSettings
 from .report import ProblemPage, Report, parse_cursor
 
 # For a digest, a folder that has not been counted yet is done only so far as it is quick.
-_QUICK_S, _QUICK_FILES, _QUICK_DRY_RUN_FILES = 0.4, 20_000, 3000
+_QUICK_S, _QUICK_FILES, _QUICK_DRY_RUN_FILES, _HOPELESS_FILES = 0.4, 20_000, 3000, 100_000
 
 
 class RunQuestion(Params):
@@ -133,6 +133,9 @@ async def digest(
     report = Report(counts, settings, {folder.path: folder for folder in scope.folders})
     unchecked, deadline = 0, time.monotonic() + _QUICK_S
     most_files = _QUICK_DRY_RUN_FILES if settings.bucketing else _QUICK_FILES
+    due = (folder for folder in scope.folders if not counts.has(report.subject_for(folder)))
+    if sum(sum(folder.tally.values()) for folder in due) > _HOPELESS_FILES:
+        deadline = 0
     for folder in scope.folders:
         is_quick = time.monotonic() < deadline and folder.is_read and sum(folder.tally.values()) <= most_files
         if waits or is_quick or counts.has(report.subject_for(folder)):

@@ -15,7 +15,7 @@ from dsindex.queries.selection import Selection
 from dsindex.store import files, lookups
 
 from ..rules.sizes import SizeRule
-from .parts import Part, Position, Section
+from .parts import BySize, Part, Position, Section
 
 
 async def parts(
@@ -45,9 +45,5 @@ async def parts(
         for id, images in ((id, images) for id, images in by_folder.items() if images):
             counts = Counter({(size_rule.kind.name, size_rule.kind.severity): images})
             position, read_them = Position(section, by_id[id].path), partial(read, by_id[id], size_rule, sizes)
-            found.append(Part(position, counts, read_them, of_size=partial(_of_size, size_rule, sizes)))
+            found.append(Part(position, counts, read_them, by_size=BySize(size_rule, sizes, not selection.passed_over)))
     return found
-
-
-def _of_size(size_rule: SizeRule, sizes: Sequence[Size], path: str, size: Size) -> list[Problem]:
-    return [size_rule.problem(path, size)] * (size in sizes)
