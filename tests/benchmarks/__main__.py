@@ -40,6 +40,7 @@ ROWS = [
     drives.exact_operations,
     drives.hdd,
     drives.nas,
+    drives.exact,
     drives.restart,
     cluster.cluster,
     launch.launch,

@@ -173,3 +173,39 @@ def restart():
         "100 times; 0",
         crawl_s / ours_s >= 100 and not used["open"],
     )
+
+
+def bare_stats_s(folder, threads):
+    """List each folder, and stat its files by the quickest means."""
+
+    def stat_all(dir, names):
+        descriptor = os.open(dir, os.O_PATH)
+        for name in names:
+            os.lstat(name, dir_fd=descriptor)
+        os.close(descriptor)
+
+    def one_folder(dir):
+        stat_all(dir, os.listdir(dir))
+
+    with ThreadPoolExecutor(threads) as pool:
+        return timed(lambda: list(pool.map(one_folder, folder.iterdir())))
+
+
+def exact():
+    """With nothing changed. The bare loop gets the better of one thread and many."""
+
+    def compare(where, top, pause_s, counts):
+        def after_a_pause(action):
+            time.sleep(pause_s)
+            return action()
+
+        with serving(top) as daemon:
+            until_ready(daemon)
+            ways = [partial(timed, lambda: daemon.client.sync(top)), *(partial(bare_stats_s, top, n) for n in counts)]
+            ours_s, *bare = map(median, zip(*([after_a_pause(way) for way in ways] for _ in range(5)), strict=True))
+        figures = f"{ours_s:.2f} s; bare loop {min(bare):.2f} s; {ours_s / min(bare):.2f} times"
+        report(f"sync=exact of 50,000 files, {where}", figures, "1.3 times", ours_s <= 1.3 * min(bare))
+
+    compare("local disk", backing := dataset("50k", photos, 50_000, 100, copy=True), 0.2, (1, 2))
+    with mounted(backing, "nas") as drive:
+        compare("nas", drive.path, ATTRIBUTE_CACHE_S, (36,))

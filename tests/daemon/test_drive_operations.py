@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from dsindex.indexer.drive.name_cache import needs_lookup
+from dsindex.indexer.drive.name_cache import needing_lookup
 from support.daemon import wait_for
 from support.files import write, write_image, write_npz
 
@@ -118,7 +118,7 @@ def test_exact_on_a_polled_root_costs_one_stat_a_file_whether_the_kernel_holds_i
     fill(drive.backing, 100)
     daemon = serve(drive.path, *NEVER_POLL)
     last = max(drive.backing.iterdir(), key=lambda path: path.stat().st_ino).name
-    wait_for(lambda: needs_lookup(drive.path, last))
+    wait_for(lambda: needing_lookup(drive.path, [last]))
     for width in 91, 92:
         write_image(drive.backing / "5.png", width, 1)
         with drive.counting() as used:

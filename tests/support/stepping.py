@@ -7,7 +7,7 @@ import itertools
 import os
 import threading
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager
 
 from dsindex.indexer.drive import Host
 from dsindex.indexer.drive.disk import Disk
@@ -90,6 +90,10 @@ class RecordingDisk(Disk):
     def stat(self, path, **options):
         self._record("stat", path)
         return super().stat(path, **options)
+
+    @contextmanager
+    def stats_in(self, dir, forced):
+        yield lambda name: self.stat(os.path.join(dir, name), follow=False, fresh=name in forced)
 
     def open(self, path, **options):
         self._record("open", path)

@@ -39,7 +39,8 @@ async def check(tree: FolderTree, node: Node, goal: Goal) -> None:
 
     def look() -> tuple[bool, Stamp]:
         watched = root.watch.add(node) if renew else was_watched and wants_events
-        force = fresh and (node.is_mount_boundary or must_force(node.file_system, *os.path.split(node.path)))
+        above, name = os.path.split(node.path)
+        force = fresh and (node.is_mount_boundary or bool(must_force(node.file_system, above, [name])))
         return watched, root.host.disk.stamp(node.path, fresh=force, settle=node.file_system)
 
     freshness.watched, seen = await node.on_drive("stat", look)

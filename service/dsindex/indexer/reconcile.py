@@ -19,7 +19,9 @@ from dsindex.store.database import Database
 
 from . import health, listing, long_videos, slow_lane
 from .drive import Work
+from .drive.comparing import Known
 from .drive.file_systems import Inodes
+from .drive.inspector import SETTLED
 from .folder_tree import FolderTree
 from .goal import INSPECTED, Goal, Step
 from .inspection import Inspections
@@ -128,20 +130,36 @@ class Reconciler:
         if sweep is None or (sweep.background and not goal.background):
             need = max(goal.file_need(node, group.is_linked) for group in groups)
             sweep = freshness.sweep = Sweep(groups, now if cached_since < need else cached_since, goal.background)
-        rows, limit = list[File](), node.drive.page_size(Work.KNOWN_FILES)
+        rows, after, is_fresh, left = list[File](), sweep.after, cached_since < sweep.as_of, []
         if sweep.left:
             rows = list((await files.named(self._db, node.id, sweep.left)).values())
-        elif any(key.state in INSPECTED and Group(key.kind, key.is_linked) in sweep.groups for key in node.tally):
-            rows = await files.page(self._db, node.id, sweep.after or "", limit, states=INSPECTED, groups=sweep.groups)
-        is_fresh, left = cached_since < sweep.as_of, []
+        elif not any(key.state in INSPECTED and Group(key.kind, key.is_linked) in sweep.groups for key in node.tally):
+            after = None
+        elif goal.background:  # It goes file by file, so that it can stop for a query.
+            limit = node.drive.page_size(Work.KNOWN_FILES)
+            rows = await files.page(self._db, node.id, after or "", limit, states=INSPECTED, groups=sweep.groups)
+            after = rows[-1].name if len(rows) == limit else None
+        else:
+            rows, after = await self._in_doubt(node, goal, sweep, is_fresh)
         if rows:
             left = await self._inspect(node, goal, rows, Work.KNOWN_FILES, fresh=is_fresh, yields=goal.background)
-        if not sweep.left:
-            sweep.after = rows[-1].name if len(rows) == limit else None
-        sweep.left = [file.name for file in left]
+        sweep.after, sweep.left = after, [file.name for file in left]
         if sweep.after is None and not sweep.left:
             freshness.sweep = None
             freshness.note_swept(sweep.groups, sweep.as_of)
+
+    async def _in_doubt(self, node: Node, goal: Goal, sweep: Sweep, fresh: bool) -> tuple[list[File], str | None]:
+        """Those of the sweep's next page that a stat doesn't show to be the same, and where the page after starts."""
+        columns, names, after = await files.signatures(
+            self._db, node.id, sweep.after or "", node.drive.page_size(Work.COMPARED),
+            states=INSPECTED, groups=sweep.groups, settled=SETTLED, wants=goal.need.wants & ~Lack.FRAMES,
+        )  # fmt: skip
+        if (known := Known._make(columns)).names:
+            await node.drive.handles.outwait(known.inodes)
+            differing = await node.drive.differing(node.path, node.file_system, known, node.is_urgent, fresh=fresh)
+            node.root.operations["stat"] += len(known.names)
+            names += differing
+        return list((await files.named(self._db, node.id, names)).values()), after
 
     async def _read(self, node: Node, goal: Goal) -> None:
         freshness, key, limit = (

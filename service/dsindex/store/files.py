@@ -1,10 +1,15 @@
 """Read one folder's rows. Each call is one short statement, and big folders are read in pages by name."""
 
+import json
 from collections.abc import AsyncIterator, Collection, Iterable, Sequence
 from functools import partial
+from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple
 
-from dsindex.model import File, Folder, Kind, State
+import orjson
+
+from dsindex.model import File, Folder, Kind, Link, State
 from dsindex.names import composed, folded
 
 from .database import Database, Rows
@@ -65,6 +70,46 @@ async def page(
     select = _SELECT.format("content" if content else "NULL", _CHANGED_NS if dated else "NULL")
     sql = f"{select} WHERE folder_id = ? AND name > ?{where} ORDER BY name LIMIT ?"
     return _files(await db.read(sql, (folder_id, encode(after), limit)))
+
+
+class Signatures(NamedTuple):
+    """A page of rows, without their facts. `columns` are those of plain files whose rows stand, by inode to spare a
+    disk its seeks: names, inodes, lengths, mtimes, ctimes, and whether they have other names. `others` are the rest.
+    """
+
+    columns: list[list[Any]]
+    others: list[str]
+    last: str | None
+
+
+async def signatures(
+    db: Database,
+    folder_id: int,
+    after: str,
+    limit: int,
+    *,
+    states: Collection[int],
+    groups: Collection[tuple[int, bool]],
+    settled: Collection[int],
+    wants: int,
+) -> Signatures:
+    """Of `page`. A row stands if its state is `settled`, and it lacks none of `wants`."""
+    where = _among("state", states) + _among("2 * kind + (link > 0)", [2 * kind + linked for kind, linked in groups])
+    stands = f"link != {Link.SYMBOLIC} AND size_bytes IS NOT NULL{_among('state', settled)}"
+    stands += f" AND NOT lacks & {int(wants)}" if wants else ""
+    columns = "CAST(name AS TEXT)", "inode", "size_bytes", "mtime_ns", "ctime_ns", f"link = {Link.HARD}", "stands"
+    arrays = ", ".join(f"CAST(json_group_array({column}) AS BLOB)" for column in columns)
+    rows = f"SELECT name, inode, size_bytes, mtime_ns, ctime_ns, link, {stands} AS stands FROM files"
+    one_page = f"{rows} WHERE folder_id = ? AND name > ?{where} ORDER BY name LIMIT ?"
+    ((last, names, *numbers),) = await db.read(
+        f"SELECT max(name), {arrays} FROM (SELECT * FROM ({one_page}) ORDER BY inode)",
+        (folder_id, encode(after), limit),
+    )
+    *found, standing = [json.loads(as_json(names)), *map(orjson.loads, numbers)]
+    others = list(compress(found[0], map(not_, standing)))
+    if others:
+        found = [list(compress(column, standing)) for column in found]
+    return Signatures(found, others, decode(last) if len(standing) == limit else None)
 
 
 async def pages(db: Database, folder_id: int, limit: int = PAGE_ROWS, **filters: Any) -> AsyncIterator[list[File]]:

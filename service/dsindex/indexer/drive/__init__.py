@@ -1,22 +1,30 @@
 """Every call on a dataset drive. The rest of the indexer runs on the event loop, and only asks for these."""
 
+import asyncio
 import io
 import os
 from collections.abc import Callable
+from contextlib import nullcontext
 from enum import Enum, auto
+from functools import partial
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 from dsindex.model import File
 
 from ..tasks import Clock
+from . import comparing
 from .cluster import Cluster
+from .comparing import Known
 from .disk import Disk
+from .file_systems import FileSystem
 from .handles import Handles
 from .inspector import Inspector, Outcome
 from .mounts import Mount, Mounts
 from .threads import Threads
 
 _BUFFER_BYTES = 32 << 10
+_MOST_IN_A_ROW = 16  # stats on one thread of a share
 
 
 class Host(NamedTuple):
@@ -34,6 +42,7 @@ class Work(Enum):
     NEW_FILES = auto()
     NAMED_FILES = auto()
     KNOWN_FILES = auto()
+    COMPARED = auto()
 
 
 class Drive:
@@ -47,6 +56,7 @@ class Drive:
         self.handles = Handles(mount.file_system.handles_linger_s, host.clock)
         self.threads = Threads(threads, host.clock, lambda: self.queries > 0)
         self.slow_lane = Threads(1, host.clock, lambda: False)
+        self._comparing = asyncio.Lock()  # For stats that hardly wait, two threads only fight over the interpreter.
 
     def close(self) -> None:
         for threads in self.threads, self.slow_lane:
@@ -64,6 +74,17 @@ class Drive:
         if work is Work.NEW_FILES and self._cluster and (outcomes := await self._cluster.map(inspector, rows)):
             return outcomes
         return await self.threads.map(inspector, rows, is_urgent, work, yields=yields)
+
+    async def differing(
+        self, dir: str, file_system: FileSystem, known: Known, is_urgent: Callable[[], bool], *, fresh: bool
+    ) -> list[str]:
+        compare = partial(comparing.differing, self._disk, dir, file_system, fresh and not file_system.is_local)
+        each = len(known.names)
+        if not file_system.is_local:
+            each = min(-(-each // self.threads.count), _MOST_IN_A_ROW)
+        async with self._comparing if file_system.is_local else nullcontext():
+            found = await self.threads.map(compare, known.in_parts(each), is_urgent, Work.COMPARED, files_each=each)
+        return list(chain.from_iterable(found))
 
     def open_for_long(self, path: str) -> BinaryIO:
         """Call in the slow lane."""

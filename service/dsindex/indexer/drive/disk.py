@@ -3,9 +3,10 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from stat import S_ISDIR, S_ISLNK
 from typing import NamedTuple
@@ -98,6 +99,23 @@ class Disk:
         if fresh and (info := forced_stat(path, follow=follow)):
             return info
         return os.stat(path, follow_symlinks=follow)
+
+    @contextmanager
+    def stats_in(self, dir: str, forced: Collection[str]) -> Iterator[Callable[[str], os.stat_result]]:
+        """A `stat` by name that follows no link, and is fresh for those that are `forced`."""
+        if sys.platform != "linux":
+            yield lambda name: self.stat(os.path.join(dir, name), follow=False, fresh=False)
+            return
+        folder = os.open(dir, os.O_PATH | os.O_DIRECTORY)  # so that the kernel needn't follow the whole path each time
+        plain = partial(os.lstat, dir_fd=folder)
+
+        def stat(name: str) -> os.stat_result:
+            return (forced_stat(name, follow=False, dir_fd=folder) if name in forced else None) or plain(name)
+
+        try:
+            yield stat if forced else plain
+        finally:
+            os.close(folder)
 
     def open(self, path: str, *, follow: bool) -> int:
         if sys.platform == "win32":

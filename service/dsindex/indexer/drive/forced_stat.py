@@ -13,12 +13,12 @@ _Buffer = ctypes.c_char * 256
 _STATX = struct.Struct("4xI8xIIIH2xQQQ8x qI4x 16x qI4x qI4x 8xII")
 
 
-def forced_stat(path: str, *, follow: bool) -> os.stat_result | None:
+def forced_stat(path: str, *, follow: bool, dir_fd: int = AT_FDCWD) -> os.stat_result | None:
     """None where there is no statx, or a sandbox forbids it."""
     if not _statx:
         return None
     flags, buffer = _AT_STATX_FORCE_SYNC | (0 if follow else _AT_SYMLINK_NOFOLLOW), _Buffer()
-    if _statx(AT_FDCWD, os.fsencode(path), flags, _STATX_BASIC_STATS, buffer):
+    if _statx(dir_fd, os.fsencode(path), flags, _STATX_BASIC_STATS, buffer):
         code = ctypes.get_errno()
         if code in (errno.EPERM, errno.ENOSYS):
             return None

@@ -85,9 +85,8 @@ class Inspector:
         name, kind = old.name, old.kind
         path = self.prefix + name
         try:
-            info = self.disk.stat(
-                path, follow=False, fresh=self.fresh and must_force(self.file_system, self.prefix, name)
-            )
+            is_forced = self.fresh and bool(must_force(self.file_system, self.prefix, [name]))
+            info = self.disk.stat(path, follow=False, fresh=is_forced)
         except (FileNotFoundError, NotADirectoryError):
             return Verdict.GONE
         except OSError as error:

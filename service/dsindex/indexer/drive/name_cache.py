@@ -8,34 +8,40 @@ import errno
 import os
 import struct
 import sys
+from collections.abc import Sequence
 
 from .file_systems import FileSystem
 from .forced_stat import AT_FDCWD
 
-_OPENAT2, _RESOLVE_CACHED = 437, 0x20  # Linux 5.12
+_OPENAT2, _RESOLVE_CACHED = ctypes.c_long(437), 0x20  # Linux 5.12
+_FLAGS = os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC if sys.platform == "linux" else 0
+_HOW = struct.pack("QQQ", _FLAGS, 0, _RESOLVE_CACHED)
+_HOW_BYTES = ctypes.c_size_t(len(_HOW))
 # These calls never wait, so they keep the interpreter lock. To give it up costs a switch of threads.
 _libc = ctypes.PyDLL(None, use_errno=True) if sys.platform == "linux" else None
 
 
-def must_force(file_system: FileSystem, folder_path: str, name: str) -> bool:
-    """Whether it takes a forced stat to get fresh attributes."""
-    return not (file_system.lookups_are_fresh and needs_lookup(folder_path, name))
+def must_force(file_system: FileSystem, folder_path: str, names: Sequence[str]) -> set[str]:
+    """Those for which it takes a forced stat to get fresh attributes."""
+    return set(names).difference(needing_lookup(folder_path, names) if file_system.lookups_are_fresh else ())
 
 
-def needs_lookup(folder_path: str, name: str) -> bool:
-    """False where that is not certain.
+def needing_lookup(folder_path: str, names: Sequence[str]) -> list[str]:
+    """Only those for which that is certain.
 
     The kernel also refuses when the folder's permissions have expired, or a rename elsewhere gets in its way. Hence the
     second try, after one that shows the folder itself to be in order.
     """
     if sys.platform != "linux" or not _libc:
-        return False
+        return []
     folder = _open_from_memory(AT_FDCWD, os.path.join(folder_path, os.curdir))
     if folder < 0:
         folder = os.open(folder_path, os.O_PATH | os.O_DIRECTORY)
     try:
-        tries = (name, errno.EAGAIN), (os.curdir, 0), (name, errno.EAGAIN)
-        return all(_error_of_opening(folder, each) == expected for each, expected in tries)
+        refused = [name for name in names if _error_of_opening(folder, name) == errno.EAGAIN]
+        if not refused or _error_of_opening(folder, os.curdir):
+            return []
+        return [name for name in refused if _error_of_opening(folder, name) == errno.EAGAIN]
     finally:
         _libc.close(folder)
 
@@ -53,5 +59,4 @@ def _error_of_opening(folder: int, name: str) -> int:
 def _open_from_memory(folder: int, name: str) -> int:
     """A descriptor, or -1."""
     assert _libc
-    how = struct.pack("QQQ", os.O_PATH | os.O_NOFOLLOW | os.O_CLOEXEC, 0, _RESOLVE_CACHED)
-    return int(_libc.syscall(ctypes.c_long(_OPENAT2), folder, os.fsencode(name), how, ctypes.c_size_t(len(how))))
+    return int(_libc.syscall(_OPENAT2, folder, os.fsencode(name), _HOW, _HOW_BYTES))

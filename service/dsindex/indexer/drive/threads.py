@@ -122,6 +122,7 @@ class Threads:
         purpose: object = None,
         *,
         yields: bool = False,
+        files_each: int = 1,
     ) -> list[_R]:
         """Begin the items in order, on all threads. Raises TimeoutError if the drive hangs.
 
@@ -151,8 +152,8 @@ class Threads:
             self._waited_for.discard(job)
         if job.error:
             raise job.error
-        if len(job.items) >= _MIN_PAGE:
-            fitting = int(len(job.items) * _PAGE_S / max(self._now() - job.started_at, 1e-6))
+        if (files := len(job.items) * files_each) >= _MIN_PAGE:
+            fitting = int(files * _PAGE_S / max(self._now() - job.started_at, 1e-6))
             self._page_sizes[purpose] = max(_MIN_PAGE, min(fitting, _MAX_PAGE))
         return job.results[: len(job.items)]
 
