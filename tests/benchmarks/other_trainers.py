@@ -2,7 +2,7 @@
 
 Needs slowfs, `../shared/drivers` and the variables in docs/contributing.md. Each launch is a new fork. On slowfs
 `nas`, a latency model, the time is that of building the dataset, without imports: stock once, the others as the median
-of three.
+of five.
 """
 
 import json
@@ -88,7 +88,7 @@ def on_nas(name, trainer, home):
             with serving(drive.path, "--watch", watch) as daemon:
                 url = "--url", daemon.wait_ready(600).url
                 with started(trainer, home / "work", *url) as launch:
-                    launches = [timed(launch) for _ in range(3)]
+                    launches = [timed(launch) for _ in range(5)]
                 report_speed_up(f"{name} set-up, --watch {watch}", stock, launches, target)
                 if watch == "poll":
                     with started(trainer, home / "work", *url, "--verify", "--strict") as launch:

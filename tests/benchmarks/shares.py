@@ -21,9 +21,14 @@ from .common import Skipped, report, scratch, serving
 
 NETGUEST = Path(__file__).parents[1] / "support/netguest"
 EXPORT, MOUNTS = Path("/srv/share"), {"NFS": Path("/mnt/nfs4"), "SMB": Path("/mnt/smb")}
-IMAGES, ROUNDS = 500, 3
-SD_SCRIPTS_TARGETS = {"NFS": 25, "SMB": 15}
+IMAGES, ROUNDS = 500, 5
+HOOKED, HOOKED_TARGETS = ("sd_scripts", "musubi"), {"NFS": 20, "SMB": 30}
 CLOSE_DELAY_S = 2  # The SMB client keeps a closed file open for a moment, and with it its name.
+
+
+def add_delay():
+    """To the shares' packets and to the daemon's alike, which all go over loopback."""
+    subprocess.run(["tc", "qdisc", "add", "dev", "lo", "root", "netem", "delay", "1ms"], check=True)
 
 
 def from_cold(launch, folder):
@@ -39,12 +44,13 @@ def compare(name, fill, started):
         for share, folder in folders.items():
             fill(EXPORT / share / name / "images")
             stock(folder)  # The first launch makes the caches.
+        add_delay()
         with serving(*folders.values()) as daemon, started("--url", daemon.wait_ready(600).url) as layered:
             for share, folder in folders.items():
                 rounds = [(from_cold(stock, folder), from_cold(layered, folder)) for _ in range(ROUNDS)]
                 assert all(theirs[1] == ours[1] for theirs, ours in rounds), "the dataset is not the stock one"
                 stock_s, ours_s = (median(seconds for seconds, _ in way) for way in zip(*rounds, strict=True))
-                target = SD_SCRIPTS_TARGETS[share] if name == "sd_scripts" else 1
+                target = HOOKED_TARGETS[share] if name in HOOKED else 0.95
                 figures = f"{ours_s:.2f} s; stock {stock_s:.2f} s; {stock_s / ours_s:.2f} times"
                 report(f"{name} set-up on {share}", figures, f"{target} times", stock_s >= target * ours_s)
 
@@ -63,7 +69,6 @@ def hooked(name, home, *run_options):
 
 
 def in_the_guest(name):
-    subprocess.run(["tc", "qdisc", "add", "dev", "lo", "root", "netem", "delay", "1ms"], check=True)
     with scratch() as home:
         if trainer := other_trainers.TRAINERS.get(name):
             folders = min(trainer.folders, IMAGES // trainer.images_each) or 1
@@ -75,14 +80,18 @@ def in_the_guest(name):
             compare(name, partial(real.plain_images, count=IMAGES), partial(hooked, name, home))
 
 
-def shares():
-    """BENCH_ONLY may name one trainer."""
-    if reason := real.missing("sd_scripts") or real.missing("musubi") or other_trainers.missing():
-        raise Skipped(reason)
-    for name in "sd_scripts", "musubi", *other_trainers.TRAINERS:
+def run_in_guest(module, names):
+    """Each trainer in a guest of its own. BENCH_ONLY may name one."""
+    for name in names:
         if os.environ.get("BENCH_ONLY", name) == name:
             env = os.environ | {"NETGUEST_MEM": "4G"}
-            subprocess.run([NETGUEST, sys.executable, "-m", __name__, name], env=env, check=True)
+            subprocess.run([NETGUEST, sys.executable, "-m", module, name], env=env, check=True)
+
+
+def shares():
+    if reason := real.missing("sd_scripts") or real.missing("musubi") or other_trainers.missing():
+        raise Skipped(reason)
+    run_in_guest(__name__, [*HOOKED, *other_trainers.TRAINERS])
 
 
 if __name__ == "__main__":

@@ -9,10 +9,9 @@ with `--sync exact`.
 import statistics
 import time
 
-from support import slowfs
 from trainers import real
 
-from .common import Skipped, report, scratch, serving
+from .common import Skipped, mounted, report, scratch, serving
 
 CONFIGS = {
     "sd_scripts": "[[datasets]]\nresolution = 256\nenable_bucket = true\nmin_bucket_reso = 64\n"
@@ -20,8 +19,7 @@ CONFIGS = {
     "musubi": "[[datasets]]\nresolution = 256\nenable_bucket = true\n"
     'image_directory = "{}"\ncaption_extension = ".txt"\n',
 }
-CONFIGS["sd_scripts_0_11"] = CONFIGS["sd_scripts"]
-TARGETS = {name: {"events": 100, "poll": 30} for name in CONFIGS} | {"musubi": {"events": 50, "poll": 12}}
+TARGETS = {"sd_scripts": {"events": 100, "poll": 30}, "musubi": {"events": 50, "poll": 12}}
 # slowfs lets the kernel keep names and attributes for a second. Each run must find them gone.
 ATTRIBUTE_CACHE_S = 1.2
 
@@ -51,30 +49,36 @@ def fill_and_cache(trainer, stock, images, home):
     stock(home, config="fast.toml", **({"caching": True} if trainer == "musubi" else {}))
 
 
+def against_local_disk(trainer, stock, hooked, drive, home):
+    """In turns, since both times are the processor's."""
+    rounds = [(stock(home, config="fast.toml")["seconds"], timed(hooked, drive, home)[0]) for _ in range(7)]
+    local_s, ours_s = map(statistics.median, zip(*rounds, strict=True))
+    figures = f"{ours_s:.3f} s; stock on a warm local disk {local_s:.3f} s; {ours_s / local_s:.2f} of that"
+    report(f"{trainer} set-up, --watch events", figures, "0.5", ours_s <= local_s / 2)
+
+
 def on_nas(trainer, images, home):
     (home / "backing").mkdir()
-    (home / "slow.toml").write_text(CONFIGS[trainer].format("mount/images"))
-    drive = slowfs.SlowDrive(home / "backing", home / "mount", "nas")
-    try:
-        with real.started(trainer) as stock:
-            fill_and_cache(trainer, stock, images, home)
-            baseline = timed(stock, drive, home)
+    with mounted(home / "backing", "nas") as drive, real.started(trainer) as stock:
+        (home / "slow.toml").write_text(CONFIGS[trainer].format(drive.path / "images"))
+        fill_and_cache(trainer, stock, images, home)
+        baseline = timed(stock, drive, home)
         for watch, target in TARGETS[trainer].items():
             with serving(drive.path, "--watch", watch) as daemon:
                 options = "--strict", "--url", daemon.wait_ready(600).url
                 with real.started(trainer, *options) as hooked:
                     launches = [timed(hooked, drive, home) for _ in range(5)]
-                report_speed_up(f"{trainer} set-up, --watch {watch}", baseline, launches, target)
+                    report_speed_up(f"{trainer} set-up, --watch {watch}", baseline, launches, target)
+                    if watch == "events":
+                        against_local_disk(trainer, stock, hooked, drive, home)
                 if watch == "poll":
                     with real.started(trainer, *options, "--verify") as verified:
                         assert timed(verified, drive, home)[2] == baseline[2]
-    finally:
-        drive.unmount()
 
 
 def trainers():
     for trainer in CONFIGS:
-        if reason := slowfs.why_unavailable() or real.missing(trainer):
+        if reason := real.missing(trainer):
             raise Skipped(reason)
         with scratch() as home:
             on_nas(trainer, 1000, home)

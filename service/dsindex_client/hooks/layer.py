@@ -143,7 +143,8 @@ class Layer:
             self.run.fall_back(topic, reason)
 
     def find(self, snapshot: Snapshot, name: str) -> Facts | None:
-        return None if self.writes.has_written(name, snapshot.began_ns) else snapshot.find(name)
+        is_written = self.writes.has_written(name, snapshot.began_ns, self.roots.are_seen_elsewhere)
+        return None if is_written else snapshot.find(name)
 
     def ask(
         self,

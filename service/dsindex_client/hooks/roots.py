@@ -34,6 +34,7 @@ class Roots:
         self._by_prefix: dict[str, Json] | None = None
         self._real_paths: dict[str, str] = {}
         self._retry_at, self._has_insisted = 0.0, False
+        self.are_seen_elsewhere = False  # by a daemon on another host, or through another mount
 
     def of(self, dir: str, *, insist: bool = False) -> Root | None:
         """Raises DsindexError when the daemon has just failed."""
@@ -74,6 +75,7 @@ class Roots:
         status = by_prefix[prefix]
         # What is a disk to a daemon elsewhere is a share to us.
         is_elsewhere = path != absolute(dir) or not self._daemon.is_on_this_host()
+        self.are_seen_elsewhere |= is_elsewhere
         drive: Drive = "share" if is_elsewhere else status.get("drive", "share")
         return Root(drive, is_answered(drive, self._answer), bool(status.get("lists_stats")))
 

@@ -40,8 +40,9 @@ class OwnWrites:
 
         return hear
 
-    def has_written(self, name: str, since_ns: int) -> bool:
-        if sys.platform == "win32":  # It reports no write to a file that is still open.
+    def has_written(self, name: str, since_ns: int, is_seen_elsewhere: bool) -> bool:
+        """Windows reports no write to a file that is still open, and a share may not have sent it to its server."""
+        if sys.platform == "win32" or is_seen_elsewhere:
             return bool(self._forgotten_ns) or name.casefold() in self._written_ns
         return self._written_ns.get(name.casefold(), self._forgotten_ns) >= since_ns
 
