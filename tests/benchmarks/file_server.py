@@ -52,7 +52,9 @@ def in_the_guest(name):
         with serving(EXPORT) as daemon, hooked(name, home, "--url", daemon.wait_ready(600).url, *maps) as layered:
             for share, folder in folders.items():
                 stock_s, stock_requests, _, expected = from_cold(counted(stock, share), folder)
-                *figures, datasets = zip(*(from_cold(counted(layered, share), folder) for _ in range(ROUNDS)), strict=True)
+                *figures, datasets = zip(
+                    *(from_cold(counted(layered, share), folder) for _ in range(ROUNDS)), strict=True
+                )
                 assert all(dataset == expected for dataset in datasets), "the dataset is not the stock one"
                 seconds, requests, listing = map(median, figures)
                 figures = f"{requests} requests and {listing} for listings, {seconds:.2f} s; "

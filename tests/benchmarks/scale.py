@@ -11,6 +11,7 @@ from functools import partial
 from statistics import median
 from urllib.parse import urlencode
 
+from dsindex_client import Client
 from support.files import write_image
 
 from .common import dataset, kept, peak_mb, report, rss_mb, serving, timed, tiny_images, until_ready
@@ -54,6 +55,16 @@ def summary(daemon, folder, what, factor):
     report(f"bucket summary, {what}", figures, f"{factor} times", sql_s / ours_s >= factor)
 
 
+def exact_summary(daemon, folder, what, target_s):
+    """Each under a policy that the daemon has not met."""
+    client = Client(daemon.url, token=daemon.token, wait=3600)
+    asks = [partial(client.buckets, folder, {"resolution": 256 + 64 * n}) for n in range(5)]
+    seconds, peak = median(map(timed, asks)), peak_mb(daemon.process.pid)
+    target = f"{target_s} s; 150 MB" if target_s else "150 MB"
+    is_met = seconds <= (target_s or seconds) and peak <= 150
+    report(f"exact bucket summary, {what}", f"{seconds:.3f} s; peak {peak:.0f} MB", target, is_met)
+
+
 def bare_export(db):
     columns = "json_group_array(CAST(name AS TEXT)), json_group_array(width), json_group_array(height)"
     with closing(sqlite3.connect(db)) as sql:
@@ -79,13 +90,14 @@ def millions():
     with serving(small) as daemon:
         until_ready(daemon)
         small_s = restart_s(daemon, small)
-    with serving(whole) as daemon:
+    with serving(whole, "--watch", "events") as daemon:
         whole_s, peak = timed(lambda: until_ready(daemon)), peak_mb(daemon.process.pid)
         figures = (
             f"{whole_s:.0f} s; a tenth {tenth_s:.1f} s; {whole_s / tenth_s:.1f} times; peak {peak:.0f} MB; "
             f"index {daemon.client.status()['index_bytes'] / 1e6:,.0f} MB"
         )
         report(f"first index of {MILLIONS:,}", figures, "12 times; 150 MB", whole_s <= 12 * tenth_s and peak <= 150)
+        exact_summary(daemon, whole, "--watch events", 0.1)
         times = {
             "batches": first_byte_s(daemon, "/v1/batches", dir=whole, sync="none", batch_size=32, world_size=8),
             "problems": first_byte_s(daemon, "/v1/problems", dir=whole, sync="none"),
@@ -99,6 +111,10 @@ def millions():
         whole_s = restart_s(daemon, whole)
         figures = f"{whole_s:.2f} s; at 5,000 {small_s:.2f} s; {whole_s / small_s:.2f} times"
         report("restart to first answer", figures, "2 times", whole_s <= 2 * small_s)
+        daemon.stop()
+        daemon.arguments = daemon.arguments[:-2]
+        until_ready(daemon.start())
+        exact_summary(daemon, whole, "by default", None)
         # Rewrite the sizes in the index, and take the root away so that no sweep runs beside the query.
         daemon.stop()
         with closing(sqlite3.connect(daemon.db)) as sql, sql:
