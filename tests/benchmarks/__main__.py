@@ -51,6 +51,7 @@ ROWS = [
     load.crowd,
     load.heavy,
     scale.millions,
+    scale.watched_millions,
     scale.flat,
     scale.empty_folders,
     many_folders.many_folders,

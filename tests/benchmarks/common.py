@@ -113,7 +113,8 @@ def dataset(name, sources, images, folders, *, copy=False):
                 if copy:
                     with open(target, "wb") as file:
                         file.write(content[:65536])
-                        for start in {len(content) - 8192, max(0, content.rfind(b"IDAT") - 4)}:  # a PNG's last chunk
+                        ends = {len(content) - 8192, max(0, content.rfind(b"IDAT") - 4)}  # a PNG's last chunk
+                        for start in ends if len(content) > 65536 else ():
                             file.seek(start)
                             file.write(content[start : start + 8192])
                 else:

@@ -90,14 +90,13 @@ def millions():
     with serving(small) as daemon:
         until_ready(daemon)
         small_s = restart_s(daemon, small)
-    with serving(whole, "--watch", "events") as daemon:
+    with serving(whole) as daemon:
         whole_s, peak = timed(lambda: until_ready(daemon)), peak_mb(daemon.process.pid)
         figures = (
             f"{whole_s:.0f} s; a tenth {tenth_s:.1f} s; {whole_s / tenth_s:.1f} times; peak {peak:.0f} MB; "
             f"index {daemon.client.status()['index_bytes'] / 1e6:,.0f} MB"
         )
         report(f"first index of {MILLIONS:,}", figures, "12 times; 150 MB", whole_s <= 12 * tenth_s and peak <= 150)
-        exact_summary(daemon, whole, "--watch events", 0.1)
         times = {
             "batches": first_byte_s(daemon, "/v1/batches", dir=whole, sync="none", batch_size=32, world_size=8),
             "problems": first_byte_s(daemon, "/v1/problems", dir=whole, sync="none"),
@@ -111,9 +110,7 @@ def millions():
         whole_s = restart_s(daemon, whole)
         figures = f"{whole_s:.2f} s; at 5,000 {small_s:.2f} s; {whole_s / small_s:.2f} times"
         report("restart to first answer", figures, "2 times", whole_s <= 2 * small_s)
-        daemon.stop()
-        daemon.arguments = daemon.arguments[:-2]
-        until_ready(daemon.start())
+        until_ready(daemon)
         exact_summary(daemon, whole, "by default", None)
         # Rewrite the sizes in the index, and take the root away so that no sweep runs beside the query.
         daemon.stop()
@@ -125,6 +122,14 @@ def millions():
             summary(daemon.start(), whole, "200,000 distinct sizes", 3)
         finally:
             away.rename(whole)
+
+
+def watched_millions():
+    """Each image is a file of its own, in 20 GB: `exact` stats a hard link even where it may rest on events."""
+    whole = dataset(f"{MILLIONS}-copied", tiny_images, MILLIONS, MILLIONS // 1000, copy=True)
+    with serving(whole, "--watch", "events") as daemon:
+        until_ready(daemon)
+        exact_summary(daemon, whole, "--watch events", 0.1)
 
 
 def flat():
