@@ -2,7 +2,7 @@
 
 import pytest
 
-from dsindex.catalogue import ProblemKind
+from dsindex.catalogue import ProblemKind, ProblemScope
 from dsindex.check import judge
 from dsindex.check.rule import Context
 from dsindex.model import File, Kind, State
@@ -23,8 +23,10 @@ def cache(name, mtime_ns=9):
 
 
 def problems(*files, trainer=None):
+    """As in a trainer's folder. The rules for class folders run too, once anything has imported them."""
     context, groups = Context("/set", True, False, TRAINERS.get(trainer)), in_groups({"/set": files}, None)
-    return [*judge.files(groups, context).problems, *judge.caches_in(groups, context)]
+    found = *judge.files(groups, context).problems, *judge.caches_in(groups, context)
+    return [each for each in found if each.scope is not ProblemScope.CLASS_FOLDER]
 
 
 @pytest.mark.parametrize(
