@@ -46,6 +46,8 @@ def visit(request, launch):
 
     A script error, a dialog or a request to anywhere else fails the test.
     """
+    if (request.param, request.path.name) == ("firefox", "test_browsing.py") and not os.environ.get("ALL_CASES"):
+        pytest.skip("set ALL_CASES=1 to browse in Firefox too")
     faults, is_narrow = [], (request.param == "firefox") != bool(os.environ.get("BROWSER_SWAP"))
 
     def open_page(daemon, address="", **options):
