@@ -104,8 +104,8 @@ class Goal:
         if self.as_of.files == NEVER and not self.as_of.changed_files:
             return []
         needs = {is_linked: self.file_need(node, is_linked) for is_linked in (False, True)}
-        has_links = any(key.is_linked or key.kind == _LINK for key in node.tally)
-        if not (has_links or self.background) and node.freshness.all_swept_at >= needs[False]:
+        is_swept_but_for_links = not self.background and node.freshness.all_swept_at >= needs[False]
+        if is_swept_but_for_links and not any(key.is_linked or key.kind == _LINK for key in node.tally):
             return []  # Events stand in for all of its files.
         wanted = (group for group in GROUPS if group.kind in self.need.kinds or group.kind == _LINK)
         return [group for group in wanted if node.freshness.swept_at(group) < needs[group.is_linked]]

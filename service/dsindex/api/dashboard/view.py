@@ -72,9 +72,8 @@ class PageView:
 
     def keep_within(self, of: str, total: int, at_once: int) -> int:
         """Gives where the list starts. If it has shrunk, that is now its last page."""
-        start = (
-            min(self.start(of), max(total - 1, 0) // at_once * at_once) if self.start(of) >= total else self.start(of)
-        )
+        if (start := self.start(of)) >= total:
+            start = max(total - 1, 0) // at_once * at_once
         self.values[of] = str(start or "")
         return start
 
