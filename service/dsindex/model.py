@@ -3,7 +3,7 @@
 import json
 import struct
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from os.path import dirname
@@ -174,6 +174,11 @@ class File(NamedTuple):
     @property
     def content_time_ns(self) -> int:
         return self.changed_ns or self.mtime_ns or 0
+
+
+def are_a_models(keys: Iterable[str]) -> bool:
+    """A model's keys are paths to its layers. No cache has such."""
+    return any("." in key for key in keys)
 
 
 def may_be_a_source(file: File, caption_ending: str | None = None) -> bool:

@@ -13,7 +13,7 @@ from dsindex.check.rules.caches import ORPHAN_CACHE, STALE_CACHE, spare
 from dsindex.errors import BadFile, TooLarge
 from dsindex.formats import caches, images, video
 from dsindex.formats.caches import names
-from dsindex.model import File, Kind
+from dsindex.model import File, Kind, are_a_models
 from dsindex.names import composed, extension_of, stem_of
 from dsindex.trainers.registry import TRAINERS, keeper_of, layout_of
 from dsindex.wording import counted
@@ -217,7 +217,7 @@ def _why_it_may_be_no_cache(problem: Problem, source_stems: set[str]) -> str | N
         return None if is_named_so and is_sure else unsure
     if problem.kind == CORRUPT_CACHE.name:
         return "it can be read now"
-    if any("." in key for key in keys):
+    if are_a_models(keys):
         return unsure
     if name.role == "text":
         return None if is_named_so and len(keys) <= _MOST_KEYS_OF_A_TEXT_CACHE else unsure

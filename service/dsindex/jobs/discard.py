@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dsindex.check.rules.files import SOURCE_KINDS
-from dsindex.model import Kind
+from dsindex.model import Kind, are_a_models
 from dsindex.names import extension_of, stem_of
 from dsindex.trainers.base import DryRun
 from dsindex.wording import counted
@@ -102,7 +102,7 @@ def _follow(
 def _may_be_a_model(path: str, companions: Companions) -> bool:
     file = companions.folders.file(path)
     is_a_cache = file and file.kind == Kind.CACHE
-    return bool(is_a_cache and any("." in key for key in companions.folders.read(path, Kind.CACHE).key_names))
+    return bool(is_a_cache and are_a_models(companions.folders.read(path, Kind.CACHE).key_names))
 
 
 def _strangers(going: Collection[str], kept: Collection[str], companions: Companions) -> dict[str, str]:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
-from dsindex.model import File, Kind, may_be_a_source
+from dsindex.model import File, Kind, are_a_models, may_be_a_source
 from dsindex.names import stem_of
 
 from ..base import Cache, DryRun, Folders, Item
@@ -33,7 +33,7 @@ def in_folder(dir: str, folders: Folders) -> Iterator[Cache]:
         if name[0] == "." or not (stem := stem_in(name)):
             continue
         file = folders.read(path := os.path.join(dir, name), Kind.CACHE)
-        if any("." in key for key in file.key_names):  # That is a model.
+        if are_a_models(file.key_names):
             continue
         sources = [each for each in beside[stem] if file.metadata.get("filename", each.name) == each.name]
         lost = "" if beside[stem] else f"There is no image or video with the stem {stem}."
