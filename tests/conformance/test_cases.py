@@ -226,7 +226,7 @@ def test_another_disk_in_the_same_slot_empties_nothing(serve, data, tmp_path, wa
         daemon = serve(data, *NEVER_POLL, "--watch", watch.replace("stopped", "auto"))
         if watch == "stopped":
             daemon.stop()
-        subprocess.run(["umount", data], check=True)
+        drives.eject(device)
         first_disk = image.read_bytes()
         subprocess.run(["mkfs.ext4", "-qF", device], check=True)
         subprocess.run(["mount", device, data], check=True)
@@ -238,7 +238,7 @@ def test_another_disk_in_the_same_slot_empties_nothing(serve, data, tmp_path, wa
         with pytest.raises(Offline):
             daemon.sizes(data, "exact")
         assert daemon.sizes(data) == {"set/a.png": (1, 2)}
-        wait_for(lambda: subprocess.run(["umount", data]).returncode == 0)
+        drives.eject(device)
         Path(device).write_bytes(first_disk)
         subprocess.run(["mount", device, data], check=True)
         assert daemon.wait_ready().sizes(data, "exact") == {"set/a.png": (1, 2)}

@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from . import slowfs
@@ -216,6 +216,18 @@ def why_no_loop_devices():
     return (
         "needs root and loop devices" if os.geteuid() or not os.path.exists("/dev/loop-control") else _lacks("losetup")
     )
+
+
+def eject(device):
+    """Unmount a disk, and wait until it is free. A mount namespace that another test makes meanwhile keeps it busy."""
+
+    def is_free():
+        with suppress(OSError):
+            os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
+            return True
+
+    wait_for(lambda: subprocess.run(["umount", device], capture_output=True).returncode == 0)
+    wait_for(is_free)
 
 
 def attach_disk(image, mkfs):
