@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from . import caveats
 from .errors import OUTSIDE, DataChanged, Incomplete, NotFound
-from .paths import PathMap, absolute, join, parse_map
+from .paths import PathMap, absolute, join, map_in_environment
 from .question import Question
 from .records import (
     Assignment,
@@ -58,7 +58,7 @@ class Client:
         on_wait: Callable[[], None] | None = None,
         allow_unreadable: bool = False,
     ) -> None:
-        path_map = parse_map([os.environ.get("DSINDEX_MAP", "")]) if path_map is None else path_map
+        path_map = map_in_environment() if path_map is None else path_map
         url = url or os.environ.get("DSINDEX_URL", "")
         token = (token or os.environ.get("DSINDEX_TOKEN", "")).strip()
         self._http = Transport(url, token, timeout, wait, on_wait)

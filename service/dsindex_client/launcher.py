@@ -17,7 +17,7 @@ from .errors import DsindexError, NotFound, NotReady, Unreachable
 from .hooks import names
 from .hooks.run import BAD_CONFIG, VARIABLE, Run
 from .hooks.shared_state import SharedState
-from .paths import absolute, parse_map
+from .paths import MAP_VARIABLE, absolute, map_in_environment
 from .records import Sync
 
 _STARTUP = os.path.join(os.path.dirname(os.path.abspath(__file__)), "startup")
@@ -69,10 +69,10 @@ def launch(typed: Launch) -> NoReturn:
     if url:
         environment["DSINDEX_URL"] = url
     if path_map is None:
-        path_map = parse_map([environment.get("DSINDEX_MAP", "")])
+        path_map = map_in_environment()
     if path_map:
         # Made absolute now, since the command may change its working directory.
-        environment["DSINDEX_MAP"] = ";".join(f"{absolute(here)}={there}" for here, there in path_map.items())
+        environment[MAP_VARIABLE] = ";".join(f"{absolute(here)}={there}" for here, there in path_map.items())
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [_STARTUP, environment.get("PYTHONPATH")]))
     served = boot.signs_in(list(command)) if is_served else []
     run = Run(sync, strict, verify, answer, SharedState.create(), os.getpid(), python, served, drive)

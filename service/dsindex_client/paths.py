@@ -7,6 +7,7 @@ from pathlib import PurePath, PurePosixPath, PureWindowsPath
 
 from .errors import BadRequest
 
+MAP_VARIABLE = "DSINDEX_MAP"
 _WINDOWS = re.compile(r"[A-Za-z]:([\\/]|$)|\\\\")
 
 
@@ -54,6 +55,10 @@ def parse_map(entries: Iterable[str]) -> dict[str, str]:
             raise BadRequest(f"Path map {pair!r} is not LOCAL=DAEMON. Write it like /mnt/data=/data.")
         pairs[match[1]] = match[2]
     return pairs
+
+
+def map_in_environment() -> dict[str, str]:
+    return parse_map([os.environ.get(MAP_VARIABLE, "")])
 
 
 class PathMap:

@@ -15,7 +15,7 @@ from dsindex.jobs.discard import Discarding, move, plan
 from dsindex.jobs.indexed_folders import IndexedFolders
 from dsindex.sidecars import caption_endings
 from dsindex.wording import counted
-from dsindex_client.paths import PathMap, absolute, parse_map
+from dsindex_client.paths import PathMap, absolute, map_in_environment, parse_map
 
 from . import common
 from .checking import CacheDirOption, checks_of, refuse_if_faulty, say_whose
@@ -45,7 +45,8 @@ def discard(
     if configs[1:] or not (named or from_list):
         raise typer.BadParameter("Name the images, or give --from LIST. One file of a trainer may go with them.")
     if from_list:
-        named += path_list.read(from_list, PathMap(parse_map(maps or [os.environ.get("DSINDEX_MAP", "")])).to_local)
+        path_map = PathMap(parse_map(maps) if maps else map_in_environment())
+        named += path_list.read(from_list, path_map.to_local)
     named = [absolute(path) for path in named]
     if config or trainer.names_a_run:
         with checks_of(config, {}, trainer, cache_dir, True, url, maps) as new_check:

@@ -9,7 +9,7 @@ from typing import get_args
 from dsindex.names import is_within
 from dsindex_client import Client, DsindexError, NotFound, own
 from dsindex_client.drives import Drive
-from dsindex_client.paths import absolute, nearest
+from dsindex_client.paths import absolute, map_in_environment, nearest
 
 _PROBE_S = 5.0
 
@@ -20,7 +20,7 @@ def choose(url: str | None, path_map: Mapping[str, str] | None, about: Sequence[
         return named
     running = own.all_running()
     served = [name for name in running if name != own.URL]
-    if path_map or os.environ.get("DSINDEX_MAP"):  # That says that the daemon runs elsewhere, or sees other paths.
+    if path_map or map_in_environment():  # That says that the daemon runs elsewhere, or sees other paths.
         if not served:
             raise DsindexError("A path map is for a daemon elsewhere. Name it with --url or DSINDEX_URL.")
         return served[0]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from .. import own
 from ..client import Client
 from ..errors import DataChanged, DsindexError, NotFound, Offline, Unreachable
-from ..paths import PathMap, parse_map
+from ..paths import PathMap, map_in_environment
 from ..records import Json, Sync
 from .run import Run
 from .snapshot import Snapshot
@@ -30,7 +30,7 @@ class Daemon:
     def __init__(self, run: Run) -> None:
         self._run, self._failure = run, ""
         self.others_wrote_ns = 0  # when the process last learnt that they may have
-        self.to_daemon = PathMap(parse_map([os.environ.get("DSINDEX_MAP", "")])).to_daemon
+        self.to_daemon = PathMap(map_in_environment()).to_daemon
 
     def roots(self, *, insist: bool) -> list[Json]:
         """A daemon that was started together with the command may not be listening yet. So unless we `insist`, a
