@@ -1,5 +1,6 @@
 """The user's own daemon lets a drive sleep while nobody asks about it."""
 
+import os
 import shutil
 import time
 import urllib.request
@@ -104,7 +105,8 @@ def test_the_dashboard_wakes_it(user, data):
 def test_waiting_ends_and_names_a_folder_that_was_deleted_meanwhile(user, tmp_path, flags):
     cats, dogs = (write_image(tmp_path / name / "a.png", 8, 8).parent for name in ("cats", "dogs"))
     wait_until_idle(client_of(user, cats, dogs))
-    shutil.rmtree(dogs)
+    # Wine keeps a deleted folder for as long as it is watched, so there it is moved first, as to the Recycle Bin.
+    shutil.rmtree(dogs.rename(tmp_path / "bin") if os.name == "nt" else dogs)
     for _ in "while it runs", "after a restart":
         result = user.run("status", "--wait", *flags, timeout=30)
         assert (result.returncode, f"{dogs} is offline" in result.stderr) == (1, True), result.stderr

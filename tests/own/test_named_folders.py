@@ -72,8 +72,7 @@ def test_a_dataset_file_brings_its_cache_folder_once_that_exists(user, data, tmp
 def test_the_other_trainers_need_no_root_either(user, tmp_path, files, words):
     captioned(tmp_path / "cats", "a.png")
     words = [word.format(files(tmp_path)) for word in words]
-    result = user.run(
-        "run", "--strict", "--", sys.executable, "-c", "import os; os.stat('cats/a.png')", *words, cwd=tmp_path
-    )
+    trainer = sys.executable, "-c", "import os; os.path.getsize('cats/a.png')"
+    result = user.run("run", "--strict", "--", *trainer, *words, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     assert user.roots() == [str(tmp_path / "cats")]
