@@ -19,6 +19,10 @@ def _run(*command):
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout.strip()
 
 
+def _unmount_once_unused(mount):
+    wait_for(lambda: subprocess.run(["umount", mount], capture_output=True).returncode == 0)
+
+
 def _lacks(*programs):
     missing = [program for program in programs if not shutil.which(program)]
     return f"needs {', '.join(missing)}" if missing else None
@@ -104,7 +108,7 @@ class ExFat(Drive):
     def unmount(self):
         """It must have written all before it is mounted again, so it is not cut short."""
         if self.process:
-            wait_for(lambda: subprocess.run(["umount", self.path], capture_output=True).returncode == 0)
+            _unmount_once_unused(self.path)
             self.process.wait()
             self.process = None
 
@@ -226,7 +230,7 @@ def eject(device):
             os.close(os.open(device, os.O_RDONLY | os.O_EXCL))
             return True
 
-    wait_for(lambda: subprocess.run(["umount", device], capture_output=True).returncode == 0)
+    _unmount_once_unused(device)
     wait_for(is_free)
 
 

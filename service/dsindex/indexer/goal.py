@@ -106,7 +106,7 @@ class Goal:
         needs = {is_linked: self.file_need(node, is_linked) for is_linked in (False, True)}
         is_swept_but_for_links = not self.background and node.freshness.all_swept_at >= needs[False]
         if is_swept_but_for_links and not any(key.is_linked or key.kind == _LINK for key in node.tally):
-            return []  # Events stand in for all of its files.
+            return []  # Its last whole sweep is recent enough for every group.
         wanted = (group for group in GROUPS if group.kind in self.need.kinds or group.kind == _LINK)
         return [group for group in wanted if node.freshness.swept_at(group) < needs[group.is_linked]]
 
